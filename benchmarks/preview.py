@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.fleet import Fleet, deployed
 from benchmarks.measuring import Row, latency, peak_megabytes
-from steady_ecs.core.text import plural
+from steady_ecs.text import plural
 from steady_ecs_sandbox import Sandbox
 
 COUNTS = (1, 10, 100)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.measuring import Row
-from steady_ecs.core.text import plural
+from steady_ecs.text import plural
 from steady_ecs_sandbox import Sandbox
 from tests.support.quick_stack import QuickStack
 

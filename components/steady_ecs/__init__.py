@@ -12,10 +12,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from steady_ecs.core.errors import InputError as InputError
-    from steady_ecs.core.errors import SteadyEcsError as SteadyEcsError
-    from steady_ecs.core.lifecycle import with_shield as with_shield
-    from steady_ecs.core.ownership import ImageMode as ImageMode
+    from steady_ecs.errors import InputError as InputError
+    from steady_ecs.errors import SteadyEcsError as SteadyEcsError
+    from steady_ecs.model.lifecycle import with_shield as with_shield
+    from steady_ecs.model.ownership import ImageMode as ImageMode
     from steady_ecs.resources.adoption import moved_from as moved_from
     from steady_ecs.resources.arguments import ContainerArgs as ContainerArgs
     from steady_ecs.resources.arguments import HealthCheckArgs as HealthCheckArgs
@@ -66,9 +66,9 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the command and the policy pack never import Pulumi's AWS SDK.
 _EXPORTS = {
-    "core.errors": ["InputError", "SteadyEcsError"],
-    "core.lifecycle": ["with_shield"],
-    "core.ownership": ["ImageMode"],
+    "errors": ["InputError", "SteadyEcsError"],
+    "model.lifecycle": ["with_shield"],
+    "model.ownership": ["ImageMode"],
     "resources.adoption": ["moved_from"],
     "resources.arguments": [
         "ContainerArgs",

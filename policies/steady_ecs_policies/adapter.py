@@ -17,7 +17,7 @@ from pulumi_policy import (
 )
 from pulumi_policy.proxy import UNKNOWN_STRING_VALUE, UnknownValueError
 
-from steady_ecs.core.text import shown
+from steady_ecs.text import shown
 from steady_ecs_policies import exemptions
 from steady_ecs_policies.model import Resource
 from steady_ecs_policies.readers import read

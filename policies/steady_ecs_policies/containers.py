@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.references import Reference, parse_reference
-from steady_ecs.core.revision import OWNERSHIP_LABEL
+from steady_ecs.errors import InputError
+from steady_ecs.model.image_ref import Reference, parse_reference
+from steady_ecs.model.names import OWNERSHIP_LABEL
 from steady_ecs_policies.model import Container
 from steady_ecs_policies.values import UNKNOWN, Maybe, decoded, dig, enabled, entries, present, text
 

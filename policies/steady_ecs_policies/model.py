@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from steady_ecs.core.references import Reference
+from steady_ecs.model.image_ref import Reference
 from steady_ecs_policies.values import UNKNOWN, Maybe, any_of, matches
 
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
-from steady_ecs.core.identity import family_of, short_name
+from steady_ecs.model.identity import family_of, short_name
 from steady_ecs_policies import model
 from steady_ecs_policies.containers import definitions_in, read_container
 from steady_ecs_policies.values import (

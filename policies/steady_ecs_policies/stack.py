@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from pulumi_policy import PolicyResource
 
-from steady_ecs.core.references import EcrRepository
+from steady_ecs.model.image_ref import EcrRepository
 from steady_ecs_policies import model
 from steady_ecs_policies.readers import Declared, read
 from steady_ecs_policies.values import UNKNOWN, Maybe, plain, text

@@ -26,11 +26,11 @@ from steady_ecs.automation.moves import Sides, plan_moves
 from steady_ecs.automation.pack import choose_pack
 from steady_ecs.automation.results import ContainerState, Problem
 from steady_ecs.automation.state import Record, masked, read_state
-from steady_ecs.core.errors import InputError, RefusedError, RemoteError
-from steady_ecs.core.identity import ServiceId
-from steady_ecs.core.outcome import Diagnosis, Outcome
-from steady_ecs.core.references import parse_reference
+from steady_ecs.errors import InputError, RefusedError, RemoteError
+from steady_ecs.model.identity import ServiceId
+from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.providers import reports
+from steady_ecs.rollout.outcome import Diagnosis, Outcome
 
 OLD, NEW = "sha256:" + "0" * 64, "sha256:" + "1" * 64
 

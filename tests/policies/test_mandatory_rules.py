@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from steady_ecs.core.keep_tags import PREFIX
+from steady_ecs.model.keep_tags import PREFIX
 from tests.policies.harness import (
     APP,
     BREAKER,

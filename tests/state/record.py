@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from steady_ecs_sandbox import Sandbox
-from tests.adoption.running import BREAKER, by_hand, network
+from tests.adopt.running import BREAKER, by_hand, network
 from tests.state.calls import Recorder
 from tests.support.ecs import Seen
 from tests.support.stacks import Stack

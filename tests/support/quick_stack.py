@@ -11,16 +11,16 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from unittest import mock
 
-from steady_ecs.clients.aws import Aws, Connection
-from steady_ecs.core.outcome import Outcome
-from steady_ecs.core.ownership import Ownership
-from steady_ecs.operations.context import Context
+from steady_ecs.aws.session import Aws, Connection
+from steady_ecs.model.ownership import Ownership
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Failed
 from steady_ecs.providers.image import ImageProvider
 from steady_ecs.providers.last_run import LastRunProvider
 from steady_ecs.providers.rollout import RolloutProvider
 from steady_ecs.resources import containers as definitions
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.outcome import Outcome
 from tests.support.ecs import Seen
 
 LOG_GROUP = "/ecs/quick"
@@ -84,7 +84,7 @@ class QuickStack:
         self._result, self._preview = Result(), preview
         printed = io.TextIOWrapper(io.BytesIO(), encoding="utf-8")
         with (
-            mock.patch("steady_ecs.clients.aws.connect", lambda _: aws_of(self.box)),
+            mock.patch("steady_ecs.aws.session.connect", lambda _: aws_of(self.box)),
             mock.patch("steady_ecs.providers.reports.write", self._report),
             redirect_stdout(printed),
         ):

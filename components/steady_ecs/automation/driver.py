@@ -14,9 +14,9 @@ from steady_ecs.automation.pack import Pack
 from steady_ecs.automation.results import Operation, Problem, Result, ServiceState
 from steady_ecs.automation.state import State, masked, name_in, read_state
 from steady_ecs.automation.survey import survey
-from steady_ecs.core.comparison import Difference
-from steady_ecs.core.errors import RemoteError, SteadyEcsError
-from steady_ecs.core.outcome import Outcome
+from steady_ecs.errors import RemoteError, SteadyEcsError
+from steady_ecs.model.diff import Difference
+from steady_ecs.rollout.outcome import Outcome
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pulumi.automation import EngineEvent, StepEventMetadata, StepEventStateMeta
 
 from steady_ecs.automation.results import Change, Problem, Violation
 from steady_ecs.automation.state import IMAGE_TYPE, name_in
-from steady_ecs.core.references import is_digest
+from steady_ecs.model.image_ref import is_digest
 
 _NOT_CHANGES = ("same", "read", "refresh")
 _PARTS_OF_A_REPLACEMENT = ("create-replacement", "delete-replaced")

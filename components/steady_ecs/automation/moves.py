@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from steady_ecs.automation.results import ContainerState, Move, ServiceState
 from steady_ecs.automation.state import Record
-from steady_ecs.core.errors import InputError, RefusedError
-from steady_ecs.core.identity import short_name
-from steady_ecs.core.references import parse_reference
-from steady_ecs.core.text import shown, suggest
+from steady_ecs.errors import InputError, RefusedError
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.text import shown, suggest
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import shown, suggest
+from steady_ecs.errors import InputError
+from steady_ecs.text import shown, suggest
 from steady_ecs_policies import pack_directory
 
 PathLike = str | os.PathLike[str]

@@ -16,8 +16,8 @@ from steady_ecs.automation.releases import Release
 from steady_ecs.automation.results import Move, Problem, Result, checked
 from steady_ecs.automation.stack import EcsStack
 from steady_ecs.automation.state import State, masked
-from steady_ecs.core.errors import RefusedError, SteadyEcsError
-from steady_ecs.core.outcome import Outcome
+from steady_ecs.errors import RefusedError, SteadyEcsError
+from steady_ecs.rollout.outcome import Outcome
 
 
 def promote(

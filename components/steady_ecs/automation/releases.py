@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from steady_ecs.automation.results import Move
 from steady_ecs.automation.state import Record
-from steady_ecs.core.changes import Changes
-from steady_ecs.core.errors import ImageNotFoundError, RefusedError
-from steady_ecs.core.outcome import Outcome
-from steady_ecs.core.references import parse_reference
-from steady_ecs.operations import deploy
-from steady_ecs.operations.contention import refuse_if_held
-from steady_ecs.operations.context import Context
-from steady_ecs.operations.intent import RolloutOptions
-from steady_ecs.operations.live import Live, read_live
-from steady_ecs.operations.one_off import OneOff
+from steady_ecs.errors import ImageNotFoundError, RefusedError
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.pipeline import deploy
+from steady_ecs.pipeline.changes import Changes
 from steady_ecs.providers.run import context_of
+from steady_ecs.rollout.contention import refuse_if_held
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live, read_live
+from steady_ecs.rollout.one_off import OneOff
+from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.plan import RolloutOptions
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from steady_ecs.core.comparison import Difference
-from steady_ecs.core.errors import SteadyEcsError
-from steady_ecs.core.identity import ServiceId
-from steady_ecs.core.outcome import Outcome
-from steady_ecs.core.ownership import ImageMode
-from steady_ecs.core.text import printable
+from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.diff import Difference
+from steady_ecs.model.identity import ServiceId
+from steady_ecs.model.ownership import ImageMode
+from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.text import printable
 
 Operation = Literal["preview", "up", "destroy", "drift", "promote"]
 

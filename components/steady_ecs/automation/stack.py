@@ -12,7 +12,7 @@ from steady_ecs.automation.driver import Driver
 from steady_ecs.automation.pack import PathLike, choose_pack
 from steady_ecs.automation.results import Result, ServiceState, checked
 from steady_ecs.automation.state import masked
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 
 
 class EcsStack:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeVar, cast
 
-from steady_ecs.core.errors import RefusedError
-from steady_ecs.core.ownership import ImageMode
+from steady_ecs.errors import RefusedError
+from steady_ecs.model.ownership import ImageMode
 from steady_ecs.providers.host import FORMAT_VERSION, plain
 
 IMAGE_TYPE = "pulumi-python:dynamic/steady-ecs:ImageDigest"

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from steady_ecs.automation.results import ContainerState, Problem, ServiceState
 from steady_ecs.automation.state import Record
-from steady_ecs.core.errors import NotFoundError, SteadyEcsError
-from steady_ecs.core.revision import tag_of
-from steady_ecs.operations.live import Live, read_live
+from steady_ecs.errors import NotFoundError, SteadyEcsError
+from steady_ecs.model.revision import tag_of
 from steady_ecs.providers.run import context_of
+from steady_ecs.rollout.live import Live, read_live
 
 _READERS = 8
 

@@ -14,8 +14,8 @@ from pulumi.automation import CommandError
 from steady_ecs.automation.engine import problem_of
 from steady_ecs.automation.results import OperationError, Problem, Result, ServiceState
 from steady_ecs.automation.stack import EcsStack
-from steady_ecs.core.errors import InputError, SteadyEcsError
-from steady_ecs.core.text import printable
+from steady_ecs.errors import InputError, SteadyEcsError
+from steady_ecs.text import printable
 
 Action = Callable[[EcsStack], Result]
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TypeVar, cast
 
-from steady_ecs.core.errors import RemoteError, SteadyEcsError
+from steady_ecs.errors import RemoteError, SteadyEcsError
 
 Say = Callable[[str], None]
 Request = TypeVar("Request")

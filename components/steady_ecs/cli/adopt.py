@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from steady_ecs.adopt.adopt import adopt
 from steady_ecs.cli import options
 from steady_ecs.cli.invocation import invocation
-from steady_ecs.operations.adopt import adopt
-from steady_ecs.operations.lookup import find_service
+from steady_ecs.pipeline.lookup import find_service
 
 Pipeline = Annotated[
     list[str] | None,

@@ -13,9 +13,9 @@ from steady_ecs.cli import fleet, options
 from steady_ecs.cli.exits import Exit
 from steady_ecs.cli.invocation import invocation
 from steady_ecs.cli.output import table
-from steady_ecs.core.findings import Check, Finding, Severity
-from steady_ecs.core.text import plural
-from steady_ecs.operations.audit import Audit, audit
+from steady_ecs.fleet.audit import Audit, audit
+from steady_ecs.fleet.findings import Check, Finding, Severity
+from steady_ecs.text import plural
 
 FailOn = Annotated[
     Literal["critical", "high", "medium", "low", "never"],

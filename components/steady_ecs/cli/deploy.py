@@ -10,12 +10,12 @@ import typer
 
 from steady_ecs.cli import options
 from steady_ecs.cli.invocation import Invocation, invocation
-from steady_ecs.core.changes import Changes
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import shown
-from steady_ecs.operations.deploy import Rehearsal, deploy, planner, rehearse
-from steady_ecs.operations.intent import DEFAULT_TIMEOUT, RolloutOptions
-from steady_ecs.operations.one_off import OneOff
+from steady_ecs.errors import InputError
+from steady_ecs.pipeline.changes import Changes
+from steady_ecs.pipeline.deploy import Rehearsal, deploy, planner, rehearse
+from steady_ecs.rollout.one_off import OneOff
+from steady_ecs.rollout.plan import DEFAULT_TIMEOUT, RolloutOptions
+from steady_ecs.text import shown
 
 Env = Annotated[
     list[str] | None,

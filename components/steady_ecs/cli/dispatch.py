@@ -9,7 +9,7 @@ import typer
 
 from steady_ecs.cli.exits import Exit
 from steady_ecs.cli.output import Output
-from steady_ecs.core.text import shown, suggest
+from steady_ecs.text import shown, suggest
 
 _PROGRAM = "steady-ecs"
 

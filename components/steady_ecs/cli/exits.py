@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from steady_ecs.core.errors import InputError, RefusedError, RemoteError
-from steady_ecs.core.outcome import Outcome, Verdict
+from steady_ecs.errors import InputError, RefusedError, RemoteError
+from steady_ecs.rollout.outcome import Outcome, Verdict
 
 
 class Exit(IntEnum):

@@ -13,14 +13,14 @@ from typing import Annotated
 
 import typer
 
+from steady_ecs.aws import session
 from steady_ecs.cli.output import Output
-from steady_ecs.clients import aws
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.fleet import Fleet, Gap
-from steady_ecs.core.identity import ServiceId
-from steady_ecs.core.text import plural, shown
-from steady_ecs.operations.lookup import check_name_or_arn
-from steady_ecs.operations.scan import Scanner
+from steady_ecs.errors import InputError
+from steady_ecs.fleet.model import Fleet, Gap
+from steady_ecs.fleet.scan import Scanner
+from steady_ecs.model.identity import ServiceId
+from steady_ecs.pipeline.lookup import check_name_or_arn
+from steady_ecs.text import plural, shown
 
 Clusters = Annotated[
     list[str] | None,
@@ -60,12 +60,12 @@ class Scope:
     def scanner(self, output: Output) -> Scanner:
         regions = self.regions or [os.environ.get("AWS_REGION", "")]
         connections = [
-            aws.Connection(region or None, profile or None)
+            session.Connection(region or None, profile or None)
             for profile in self.profiles or [""]
             for region in regions
         ]
         output.progress("Scanning...")
-        return Scanner([aws.connect(connection) for connection in connections], _Progress(output))
+        return Scanner([session.connect(connection) for connection in connections], _Progress(output))
 
     @property
     def options(self) -> str:

@@ -8,8 +8,8 @@ import typer
 
 from steady_ecs.cli import options
 from steady_ecs.cli.invocation import invocation
-from steady_ecs.operations.contention import release_under_way
-from steady_ecs.operations.hold import hold
+from steady_ecs.pipeline.hold import hold
+from steady_ecs.rollout.contention import release_under_way
 
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Shown to whoever is refused.")]
 

@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from steady_ecs.clients.ecs import Ecs
-from steady_ecs.core.errors import SteadyEcsError
-from steady_ecs.core.identity import ServiceId, short_name
-from steady_ecs.operations.contention import release_under_way
-from steady_ecs.operations.live import read_live
-from steady_ecs.operations.run import running_one_offs
-from steady_ecs.operations.watch import serving_now
+from steady_ecs.aws.ecs import Ecs
+from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.identity import ServiceId, short_name
+from steady_ecs.pipeline.run import running_one_offs
+from steady_ecs.rollout.contention import release_under_way
+from steady_ecs.rollout.live import read_live
+from steady_ecs.rollout.watch import serving_now
 
 if TYPE_CHECKING:
     from steady_ecs.cli.invocation import Invocation

@@ -13,16 +13,16 @@ from typing import Any, NoReturn
 
 import typer
 
+from steady_ecs.aws import session
 from steady_ecs.cli.exits import Exit, exit_of_error, exit_of_outcome
 from steady_ecs.cli.output import Output
-from steady_ecs.clients import aws
-from steady_ecs.core.errors import SteadyEcsError
-from steady_ecs.core.identity import ServiceId
-from steady_ecs.core.outcome import Outcome
-from steady_ecs.core.text import printable
-from steady_ecs.operations.context import Context
-from steady_ecs.operations.live import Live
-from steady_ecs.operations.lookup import find_service
+from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.identity import ServiceId
+from steady_ecs.pipeline.lookup import find_service
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.text import printable
 
 # Long enough to queue behind a fleet's rollouts, short enough to notice that AWS cannot be reached.
 _PATIENCE = 120.0
@@ -45,7 +45,7 @@ class Invocation:
     def context(self) -> Context:
         # boto3 reads only AWS_DEFAULT_REGION. The AWS CLI prefers AWS_REGION.
         region = self._region or os.environ.get("AWS_REGION") or None
-        connected = aws.connect(aws.Connection(region, self._profile or None))
+        connected = session.connect(session.Connection(region, self._profile or None))
         return Context(connected, progress=self.output.progress, patience=_PATIENCE)
 
     @property

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
+from steady_ecs.text import shown
 
 LONGEST_TIMEOUT = 7 * 24 * 3600
 

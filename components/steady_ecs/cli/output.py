@@ -13,7 +13,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, TextIO
 
 from steady_ecs.cli.exits import Exit
-from steady_ecs.core.text import printable
+from steady_ecs.text import printable
 
 if TYPE_CHECKING:
     from rich.status import Status

@@ -8,9 +8,9 @@ from steady_ecs.cli import fleet, options
 from steady_ecs.cli.exits import Exit
 from steady_ecs.cli.invocation import invocation
 from steady_ecs.cli.output import table
-from steady_ecs.core.fleet import short_digest
-from steady_ecs.core.text import plural
-from steady_ecs.operations.protect import Cover, Protected, protect
+from steady_ecs.fleet.model import short_digest
+from steady_ecs.fleet.protect import Cover, Protected, protect
+from steady_ecs.text import plural
 
 
 def command(

@@ -12,11 +12,11 @@ from steady_ecs.cli import fleet, options
 from steady_ecs.cli.exits import Exit
 from steady_ecs.cli.invocation import invocation
 from steady_ecs.cli.output import table
-from steady_ecs.core.fleet import Fleet, short_digest
-from steady_ecs.core.identity import family_of
-from steady_ecs.core.prune_plan import PrunePlan, Release
-from steady_ecs.core.text import plural
-from steady_ecs.operations.prune import DEFAULT_KEEP, Pruned, Pruner
+from steady_ecs.fleet.model import Fleet, short_digest
+from steady_ecs.fleet.prune import DEFAULT_KEEP, Pruned, Pruner
+from steady_ecs.fleet.prune_plan import PrunePlan, Release
+from steady_ecs.model.identity import family_of
+from steady_ecs.text import plural
 
 Keep = Annotated[
     int,

@@ -10,13 +10,13 @@ import typer
 from steady_ecs.cli import fleet, options
 from steady_ecs.cli.exits import Exit, exit_of_error, exit_of_outcome
 from steady_ecs.cli.invocation import Interrupted, Invocation, invocation
-from steady_ecs.core.errors import NotFoundError, SteadyEcsError
-from steady_ecs.core.identity import ServiceId
-from steady_ecs.core.outcome import Outcome
-from steady_ecs.core.references import parse_reference
-from steady_ecs.core.text import plural
-from steady_ecs.operations.intent import DEFAULT_TIMEOUT, RolloutOptions
-from steady_ecs.operations.redeploy import DEFAULT_WAVE_SIZE, Redeployer, RedeployPlan
+from steady_ecs.errors import NotFoundError, SteadyEcsError
+from steady_ecs.fleet.redeploy import DEFAULT_WAVE_SIZE, Redeployer, RedeployPlan
+from steady_ecs.model.identity import ServiceId
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.plan import DEFAULT_TIMEOUT, RolloutOptions
+from steady_ecs.text import plural
 
 Image = Annotated[str, typer.Argument(metavar="IMAGE", help="A repository and tag, as the services name it.")]
 WaveSize = Annotated[

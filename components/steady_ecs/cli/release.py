@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from steady_ecs.cli import options
 from steady_ecs.cli.invocation import invocation
-from steady_ecs.operations.hold import release
+from steady_ecs.pipeline.hold import release
 
 
 def command(

@@ -9,8 +9,8 @@ import typer
 from steady_ecs.cli import options
 from steady_ecs.cli.deploy import show_rehearsal
 from steady_ecs.cli.invocation import invocation
-from steady_ecs.operations.intent import DEFAULT_TIMEOUT, RolloutOptions
-from steady_ecs.operations.rollback import Rollback
+from steady_ecs.pipeline.rollback import Rollback
+from steady_ecs.rollout.plan import DEFAULT_TIMEOUT, RolloutOptions
 
 To = Annotated[
     str | None,

@@ -9,9 +9,9 @@ import typer
 from steady_ecs.cli import options
 from steady_ecs.cli.exits import Exit
 from steady_ecs.cli.invocation import invocation
-from steady_ecs.core.errors import InputError
-from steady_ecs.operations.one_off import OneOff, OneOffResult
-from steady_ecs.operations.run import run as run_command
+from steady_ecs.errors import InputError
+from steady_ecs.pipeline.run import run as run_command
+from steady_ecs.rollout.one_off import OneOff, OneOffResult
 
 Words = Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]
 Container = Annotated[

@@ -12,11 +12,11 @@ from steady_ecs.cli import options
 from steady_ecs.cli.exits import Exit, exit_of_outcome
 from steady_ecs.cli.invocation import invocation
 from steady_ecs.cli.output import table
-from steady_ecs.core.identity import short_name
-from steady_ecs.operations.follow import follow
-from steady_ecs.operations.intent import DEFAULT_TIMEOUT
-from steady_ecs.operations.live import read_live
-from steady_ecs.operations.status import RECENT_RELEASES, ContainerStatus, PastRelease, Status, read_status
+from steady_ecs.model.identity import short_name
+from steady_ecs.pipeline.follow import follow
+from steady_ecs.pipeline.status import RECENT_RELEASES, ContainerStatus, PastRelease, Status, read_status
+from steady_ecs.rollout.live import read_live
+from steady_ecs.rollout.plan import DEFAULT_TIMEOUT
 
 Watch = Annotated[
     bool,

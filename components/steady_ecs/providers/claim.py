@@ -6,7 +6,7 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult
 
-from steady_ecs.operations.adopt import claim
+from steady_ecs.adopt.adopt import claim
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, briefly, only
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
-from steady_ecs.core.errors import RefusedError
-from steady_ecs.core.revision import START_COUNT_TAG, has_placeholder
-from steady_ecs.operations.converge import Wanted, wanted_definition
-from steady_ecs.operations.intent import differences_from
+from steady_ecs.errors import RefusedError
+from steady_ecs.model.names import START_COUNT_TAG
+from steady_ecs.model.revision import has_placeholder
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, briefly, differ, only, plain
+from steady_ecs.rollout.plan import differences_from
+from steady_ecs.up.plan import Wanted, wanted_definition
 
 
 class FirstRevisionProvider(Provider):

@@ -13,7 +13,7 @@ from typing import Any
 from pulumi.dynamic import CheckFailure, CheckResult, ConfigureRequest, ResourceProvider
 from pulumi.output import contains_unknowns
 
-from steady_ecs.core.errors import InputError, RefusedError, SteadyEcsError
+from steady_ecs.errors import InputError, RefusedError, SteadyEcsError
 
 FORMAT_VERSION = 1
 """Of the inputs and outputs in Pulumi state."""

@@ -8,10 +8,10 @@ from typing import Any
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 from pulumi.output import UNKNOWN
 
-from steady_ecs.core.text import printable
-from steady_ecs.operations.pinning import Pin, choose
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, differ, is_known, only, say
+from steady_ecs.text import printable
+from steady_ecs.up.pins import Pin, choose
 
 _OUTPUTS = ("reference", "digest")
 

@@ -7,12 +7,12 @@ from typing import Any
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult
 from pulumi.output import UNKNOWN
 
-from steady_ecs.core.errors import AccessDeniedError, InputError
-from steady_ecs.core.identity import Arn, short_name
-from steady_ecs.core.service import alternate_group
-from steady_ecs.operations.recall import Memory, Recollection, glance, recollect
+from steady_ecs.errors import AccessDeniedError, InputError
+from steady_ecs.model.identity import Arn, short_name
+from steady_ecs.model.service import alternate_group
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, is_known, only
+from steady_ecs.up.last_run import Memory, Recollection, glance, recollect
 
 
 class LastRunProvider(Provider):

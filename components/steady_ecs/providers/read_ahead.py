@@ -6,14 +6,15 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from steady_ecs.clients.aws import Aws
-from steady_ecs.clients.images import Memo
-from steady_ecs.core.errors import SteadyEcsError
-from steady_ecs.core.ownership import ownership_of
-from steady_ecs.core.revision import TEMPLATE_SUFFIX, Revision, tagged_image
-from steady_ecs.operations.context import Context
-from steady_ecs.operations.pacing import PacedEcs, Pacer
-from steady_ecs.operations.recall import Recollection
+from steady_ecs.aws.rate_limit import PacedEcs, Pacer
+from steady_ecs.aws.session import Aws
+from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.names import TEMPLATE_SUFFIX
+from steady_ecs.model.ownership import ownership_of
+from steady_ecs.model.revision import Revision, tagged_image
+from steady_ecs.registry.resolver import Memo
+from steady_ecs.rollout.context import Context
+from steady_ecs.up.last_run import Recollection
 
 _THREADS = 8
 

@@ -8,17 +8,17 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
-from steady_ecs.core.errors import NotFoundError, SteadyEcsError
-from steady_ecs.core.text import printable
-from steady_ecs.operations import converge
-from steady_ecs.operations.conclusion import without_release
-from steady_ecs.operations.context import Context
-from steady_ecs.operations.intent import RolloutOptions
-from steady_ecs.operations.live import Live, read_live
-from steady_ecs.operations.one_off import OneOff
-from steady_ecs.operations.rollout import roll_out
+from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.providers import reports, run
 from steady_ecs.providers.host import Failed, Provider, briefly, differ, is_known, only, plain, say
+from steady_ecs.rollout.apply import roll_out
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.finish import without_release
+from steady_ecs.rollout.live import Live, read_live
+from steady_ecs.rollout.one_off import OneOff
+from steady_ecs.rollout.plan import RolloutOptions
+from steady_ecs.text import printable
+from steady_ecs.up import plan as converge
 
 _WANTED = ("service_arn", "template", "settings", "desired_count")
 # ECS can take a moment to show a service that was just created.

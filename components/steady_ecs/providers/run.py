@@ -9,16 +9,16 @@ from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from steady_ecs.clients import aws as aws_clients
-from steady_ecs.clients.aws import AssumedRole, Aws, Connection
-from steady_ecs.clients.images import Images, Login
-from steady_ecs.core.errors import AccessDeniedError, RefusedError
-from steady_ecs.operations.context import WRITING_PATIENCE, Context
-from steady_ecs.operations.live import Live
-from steady_ecs.operations.pacing import PacedEcs, Pacer
-from steady_ecs.operations.recall import Recollection
+from steady_ecs.aws import session
+from steady_ecs.aws.rate_limit import PacedEcs, Pacer
+from steady_ecs.aws.session import AssumedRole, Aws, Connection
+from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.providers.host import is_known, say
 from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
+from steady_ecs.registry.resolver import Images, Login
+from steady_ecs.rollout.context import WRITING_PATIENCE, Context
+from steady_ecs.rollout.live import Live
+from steady_ecs.up.last_run import Recollection
 
 # The engine checks and diffs one resource at a time, so a long retry there holds up all the others.
 _READING_PATIENCE = 20.0
@@ -106,7 +106,7 @@ def _connect(text: str) -> Aws:
     record = json.loads(text)
     roles = tuple(AssumedRole(**role) for role in record["roles"])
     endpoints = tuple((service, url) for service, url in record["endpoints"])
-    return aws_clients.connect(Connection(record["region"], record["profile"], roles, endpoints))
+    return session.connect(Connection(record["region"], record["profile"], roles, endpoints))
 
 
 @functools.cache

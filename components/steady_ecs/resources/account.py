@@ -12,10 +12,10 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.clients.aws import AssumedRole, Connection
-from steady_ecs.core.identity import Arn
-from steady_ecs.core.text import shown
+from steady_ecs.aws.session import AssumedRole, Connection
+from steady_ecs.model.identity import Arn
 from steady_ecs.providers.run import connection_text
+from steady_ecs.text import shown
 
 # The provider's names for the endpoints of the services that we call, and boto3's.
 _SERVICES = {

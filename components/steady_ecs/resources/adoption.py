@@ -8,9 +8,9 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Output, ResourceOptions, ResourceTransformationArgs, ResourceTransformationResult
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import Arn, short_name
-from steady_ecs.core.service import TEMPLATE_TAG
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn, short_name
+from steady_ecs.model.names import TEMPLATE_TAG
 from steady_ecs.providers.claim import ClaimProvider
 from steady_ecs.resources.account import Account, account_of
 from steady_ecs.resources.arguments import ServiceArgs

@@ -8,8 +8,7 @@ from typing import Any, Literal, Required, TypedDict
 
 from pulumi import Input
 
-from steady_ecs.core.ownership import ImageMode, PipelineField
-from steady_ecs.operations.intent import Wait
+from steady_ecs.model.ownership import ImageMode, PipelineField
 from steady_ecs.resources.parts.common import StringMap as StringMap
 from steady_ecs.resources.parts.common import Strings as Strings
 from steady_ecs.resources.parts.discovery import CloudMapArgs, ServiceConnectArgs
@@ -22,6 +21,7 @@ from steady_ecs.resources.parts.scheduled_tasks import ScheduledTaskArgs
 from steady_ecs.resources.parts.start_order import Condition
 from steady_ecs.resources.parts.strategy import StrategyArgs
 from steady_ecs.resources.parts.volumes import MountArgs, VolumeArgs
+from steady_ecs.rollout.plan import Wait
 
 
 class SecretArgs(TypedDict, total=False):

@@ -6,21 +6,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from steady_ecs.clients.shapes import in_api_shape
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.ownership import Ownership
-from steady_ecs.core.references import parse_reference
-from steady_ecs.core.revision import (
-    IMAGE_VARIABLE,
-    LABEL_PREFIX,
-    OWNERSHIP_LABEL,
-    Container,
-    set_image,
-    set_variables,
-)
-from steady_ecs.core.text import shown
+from steady_ecs.aws.shapes import in_api_shape
+from steady_ecs.errors import InputError
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX, OWNERSHIP_LABEL
+from steady_ecs.model.ownership import Ownership
+from steady_ecs.model.revision import Container, set_image, set_variables
 from steady_ecs.resources.parts import firelens
 from steady_ecs.resources.parts.volumes import mounts_of
+from steady_ecs.text import shown
 
 MAX_CONTAINERS = 10
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Required, TypedDict, Unpack
 import pulumi
 from pulumi import Input, Output
 
-from steady_ecs.core.references import parse_reference
+from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import RegistryLoginArgs
 from steady_ecs.resources.dynamic import ImageDigest

@@ -13,9 +13,9 @@ from typing import Any, Literal, TypeVar
 import pulumi
 from pulumi import Input, Output
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import shown, suggest
+from steady_ecs.errors import InputError
 from steady_ecs.resources.outputs import applied, is_deferred, is_pending
+from steady_ecs.text import shown, suggest
 
 T = TypeVar("T")
 

@@ -12,19 +12,19 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core import github_trust
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import Arn, short_name
-from steady_ecs.core.ownership import ownership_of
-from steady_ecs.core.pipeline_policy import MOST_SERVICES, SERVICES_PER_POLICY, Target, policy_for
-from steady_ecs.core.references import parse_reference
-from steady_ecs.core.revision import Revision
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn, short_name
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.ownership import ownership_of
+from steady_ecs.model.revision import Revision
+from steady_ecs.resources import github_trust
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import Strings
 from steady_ecs.resources.containers import check_name
 from steady_ecs.resources.inputs import Checker, passed_through
+from steady_ecs.resources.pipeline_policy import MOST_SERVICES, SERVICES_PER_POLICY, Target, policy_for
 from steady_ecs.resources.service import Service
+from steady_ecs.text import shown
 
 _OWN_ARGUMENTS = {
     "assume_role_policy": "use github_subjects, or make the role yourself and give it as `role`.",

@@ -8,10 +8,10 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.retention import policy_text
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker, passed_through
+from steady_ecs.resources.retention import policy_text
+from steady_ecs.text import shown
 
 _NAME = re.compile(r"(?=.{2,256}$)[a-z0-9]+(?:(?:[./]|__?|-+)[a-z0-9]+)*")
 _OWN_ARGUMENTS = {

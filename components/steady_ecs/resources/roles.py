@@ -11,10 +11,10 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input
 
-from steady_ecs.core import grants
-from steady_ecs.core.identity import Arn
-from steady_ecs.core.references import parse_reference
-from steady_ecs.core.revision import Container
+from steady_ecs.model.identity import Arn
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.revision import Container
+from steady_ecs.resources import grants
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.outputs import applied
 

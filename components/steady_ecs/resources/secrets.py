@@ -10,11 +10,11 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import Arn
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn
 from steady_ecs.resources.account import Account
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.text import shown
 
 _PARAMETER = re.compile(r"[\w./-]+(:[\w.-]+)?", re.ASCII)
 

@@ -10,11 +10,9 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import short_name
-from steady_ecs.core.service import TEMPLATE_TAG
-from steady_ecs.core.text import suggest
-from steady_ecs.operations.intent import DEFAULT_TIMEOUT
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.names import TEMPLATE_TAG
 from steady_ecs.resources import adoption
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import ServiceArgs
@@ -33,6 +31,8 @@ from steady_ecs.resources.parts.scheduled_tasks import Released, ScheduledTask
 from steady_ecs.resources.parts.strategy import Strategy
 from steady_ecs.resources.service_fields import IGNORED_BY_PULUMI, ServiceFields
 from steady_ecs.resources.task import Task, TemplateOf, checked_family, default_name
+from steady_ecs.rollout.plan import DEFAULT_TIMEOUT
+from steady_ecs.text import suggest
 
 
 class Service(pulumi.ComponentResource):

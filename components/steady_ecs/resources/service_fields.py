@@ -8,10 +8,10 @@ from typing import Any
 import pulumi_aws as aws
 from pulumi import Input
 
-from steady_ecs.clients.shapes import in_api_shape
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.preflight import deadlock_problem
-from steady_ecs.core.service import HOLD_TAG
+from steady_ecs.aws.shapes import in_api_shape
+from steady_ecs.errors import InputError
+from steady_ecs.model.checks import deadlock_problem
+from steady_ecs.model.names import HOLD_TAG
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import is_pending

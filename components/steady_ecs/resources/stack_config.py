@@ -7,10 +7,10 @@ from typing import Any
 
 import pulumi
 
-from steady_ecs.core.text import shown
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.service import Service
+from steady_ecs.text import shown
 
 # Pulumi tells only that an object holds a secret, not where. So all of its free text is one.
 _FREE_TEXT = (

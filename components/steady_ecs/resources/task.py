@@ -14,13 +14,12 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core import grants
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.ownership import Ownership
-from steady_ecs.core.preflight import platform_of
-from steady_ecs.core.revision import SERVICE_TAG, TEMPLATE_SUFFIX, Container
-from steady_ecs.core.text import shown
-from steady_ecs.resources import containers, secrets, task_checks
+from steady_ecs.errors import InputError
+from steady_ecs.model.checks import platform_of
+from steady_ecs.model.names import SERVICE_TAG, TEMPLATE_SUFFIX
+from steady_ecs.model.ownership import Ownership
+from steady_ecs.model.revision import Container
+from steady_ecs.resources import containers, grants, secrets, task_checks
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import ContainerArgs, TaskDefinitionArgs
 from steady_ecs.resources.dynamic import ImageDigest, LastRun
@@ -30,6 +29,7 @@ from steady_ecs.resources.outputs import applied, is_pending
 from steady_ecs.resources.parts import ecs_exec, firelens, start_order
 from steady_ecs.resources.parts.volumes import Volumes
 from steady_ecs.resources.roles import TaskRole, execution_statements
+from steady_ecs.text import shown
 
 _DEFAULT_RETENTION_DAYS = 30
 _OWN_ARGUMENTS = {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from steady_ecs.core import fargate
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
+from steady_ecs.model import fargate
 from steady_ecs.resources.arguments import TaskDefinitionArgs
 
 _DEFAULT_CPU = 256

@@ -8,7 +8,7 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Output
 
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import TaskDefinitionArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse

@@ -10,14 +10,14 @@ from typing import Any, Literal, cast, get_args
 
 from pulumi import Input, Output
 
-from steady_ecs.clients.task_files import as_request, read_document
-from steady_ecs.core import conversion, placeholders
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import Arn
-from steady_ecs.core.references import parse_reference
-from steady_ecs.core.text import shown, suggest
+from steady_ecs.adopt import placeholders, to_arguments
+from steady_ecs.adopt.task_file import as_request, read_document
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn
+from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.resources.arguments import TaskDefinitionArgs
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.text import shown, suggest
 
 Part = Literal["task_role", "execution_role", "log_group"]
 
@@ -48,8 +48,8 @@ def load_task_definition(
         if definition.get("networkMode") == "default":  # AWS's own name for leaving it out.
             del definition["networkMode"]
         definition |= _role_arns(definition, texts)
-        tags = conversion.own_tags(conversion.by_name(definition.pop("tags", []), "tags", "key", "value"))
-        arguments = conversion.task_arguments(definition, pipeline=pipeline, pipeline_env=pipeline_env)
+        tags = to_arguments.own_tags(to_arguments.by_name(definition.pop("tags", []), "tags", "key", "value"))
+        arguments = to_arguments.task_arguments(definition, pipeline=pipeline, pipeline_env=pipeline_env)
         for index, container in enumerate(definition["containerDefinitions"]):
             if _MARK not in container["image"]:
                 parse_reference(container["image"], path=f"containerDefinitions[{index}].image")
@@ -81,7 +81,7 @@ def _split(values: Mapping[str, Any]) -> tuple[dict[str, str], list[Any]]:
 
 def _role_arns(definition: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, str]:
     """Which account a role's name is in depends on the component's provider, so it is not guessed."""
-    roles = {field: definition[field] for field in conversion.ROLES.values() if definition.get(field)}
+    roles = {field: definition[field] for field in to_arguments.ROLES.values() if definition.get(field)}
     arns = {field: values.get(role, role) for field, role in roles.items()}
     for field, arn in arns.items():
         if _MARK not in arn and not Arn.parse(arn):
@@ -98,7 +98,7 @@ def _without(value: Any, parts: Collection[str]) -> Any:
         return [_without(item, parts) for item in value]
     if not isinstance(value, dict):
         return value
-    roles = {field.lower() for part, field in conversion.ROLES.items() if part in parts}
+    roles = {field.lower() for part, field in to_arguments.ROLES.items() if part in parts}
     return {
         key: _without(item, parts) if key.lower() == "containerdefinitions" else item
         for key, item in value.items()

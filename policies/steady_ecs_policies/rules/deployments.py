@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from steady_ecs.core.capacity import first_deadlock
-from steady_ecs.core.text import plural, shown
+from steady_ecs.model.capacity import first_deadlock
+from steady_ecs.text import plural, shown
 from steady_ecs_policies.model import Scaler, Service, TaskDefinition
 from steady_ecs_policies.rule import Finding, Undecided, Verdicts, rule
 from steady_ecs_policies.stack import Stack

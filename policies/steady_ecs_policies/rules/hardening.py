@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from steady_ecs.core.text import shown
+from steady_ecs.text import shown
 from steady_ecs_policies.model import (
     CapacityProvider,
     Cluster,

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from steady_ecs.core import keep_tags, lifecycle
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.references import Reference
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
+from steady_ecs.model import keep_tags, lifecycle
+from steady_ecs.model.image_ref import Reference
+from steady_ecs.text import shown
 from steady_ecs_policies.model import (
     Container,
     Host,

@@ -6,7 +6,7 @@ import itertools
 import re
 from typing import Any
 
-from steady_ecs.core.text import shown
+from steady_ecs.text import shown
 from steady_ecs_policies.model import LifecyclePolicy, RegistryScanning, Repository
 from steady_ecs_policies.rule import Finding, Undecided, Verdicts, rule
 from steady_ecs_policies.stack import Stack

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import pulumi
 from pulumi import Input
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import shown, suggest
+from steady_ecs.errors import InputError
 from steady_ecs.resources.account import Account, account_of
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import is_pending
+from steady_ecs.text import shown, suggest
 
 T = TypeVar("T")
 Strings = Input[Sequence[Input[str]]]

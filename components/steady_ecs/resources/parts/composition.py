@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.network import Network

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Required, TypedDict
 import pulumi_aws as aws
 from pulumi import Input
 
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 from steady_ecs.resources.parts.common import (
     Port,
     Scope,

@@ -9,7 +9,7 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input
 
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 from steady_ecs.resources.parts.common import Scope, others_of, refuse
 
 _VALIDATION_TTL = 300

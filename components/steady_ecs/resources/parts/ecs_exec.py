@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.revision import Container
+from steady_ecs.errors import InputError
+from steady_ecs.model.revision import Container
 
 
 def prepared(container: Container, platform: str) -> Container:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from pulumi import Input, Output
 
-from steady_ecs.core import grants
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import Arn
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn
+from steady_ecs.resources import grants
 from steady_ecs.resources.parts.common import StringMap
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import Scope, Strings, others_of, refuse
 from steady_ecs.resources.parts.domain import Domain, DomainArgs
+from steady_ecs.text import shown
 
 if TYPE_CHECKING:
     from steady_ecs.resources.arguments import ServiceArgs

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, Required, TypedDict
 
 from pulumi import Input
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.service_conversion import FARGATE_PROVIDERS
-from steady_ecs.core.text import shown
+from steady_ecs.adopt.to_arguments import FARGATE_PROVIDERS
+from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse, within
+from steady_ecs.text import shown
 
 if TYPE_CHECKING:
     from steady_ecs.resources.arguments import ServiceArgs

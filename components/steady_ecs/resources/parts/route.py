@@ -9,7 +9,7 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts import route_arguments, shared_balancer
 from steady_ecs.resources.parts.common import Scope, choose_port, others_of, within

@@ -7,10 +7,10 @@ from typing import Any, Literal, TypedDict
 
 from pulumi import Input
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse, within
+from steady_ecs.text import shown
 
 Kind = Literal["application", "network", "shared", "given"]
 """On the service's own load balancer of either type, on a given listener, or through a given target group."""

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Required, TypedDict
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import short_name
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import short_name
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts import scaling_metrics
 from steady_ecs.resources.parts.common import Scope, check_keys, checked_schedule, others_of, refuse, within

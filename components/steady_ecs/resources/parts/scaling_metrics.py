@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Required, TypedDict
 
 from pulumi import Input, Output
 
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import suggest
+from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import check_among, refuse, within
 from steady_ecs.resources.parts.route import Route
+from steady_ecs.text import suggest
 
 if TYPE_CHECKING:
     from steady_ecs.resources.arguments import ServiceArgs

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Required, TypedDict
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core import grants, release_runner
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.text import suggest
+from steady_ecs.errors import InputError
+from steady_ecs.resources import grants
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.resources.parts import state_machine
 from steady_ecs.resources.parts.common import (
     Scope,
     StringMap,
@@ -26,6 +26,7 @@ from steady_ecs.resources.parts.common import (
     within,
 )
 from steady_ecs.resources.parts.service_role import ServiceRole, role_others
+from steady_ecs.text import suggest
 
 if TYPE_CHECKING:
     from steady_ecs.resources.arguments import ServiceArgs
@@ -99,22 +100,22 @@ class ScheduledTask:
     def create(self, scope: Scope, released: Released) -> None:
         args, name = self._args, scope.child(self._name)
         followed = Output.all(scope.account.here, released.cluster, released.name, released.family).apply(
-            lambda known: release_runner.Followed(
+            lambda known: state_machine.Followed(
                 known[0], known[1], known[2], known[3], self._container_count, released.uses_task_sets
             )
         )
         statements = Output.all(followed, released.roles).apply(
-            lambda known: release_runner.grants_for(*known)
+            lambda known: state_machine.grants_for(*known)
         )
         self.state_machine_role = self._role(scope, "run", "states.amazonaws.com", statements)
         job = Output.all(self._container, self._command, args.get("environment", {}), self._timeout).apply(
-            lambda known: release_runner.Job(*known)
+            lambda known: state_machine.Job(*known)
         )
         self.state_machine = aws.sfn.StateMachine(
             name,
             role_arn=self.state_machine_role.arn,
             definition=Output.all(followed, job, released.launch).apply(
-                lambda known: json.dumps(release_runner.definition(*known))
+                lambda known: json.dumps(state_machine.definition(*known))
             ),
             **scope.named(self._machine_others, _PREFIX_LIMIT, self._name),
             opts=scope.options(),

@@ -8,7 +8,7 @@ from typing import Any
 import pulumi_aws as aws
 from pulumi import Output
 
-from steady_ecs.core import grants
+from steady_ecs.resources import grants
 from steady_ecs.resources.parts.common import Scope, others_of
 
 _PREFIX_LIMIT = 38

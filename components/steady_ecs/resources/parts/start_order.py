@@ -6,7 +6,7 @@ import graphlib
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 from steady_ecs.resources.parts.common import check_among
 
 Condition = Literal["START", "HEALTHY", "COMPLETE", "SUCCESS"]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from pulumi import Input, Output
 
-from steady_ecs.core import grants
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
+from steady_ecs.resources import grants
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import Scope, refuse, within
 from steady_ecs.resources.parts.service_role import ServiceRole, role_others

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pulumi
 from pulumi import Output
 
-from steady_ecs.core.errors import InputError
+from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import Scope, check_keys, refuse
 from steady_ecs.resources.parts.load_balancer import LoadBalancer

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Required, TypedDict
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.core import grants
-from steady_ecs.core.errors import InputError
-from steady_ecs.core.identity import Arn
-from steady_ecs.core.text import shown
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn
+from steady_ecs.resources import grants
 from steady_ecs.resources.parts.common import check_among, check_keys, others_of, refuse
+from steady_ecs.text import shown
 
 if TYPE_CHECKING:
     from steady_ecs.resources.arguments import TaskDefinitionArgs

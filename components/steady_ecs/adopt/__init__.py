@@ -1,0 +1,1 @@
+"""Turns running services and task definition files into arguments of the components."""

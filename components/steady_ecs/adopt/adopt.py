@@ -1,0 +1,249 @@
+"""The Pulumi program that takes over a running service."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from steady_ecs.adopt import to_arguments
+from steady_ecs.adopt.codegen import Call, Commented, service_program
+from steady_ecs.adopt.likely_secrets import Secrets
+from steady_ecs.adopt.to_arguments import Arguments
+from steady_ecs.aws import lookups
+from steady_ecs.errors import InputError, RefusedError, RemoteError
+from steady_ecs.model.checks import deadlock_problem
+from steady_ecs.model.diff import differences
+from steady_ecs.model.identity import Arn
+from steady_ecs.model.names import TEMPLATE_SUFFIX, TEMPLATE_TAG
+from steady_ecs.model.ownership import Ownership, take_pipeline_fields
+from steady_ecs.model.revision import Revision, containers_of, floats, image_of
+from steady_ecs.model.service import ServiceView
+from steady_ecs.model.settings import settings_of
+from steady_ecs.rollout.contention import release_under_way
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live, read_live
+from steady_ecs.text import printable, shown
+
+_SERVICE_TYPE = "aws:ecs/service:Service::"
+
+
+@dataclass(frozen=True)
+class Adoption:
+    program: str
+    notes: tuple[str, ...]
+    config_commands: tuple[str, ...]
+    """Shell commands that put the program's secrets into the stack's config."""
+
+
+def adopt(
+    context: Context,
+    live: Live,
+    *,
+    pipeline: Collection[str] = (),
+    pipeline_env: Sequence[str] = (),
+    urn: str | None = None,
+    profile: str | None = None,
+) -> Adoption:
+    """It only reads. `urn` names the service in the stack, if Pulumi already manages it."""
+    if urn is not None and not (urn.startswith("urn:pulumi:") and _SERVICE_TYPE in urn):
+        raise InputError(
+            f"{shown(urn)} is not the URN of an aws.ecs.Service. See `pulumi stack --show-urns`."
+        )
+    service, revision = live.service, _adoptable_revision(live)
+    secrets = Secrets(
+        service.id.name, ["--region", service.id.region, *(["--profile", profile] if profile else [])]
+    )
+    task = _task_arguments(live, revision, secrets, pipeline, pipeline_env)
+    task |= {key: _role_arn(context, service, task[key]) for key in to_arguments.ROLES if task[key]}
+    _refuse_other_rollout(live, revision, pipeline, pipeline_env)
+    notes = [*_notes(service, revision), *_lock(live, task["containers"])]
+    arguments: Arguments = {"cluster": service.described["clusterArn"], "service_name": service.id.name}
+    if urn is None:
+        arguments["import_existing"] = Commented(True, "Remove this after the first `pulumi up`.")
+    else:
+        arguments["cluster"] = Commented(
+            arguments["cluster"], "If the old resource had the cluster's name here, write the name."
+        )
+        arguments["opts"] = Call("moved_from", urn)
+    arguments |= to_arguments.service_arguments(service) | task
+    if others := _service_args(service, secrets, notes):
+        arguments["service_args"] = others
+    if _is_autoscaled(context, service, notes):
+        arguments["desired_count"] = Commented(service.desired_count, "The autoscaler's count always wins.")
+    program = service_program(service.id.name, arguments, reads_config=bool(secrets.commands))
+    return Adoption(program, tuple(map(printable, notes)), tuple(secrets.commands.values()))
+
+
+def claim(context: Context, cluster: str, name: str, template_family: str) -> None:
+    """Give the service the tag that `Service` declares, so that the import finds no difference."""
+    service = read_live(context.ecs, cluster, name).service
+    if (other := service.tags.get(TEMPLATE_TAG, template_family)) != template_family:
+        raise RefusedError(
+            f"{service.id} is already managed by steady-ecs, with the template {shown(other)}. "
+            f"Take it out of that stack and remove its tag {TEMPLATE_TAG}, then run this again."
+        )
+    tags = [{"key": TEMPLATE_TAG, "value": template_family}]
+    context.ecs.call(f"tag service {service.id}", "tag_resource", resourceArn=service.arn, tags=tags)
+
+
+def _refusal(service: ServiceView, reason: str) -> RefusedError:
+    return RefusedError(f"{service.id} cannot be adopted as it is: {reason}")
+
+
+def _adoptable_revision(live: Live) -> Revision:
+    service, revision = live.service, live.release
+    if service.controller == "EXTERNAL":
+        raise _refusal(
+            service, "an external controller keeps its settings in task sets, which cannot be imported."
+        )
+    if service.described.get("resourceManagementType") == "ECS":
+        raise _refusal(service, "ECS manages it in Express Mode, and would go on changing it.")
+    if "/" not in service.arn.partition("/")[2]:
+        raise _refusal(
+            service, "its ARN has the old, short format, so it takes no tags. Migrate it to the long one."
+        )
+    if revision is None:
+        raise _refusal(service, "none of its deployments has completed. Run this again when one has.")
+    if revision.family.endswith(TEMPLATE_SUFFIX):
+        raise _refusal(
+            service, f"its family ends in {TEMPLATE_SUFFIX!r}, which is reserved. Deploy it in another."
+        )
+    limits, count = service.configuration, service.desired_count
+    if service.controller == "ECS" and not service.is_daemon:
+        percents = limits.get("minimumHealthyPercent", 100), limits.get("maximumPercent", 200)
+        if problem := deadlock_problem(range(count, count + 1), *percents):
+            raise _refusal(service, problem)
+    return revision
+
+
+def _task_arguments(
+    live: Live, revision: Revision, secrets: Secrets, pipeline: Collection[str], pipeline_env: Sequence[str]
+) -> Arguments:
+    service = live.service
+    source = ["describe-task-definition", "--task-definition", revision.arn]
+    hidden = secrets.hide(revision.definition, source, "taskDefinition")
+    launch_type = to_arguments.launch_type_of(service)
+    try:
+        for container in revision.containers.values():
+            image_of(container)
+        task = to_arguments.task_arguments(
+            hidden, launch_type=launch_type, pipeline=pipeline, pipeline_env=pipeline_env
+        )
+    except InputError as error:
+        if error.path.startswith("pipeline"):
+            raise InputError(error.problem, path=f"--{error.path.replace('_', '-')}") from None
+        raise _refusal(service, f"in {revision.name}, {error}") from None
+    usual = {"launch_type": "FARGATE", "network_mode": "awsvpc"}
+    return {key: value for key, value in task.items() if key not in usual or usual[key] != value}
+
+
+def _role_arn(context: Context, service: ServiceView, role: str) -> str:
+    """ECS takes a role's name too, and pulumi-aws only its ARN."""
+    if Arn.parse(role):
+        return role
+    found = lookups.role(context.aws, role)
+    if found is None:
+        raise _refusal(service, f"its role {shown(role)} does not exist, so no new task can start.")
+    return str(found["Arn"])
+
+
+def _refuse_other_rollout(
+    live: Live, revision: Revision, pipeline: Collection[str], pipeline_env: Sequence[str]
+) -> None:
+    """A release of the pipeline's may end either way. Anything else would be undone or repeated by `up`."""
+    service, primary = live.service, live.service.primary
+    if primary is None or primary.id == live.deployment_id:
+        return
+    coming = release_under_way(live)
+    if coming is None or coming.revision is None:
+        raise _refusal(
+            service, f"deployment {primary.id} failed and was not rolled back. Deploy a good revision."
+        )
+    expected = revision.copy()
+    for name, container in containers_of(expected).items():
+        if name in pipeline and name in coming.released:
+            take_pipeline_fields(container, coming.released[name], Ownership("pipeline", tuple(pipeline_env)))
+    changed = [found.field for found in differences(expected, coming.revision.definition)]
+    if changed or coming.revision.arn == revision.arn:
+        what = ", ".join(changed) or "the service's settings or its images"
+        raise _refusal(
+            service,
+            f"deployment {primary.id} is changing {printable(what)}, which the program would own. "
+            "Run this again when it has ended.",
+        )
+
+
+def _lock(live: Live, containers: dict[str, Arguments]) -> Iterator[str]:
+    """A locked tag stands for the digest that runs under it, whatever the registry says now."""
+    for name, arguments in containers.items():
+        if floats(live.released[name]):
+            yield f"{name} has versionConsistency disabled, so it stays floating: to lock it is to deploy it."
+        if "image_mode" in arguments:
+            continue
+        running = live.running(name)
+        if len(running) > 1:
+            raise _refusal(
+                live.service,
+                f"its tasks run {len(running)} different images as {name}, so there is none to lock. "
+                "Force a new deployment, or give that container to the pipeline.",
+            )
+        image = arguments.pop("image")
+        if not running:
+            yield (
+                f"ECS reports no digest for {name}. The first `pulumi up` locks what {image} names then, "
+                "and deploys that."
+            )
+        elif "@" not in image:
+            yield (
+                f"{name} is locked to what runs, but the live revision names {image} until steady-ecs next "
+                "deploys. Another tool's deployment before then resolves that tag again."
+            )
+            image = Commented(image, f"Runs {min(running)}")
+        containers[name] = {"image": image, "image_mode": "locked", **arguments}
+
+
+def _service_args(service: ServiceView, secrets: Secrets, notes: list[str]) -> Arguments:
+    source = ["describe-services", "--cluster", service.id.cluster, "--services", service.id.name]
+    settings = {key: value for key, value in settings_of(service).items() if key not in service.described}
+    lost: list[str] = []
+    found = to_arguments.passed_through(
+        service, secrets.hide(settings, source, "services[0].deployments[0]"), lost
+    )
+    notes += [
+        f"pulumi-aws has no argument for {path}. A later change to the service may reset it." for path in lost
+    ]
+    return found
+
+
+def _is_autoscaled(context: Context, service: ServiceView, notes: list[str]) -> bool:
+    try:
+        scaled = lookups.scaling_range(context.aws, service.id.cluster, service.id.name) is not None
+    except RemoteError as error:
+        notes.append(f"Whether an autoscaler sets the count is unknown. {error}")
+        return False
+    if scaled:
+        notes.append("The autoscaler and its policies are not part of the program, and stay as they are.")
+    return scaled
+
+
+def _notes(service: ServiceView, revision: Revision) -> Iterator[str]:
+    if stack := service.tags.get("aws:cloudformation:stack-name"):
+        yield (
+            f"CloudFormation stack {stack} manages this service. First give the service and its task definition "
+            "DeletionPolicy: Retain, update that stack, then remove both from it."
+        )
+    if TEMPLATE_TAG in service.tags:
+        yield "A steady-ecs stack already manages this service, or did. Two stacks must not."
+    if service.hold is not None:
+        yield f"The service is on hold, and stays so: {service.hold}"
+    if not revision.active:
+        yield f"{revision.name} is deregistered. It goes on running, and the next change registers a new revision."
+    tags = to_arguments.own_tags(service.tags)
+    if other := sorted(key for key, value in revision.user_tags.items() if tags.get(key) != value):
+        yield (
+            f"Later revisions get the service's tags, not these of {revision.name}: {', '.join(other)}. "
+            "To keep them, add them to `tags` after the first `pulumi up`."
+        )
+    role = service.described.get("roleArn", "")
+    if role and "/aws-service-role/" not in role:
+        yield f"The service keeps its load balancer role {role}. A replacement would use ECS's service-linked role."

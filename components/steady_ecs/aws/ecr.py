@@ -1,0 +1,191 @@
+"""Private ECR repositories, each called in its own region and account."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+from steady_ecs.aws.ecs import batches
+from steady_ecs.aws.session import Aws
+from steady_ecs.errors import (
+    AccessDeniedError,
+    ImageNotFoundError,
+    RemoteError,
+    RepositoryNotFoundError,
+    SteadyEcsError,
+)
+from steady_ecs.model.image_ref import EcrRepository, is_digest
+from steady_ecs.model.lifecycle import Policy, StoredImage, parse_policy
+from steady_ecs.model.manifest import INDEX_TYPES, MEDIA_TYPES, Manifest
+from steady_ecs.text import printable
+
+T = TypeVar("T")
+
+_BATCH = 100
+_PAGE = 1000
+_ABSENT = frozenset({"ImageNotFound", "ImageTagDoesNotMatchDigest"})
+
+
+class Ecr:
+    """One repository. Every method raises RepositoryNotFoundError if it does not exist."""
+
+    def __init__(self, aws: Aws, repository: EcrRepository) -> None:
+        self._aws = aws
+        self._repository = repository
+        self._where = {"registryId": repository.account, "repositoryName": repository.name}
+
+    def manifest(self, version: str) -> Manifest | None:
+        """The image with this tag or digest, if there is one."""
+        answer = self.manifests([version]).get(version)
+        if isinstance(answer, SteadyEcsError):
+            raise answer
+        return answer
+
+    def manifests(self, versions: Iterable[str]) -> dict[str, Manifest | SteadyEcsError]:
+        """By tag or digest, a hundred to a call. Absent ones are left out; unreadable ones give an error."""
+        found: dict[str, Manifest | SteadyEcsError] = {}
+        for batch in batches(list(dict.fromkeys(versions)), _BATCH):
+            wanted = {"imageIds": list(map(_image_id, batch)), "acceptedMediaTypes": list(MEDIA_TYPES)}
+            reply = self._call("read an image in", "batch_get_image", **wanted)
+            for failure in reply.get("failures", []):
+                if failure.get("failureCode") not in _ABSENT:
+                    found |= dict.fromkeys(failure.get("imageId", {}).values(), self._unreadable(failure))
+            for image in reply.get("images", []):
+                digest, content = image["imageId"]["imageDigest"], image["imageManifest"].encode()
+                manifest = Manifest(digest, content, image.get("imageManifestMediaType"))
+                found |= dict.fromkeys(image["imageId"].values(), manifest)
+        return found
+
+    def blob_url(self, digest: str) -> str:
+        reply = self._call(
+            "read an image's configuration in", "get_download_url_for_layer", layerDigest=digest
+        )
+        return str(reply["downloadUrl"])
+
+    def images(self, *, limit: int | None = None, archived_too: bool = False) -> list[StoredImage]:
+        """Every image that can be pulled, with its tags and push time. ECR does not count it as a pull."""
+        wanted = {"filter": {"imageStatus": "ANY"}} if archived_too else {}
+
+        def read(client: Any) -> list[StoredImage]:
+            pages = client.get_paginator("describe_images").paginate(
+                **self._where, **wanted, maxResults=_PAGE
+            )
+            details = (detail for page in pages for detail in page["imageDetails"])
+            return [_stored(detail) for detail in itertools.islice(details, limit)]
+
+        return self._patiently("list the images in", read)
+
+    def describe(self, digests: Iterable[str]) -> list[StoredImage]:
+        """These images, all of which must exist."""
+        found: list[StoredImage] = []
+        for batch in batches(list(dict.fromkeys(digests)), _BATCH):
+            reply = self._call("describe images in", "describe_images", imageIds=list(map(_image_id, batch)))
+            found += map(_stored, reply["imageDetails"])
+        return found
+
+    def neighbours(self) -> list[str]:
+        """The names of the first thousand repositories in the same registry."""
+        listed = self._repositories("list the repositories beside", maxResults=_PAGE)
+        return [repository["repositoryName"] for repository in listed]
+
+    def movable(self, tags: Iterable[str]) -> frozenset[str]:
+        """Those of the tags that a push can move to another image."""
+        (settings,) = self._repositories("read the settings of", repositoryNames=[self._repository.name])
+        is_mutable = settings.get("imageTagMutability", "MUTABLE").startswith("MUTABLE")
+        exceptions = [entry["filter"] for entry in settings.get("imageTagMutabilityExclusionFilters", [])]
+        return frozenset(tag for tag in tags if is_mutable != any(fnmatchcase(tag, e) for e in exceptions))
+
+    def lifecycle_policy(self) -> Policy | None:
+        try:
+            text = self._call("read the lifecycle policy of", "get_lifecycle_policy")["lifecyclePolicyText"]
+        except RemoteError as error:
+            if error.code == "LifecyclePolicyNotFoundException":
+                return None
+            raise
+        return parse_policy(text, path=f"lifecycle policy of {self._repository.arn}")
+
+    def add_tag(self, manifest: Manifest, tag: str) -> None:
+        """Send the manifest back byte for byte. Naming its digest makes ECR refuse anything else."""
+        media_type = {"imageManifestMediaType": manifest.media_type} if manifest.media_type else {}
+        try:
+            self._call(
+                "tag an image in",
+                "put_image",
+                **media_type,
+                imageManifest=manifest.content.decode(),
+                imageDigest=manifest.digest,
+                imageTag=tag,
+            )
+        except RemoteError as error:
+            # An immutable repository may say that the tag is taken even when this image has it.
+            holder = self.manifest(tag) if error.code == "ImageTagAlreadyExistsException" else None
+            if error.code != "ImageAlreadyExistsException" and (
+                not holder or holder.digest != manifest.digest
+            ):
+                raise
+
+    def remove_tags(self, tags: Iterable[str]) -> dict[str, str]:
+        """ECR DELETES an image when its last tag goes. Returns the tags that stayed, each with the reason."""
+        refused: dict[str, str] = {}
+        for batch in batches(list(dict.fromkeys(tags)), _BATCH):
+            reply = self._call(
+                "remove tags from", "batch_delete_image", imageIds=[{"imageTag": tag} for tag in batch]
+            )
+            for failure in reply.get("failures", []):
+                if failure.get("failureCode") not in _ABSENT:
+                    refused[failure["imageId"]["imageTag"]] = _reason(failure)
+        return refused
+
+    def _call(self, purpose: str, operation: str, **arguments: Any) -> Any:
+        return self._patiently(purpose, lambda client: getattr(client, operation)(**self._where, **arguments))
+
+    def _repositories(self, purpose: str, **arguments: Any) -> Any:
+        query = {"registryId": self._repository.account, **arguments}
+        return self._patiently(purpose, lambda client: client.describe_repositories(**query))["repositories"]
+
+    def _patiently(self, purpose: str, call: Callable[[Any], T]) -> T:
+        repository = self._repository
+        client = self._aws.ecr(repository.region)
+        try:
+            return self._aws.patiently(f"{purpose} {repository.arn}", lambda: call(client))
+        except RemoteError as error:
+            if error.code != "RepositoryNotFoundException":
+                raise
+            raise RepositoryNotFoundError(
+                f"there is no ECR repository {repository.name!r} in account {repository.account}, "
+                f"region {repository.region}."
+            ) from None
+
+    def _unreadable(self, failure: Mapping[str, Any]) -> SteadyEcsError:
+        code = failure.get("failureCode", "")
+        image = f"{' '.join(failure.get('imageId', {}).values())} in {self._repository.arn}"
+        if code == "ImageInaccessible":
+            return ImageNotFoundError(
+                f"{image} cannot be pulled ({_reason(failure)}). If it is archived, restore it with "
+                "`aws ecr update-image-storage-class`."
+            )
+        kind = AccessDeniedError if code == "UpstreamAccessDenied" else RemoteError
+        return kind(f"Could not read {image}: {_reason(failure)}", code=code)
+
+
+def _reason(failure: Mapping[str, Any]) -> str:
+    return printable(f"{failure.get('failureCode')}: {failure.get('failureReason', '')}")
+
+
+def _image_id(version: str) -> dict[str, str]:
+    return {"imageDigest" if is_digest(version) else "imageTag": version}
+
+
+def _stored(detail: Mapping[str, Any]) -> StoredImage:
+    pushed_at = detail["imagePushedAt"]
+    is_active = detail.get("imageStatus", "ACTIVE") == "ACTIVE"
+    return StoredImage(
+        digest=detail["imageDigest"],
+        tags=tuple(detail.get("imageTags", ())),
+        pushed_at=pushed_at,
+        pulled_at=detail.get("lastRecordedPullTime"),
+        archived_at=None if is_active else detail.get("lastArchivedAt", pushed_at),
+        is_index=detail.get("imageManifestMediaType") in INDEX_TYPES,
+    )

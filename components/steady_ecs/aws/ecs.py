@@ -1,0 +1,207 @@
+"""The ECS calls that we make, with paging, batching and retries."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from steady_ecs.aws.session import Aws
+from steady_ecs.errors import NotFoundError, RemoteError
+from steady_ecs.model.identity import ServiceId, short_name
+from steady_ecs.model.revision import Definition, Revision
+from steady_ecs.model.service import ServiceView
+
+Task = Mapping[str, Any]
+T = TypeVar("T")
+
+PAGE = 100
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])
+
+
+class Ecs:
+    """`patience` is how many seconds one call may spend on throttling and server errors."""
+
+    def __init__(self, aws: Aws, *, patience: float = 10) -> None:
+        self.aws = aws
+        self._patience = patience
+
+    def call(self, purpose: str, operation: str, **arguments: Any) -> dict[str, Any]:
+        method = getattr(self.aws.ecs, operation)
+
+        def attempt() -> dict[str, Any]:
+            self._await_turn(operation)
+            return dict(method(**arguments))
+
+        return self.aws.patiently(purpose, attempt, self._patience)
+
+    def _await_turn(self, operation: str) -> None:
+        """For a subclass that paces its calls."""
+
+    def pages(self, purpose: str, operation: str, key: str, **arguments: Any) -> Iterator[Any]:
+        token: dict[str, str] = {}
+        while True:
+            page = self.call(purpose, operation, maxResults=PAGE, **arguments, **token)
+            yield from page.get(key, [])
+            if not page.get("nextToken"):
+                return
+            token = {"nextToken": page["nextToken"]}
+
+    def service(self, cluster: str, name: str) -> ServiceView | None:
+        """None only when ECS says that there is no such service. A deleted one may still be returned."""
+        return next(iter(self.services(cluster, [name])), None)
+
+    def services(self, cluster: str, names: Sequence[str]) -> list[ServiceView]:
+        found: list[ServiceView] = []
+        for batch in batches(names, 10):
+            purpose = f"read service {short_name(cluster)}/{', '.join(map(short_name, batch))}"
+            try:
+                reply = self.call(
+                    purpose, "describe_services", cluster=cluster, services=batch, include=["TAGS"]
+                )
+            except RemoteError as error:
+                if error.code == "ClusterNotFoundException":
+                    return []
+                raise
+            for failure in reply.get("failures", []):
+                if failure.get("reason") != "MISSING":
+                    raise RemoteError(f"Could not {purpose}: ECS answered {failure.get('reason')}.")
+            found += map(ServiceView, reply["services"])
+        return found
+
+    def update_service(
+        self, service: ServiceId, *, before_retry: Callable[[], None] = lambda: None, **changes: Any
+    ) -> ServiceView:
+        """`before_retry` runs just before each further attempt, and may raise to call the update off."""
+        attempts = itertools.count()
+
+        def attempt() -> Any:
+            if next(attempts):
+                before_retry()
+            self._await_turn("update_service")
+            return self.aws.ecs.update_service(cluster=service.cluster, service=service.name, **changes)
+
+        return ServiceView(
+            self.aws.patiently(f"update service {service}", attempt, self._patience)["service"]
+        )
+
+    def revision(self, name_or_arn: str) -> Revision:
+        """A bare family gives its newest active revision, which need not be the one that runs."""
+        name = short_name(name_or_arn)
+        try:
+            reply = self.call(
+                f"read task definition {name}",
+                "describe_task_definition",
+                taskDefinition=name_or_arn,
+                include=["TAGS"],
+            )
+        except RemoteError as error:
+            # This call has no error type for "not found".
+            if error.code == "ClientException" and "unable to describe task definition" in str(error).lower():
+                raise NotFoundError(f"ECS has no task definition {name}.") from None
+            raise
+        return self._revision(reply)
+
+    def newest_revision(self, family: str) -> Revision | None:
+        try:
+            return self.revision(family)
+        except NotFoundError:
+            return None
+
+    def active_revisions(self, family: str) -> Iterator[str]:
+        """ARNs, newest first."""
+        purpose = f"list the revisions of {family}"
+        return self.pages(
+            purpose, "list_task_definitions", "taskDefinitionArns", familyPrefix=family, sort="DESC"
+        )
+
+    def register(self, definition: Definition, tags: Mapping[str, str]) -> Revision:
+        listed = [{"key": key, "value": value} for key, value in tags.items()]
+        # ECS refuses an empty list of tags.
+        arguments = {**definition, "tags": listed} if listed else definition
+        reply = self.call(
+            f"register a revision of {definition['family']}", "register_task_definition", **arguments
+        )
+        return self._revision(reply | {"tags": listed})
+
+    def untag(self, purpose: str, arn: str, key: str) -> None:
+        self.call(purpose, "untag_resource", resourceArn=arn, tagKeys=[key])
+
+    def task_arns(self, service: ServiceId, status: str) -> list[str]:
+        purpose = f"list the tasks of {service}"
+        filters = {"cluster": service.cluster, "serviceName": service.name, "desiredStatus": status}
+        return list(self.pages(purpose, "list_tasks", "taskArns", **filters))
+
+    def stopped_task_page(self, service: ServiceId, token: str | None) -> tuple[list[str], str | None]:
+        filters = {"cluster": service.cluster, "serviceName": service.name, "desiredStatus": "STOPPED"}
+        paging = {"maxResults": PAGE, **({"nextToken": token} if token else {})}
+        reply = self.call(f"list the stopped tasks of {service}", "list_tasks", **filters, **paging)
+        return reply["taskArns"], reply.get("nextToken")
+
+    def tasks(self, cluster: str, arns: Sequence[str]) -> list[Task]:
+        return [
+            task
+            for batch in batches(arns, PAGE)
+            for task in self.call("read tasks", "describe_tasks", cluster=cluster, tasks=batch)["tasks"]
+        ]
+
+    def running_tasks(self, service: ServiceId) -> list[Task]:
+        return self.tasks(service.cluster, self.task_arns(service, "RUNNING"))
+
+    def tasks_started_by(self, service: ServiceId, deployment: str) -> list[Task]:
+        # This filter cannot be combined with the service's name.
+        purpose = f"list the tasks of {deployment}"
+        arns = self.pages(purpose, "list_tasks", "taskArns", cluster=service.cluster, startedBy=deployment)
+        return self.tasks(service.cluster, list(arns))
+
+    def service_deployments(self, service: ServiceId, *statuses: str) -> list[Mapping[str, Any]]:
+        """Up to a page of the service's history, newest first."""
+        reply = self.call(
+            f"list the deployments of {service}",
+            "list_service_deployments",
+            cluster=service.cluster,
+            service=service.name,
+            maxResults=PAGE,
+            **({"status": list(statuses)} if statuses else {}),
+        )
+        return sorted(reply["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True)
+
+    def service_revisions(self, arns: Sequence[str]) -> list[Mapping[str, Any]]:
+        purpose, operation = "read service revisions", "describe_service_revisions"
+        return [
+            revision
+            for batch in batches(arns, 20)
+            for revision in self.call(purpose, operation, serviceRevisionArns=batch).get(
+                "serviceRevisions", []
+            )
+        ]
+
+    def roll_back(self, service_deployment: str) -> None:
+        arguments = {"serviceDeploymentArn": service_deployment, "stopType": "ROLLBACK"}
+        self.call("stop the deployment", "stop_service_deployment", **arguments)
+
+    def instance_ids(self, cluster: str, hosts: Sequence[str]) -> dict[str, str]:
+        arguments = {"cluster": cluster, "containerInstances": list(hosts[:PAGE])}
+        reply = self.call("read container instances", "describe_container_instances", **arguments)
+        described = reply["containerInstances"]
+        return {
+            host["containerInstanceArn"]: host["ec2InstanceId"]
+            for host in described
+            if "ec2InstanceId" in host
+        }
+
+    def _revision(self, reply: Mapping[str, Any]) -> Revision:
+        described = reply["taskDefinition"]
+        # Keep what Register accepts: a list of read-only fields to strip would go stale.
+        accepted: Any = self.aws.ecs.meta.service_model.operation_model("RegisterTaskDefinition").input_shape
+        return Revision(
+            arn=described["taskDefinitionArn"],
+            definition={key: value for key, value in described.items() if key in accepted.members},
+            tags={tag["key"]: tag.get("value", "") for tag in reply.get("tags", [])},
+            active=described.get("status", "ACTIVE") == "ACTIVE",
+            registered_by=described.get("registeredBy"),
+        )

@@ -1,1 +1,0 @@
-"""All I/O: AWS APIs and OCI registries."""

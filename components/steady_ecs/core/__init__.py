@@ -1,1 +1,0 @@
-"""Decisions without I/O: plain data in, plain data out."""

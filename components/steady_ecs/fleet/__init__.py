@@ -1,0 +1,1 @@
+"""Work on many services at once: audit, protect, prune and redeploy."""

@@ -1,0 +1,249 @@
+"""What is wrong with a scanned fleet. The names of checks and severities are in users' scripts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from steady_ecs.fleet.model import Fleet, Held, Role, ScannedService, Stock, Use, short_digest
+from steady_ecs.model.identity import ServiceId, short_name
+from steady_ecs.model.keep_tags import PREFIX, is_keep_tag
+from steady_ecs.model.lifecycle import Rule, threat, threat_to_kept
+from steady_ecs.text import plural
+
+STUCK_AFTER = 30 * 60
+
+
+class Severity(StrEnum):
+    CRITICAL = "critical"
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+    @property
+    def rank(self) -> int:
+        """The worst is 0."""
+        return list(Severity).index(self)
+
+
+class Check(StrEnum):
+    IMAGE_GONE = "image-gone"
+    IMAGE_EXPIRING = "image-expiring"
+    UNREADABLE = "unreadable"
+    STUCK_ROLLOUT = "stuck-rollout"
+    MIXED_DIGESTS = "mixed-digests"
+    ROLLBACK_GONE = "rollback-gone"
+    TAG_GONE = "tag-gone"
+    TAG_MOVED = "tag-moved"
+    INACTIVE_REVISION = "inactive-revision"
+    NO_BREAKER = "no-breaker"
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    check: Check
+    problem: str
+    fix: str
+    """A sentence, or with no full stop, text that ends in a command."""
+    service: ServiceId | None = None
+    container: str | None = None
+    image: str | None = None
+    digests: tuple[str, ...] = ()
+    rule: int | None = None
+    """The priority of the lifecycle rule."""
+
+
+def findings_of(fleet: Fleet, now: datetime) -> list[Finding]:
+    """Worst first."""
+    found = [
+        Finding(
+            Severity.HIGH if gap.is_in_aws else Severity.MEDIUM,
+            Check.UNREADABLE,
+            gap.problem if gap.service else f"{gap.subject}: {gap.problem}",
+            "Grant the access, or try again."
+            if gap.is_in_aws
+            else "Log in with `docker login`, or try again.",
+            gap.service,
+        )
+        for gap in fleet.gaps
+    ]
+    for service in fleet.services:
+        about = [*_about_service(service, now), *_about_images(service, fleet)]
+        found += [replace(finding, service=service.id) for finding in about]
+    checks = list(Check)
+    return sorted(dict.fromkeys(found), key=lambda one: (one.severity.rank, checks.index(one.check)))
+
+
+def _about_service(service: ScannedService, now: datetime) -> Iterator[Finding]:
+    if rollout := service.unfinished:
+        seconds = (now - rollout.since).total_seconds()
+        if rollout.failed or seconds > STUCK_AFTER + rollout.planned_wait:
+            state = "failed and was not rolled back" if rollout.failed else f"has taken {_duration(seconds)}"
+            yield Finding(
+                Severity.HIGH,
+                Check.STUCK_ROLLOUT,
+                f"The rollout of {short_name(rollout.revision)} {state}, with {rollout.running} of "
+                f"{plural(rollout.desired, 'task')} running. ECS says: {rollout.last_word or 'nothing'}",
+                "Deploy a revision that works.",
+            )
+    for name in service.malformed:
+        problem = "Its image is not a valid reference."
+        yield Finding(Severity.CRITICAL, Check.IMAGE_GONE, problem, "Correct it, and deploy.", container=name)
+    if service.is_inactive:
+        yield Finding(
+            Severity.MEDIUM,
+            Check.INACTIVE_REVISION,
+            f"{short_name(service.revision or '')} was deregistered.",
+            "Deploy again, which registers a new revision.",
+        )
+    if service.lacks:
+        problem = {
+            "breaker": "It has no circuit breaker.",
+            "rollback": "Its circuit breaker does not roll back.",
+        }[service.lacks]
+        yield Finding(Severity.LOW, Check.NO_BREAKER, problem, "Turn on the circuit breaker, with rollback.")
+
+
+def _about_images(service: ScannedService, fleet: Fleet) -> Iterator[Finding]:
+    running = {digest for use in service.using(Role.RUNNING) for digest in use.digests}
+    for use in service.using(Role.RUNNING, Role.ROLLBACK):
+        stock = fleet.stocks.get(use.image.location)
+        if stock is None:  # Its gap is a finding.
+            continue
+        if use.role is Role.RUNNING:
+            found = [*_about_running(use, stock, is_idle=service.desired == 0), *_about_tag(use, stock)]
+        else:
+            found = list(_about_rollback(use, stock, running))
+        yield from (replace(one, container=use.container, image=str(use.image)) for one in found)
+
+
+def _about_running(use: Use, stock: Stock, *, is_idle: bool) -> Iterator[Finding]:
+    worst = Severity.HIGH if is_idle else Severity.CRITICAL
+    needed = stock.needed_by(use)
+    if not needed:
+        problem = f"{use.shown} does not exist."
+        yield Finding(worst, Check.IMAGE_GONE, problem, "Push it again, or deploy another image.")
+    for digest in sorted(needed):
+        name, held = f"{use.shown} at {short_digest(digest)}", stock.images.get(digest)
+        if held is None or held.archived:
+            problem = f"{name} {_fate(held, stock)}."
+            yield Finding(
+                worst, Check.IMAGE_GONE, problem, _replacement(use, stock, digest), digests=(digest,)
+            )
+        elif danger := _danger(use, stock, digest):
+            severity, when, rule = danger
+            problem = f"{name} {when} lifecycle {rule}."
+            fix = _protection(stock, digest)
+            severity = max(severity, worst, key=lambda one: one.rank)
+            yield Finding(severity, Check.IMAGE_EXPIRING, problem, fix, digests=(digest,), rule=rule.priority)
+    lineages = [stock.lineage(digest) for digest in use.digests]
+    if lineages and not frozenset.intersection(*lineages):
+        digests = tuple(sorted(use.digests))
+        yield Finding(
+            Severity.LOW if use.floats else Severity.HIGH,
+            Check.MIXED_DIGESTS,
+            f"Its tasks run {use.shown} at {' and '.join(map(short_digest, digests))}.",
+            _redeploy(use),
+            digests=digests,
+        )
+
+
+def _about_tag(use: Use, stock: Stock) -> Iterator[Finding]:
+    intact = [digest for digest in sorted(use.digests) if not stock.images.get(digest, _GONE).archived]
+    if use.tag is None or not intact:
+        return
+    is_pinned = use.image.digest is not None
+    present = stock.tags.get(use.tag)
+    if present is None and not is_pinned and not use.floats:
+        problem = f"The tag {use.shown} no longer exists."
+        yield Finding(Severity.MEDIUM, Check.TAG_GONE, problem, "Deploy an image that exists.")
+    elif present and not any(present in stock.lineage(digest) for digest in use.digests):
+        consequence = ""
+        if not is_pinned:
+            consequence = (
+                f" The next {'task' if use.floats else 'deployment of any kind'} gets the new image."
+            )
+        yield Finding(
+            Severity.LOW if is_pinned or use.floats else Severity.MEDIUM,
+            Check.TAG_MOVED,
+            f"{use.shown} has moved from {short_digest(intact[0])} to {short_digest(present)}.{consequence}",
+            _redeploy(use),
+            digests=(intact[0], present),
+        )
+
+
+def _about_rollback(use: Use, stock: Stock, running: set[str]) -> Iterator[Finding]:
+    for digest in sorted(use.digests - running):
+        held = stock.images.get(digest)
+        name = f"{use.shown} at {short_digest(digest)}, which ran before,"
+        if held is None or held.archived:
+            problem = f"{name} {_fate(held, stock)}."
+            fix = "`steady-ecs protect` keeps future rollback targets." if use.image.ecr else "Push it again."
+            yield Finding(Severity.LOW, Check.ROLLBACK_GONE, problem, fix, digests=(digest,))
+        elif (danger := _danger(use, stock, digest)) and danger[0] is not Severity.MEDIUM:
+            _, when, rule = danger
+            problem, fix = f"{name} {when} lifecycle {rule}.", _protection(stock, digest)
+            yield Finding(
+                Severity.LOW, Check.IMAGE_EXPIRING, problem, fix, digests=(digest,), rule=rule.priority
+            )
+
+
+_GONE = Held(archived=True)
+
+
+def _fate(held: Held | None, stock: Stock) -> str:
+    if held:
+        return "is archived"
+    return "was deleted" if stock.exists else "was deleted with its repository"
+
+
+def _danger(use: Use, stock: Stock, digest: str) -> tuple[Severity, str, Rule] | None:
+    """An image is as safe as the safest index that lists it."""
+    dangers = []
+    for member in sorted(stock.lineage(digest) & stock.images.keys()):
+        if (found := _own_danger(stock.images[member], stock, follows_tag=use.follows_tag)) is None:
+            return None
+        dangers.append(found)
+    return max(dangers, key=lambda danger: danger[0].rank)
+
+
+def _own_danger(image: Held, stock: Stock, *, follows_tag: bool) -> tuple[Severity, str, Rule] | None:
+    if image.due:
+        return Severity.CRITICAL, "is due for removal now, by", image.due
+    if rule := threat(stock.policy, image.tags):
+        return Severity.HIGH, "can be removed by", rule
+    lasting = [tag for tag in image.tags if tag not in stock.movable]
+    if keep_tag := next(filter(is_keep_tag, image.tags), None):
+        rule = threat_to_kept(stock.policy, keep_tag, image.tags)
+    elif not follows_tag:
+        rule = threat(stock.policy, lasting)
+    return (Severity.MEDIUM, "can lose its tag to a push, and then be removed by", rule) if rule else None
+
+
+def _protection(stock: Stock, digest: str) -> str:
+    tags = stock.images[digest].tags
+    if not threat_to_kept(stock.policy, f"{PREFIX}0", tags):
+        return "steady-ecs protect"
+    shield = "Put the shield first in the lifecycle policy (steady_ecs.with_shield)"
+    return f"{shield}." if any(map(is_keep_tag, tags)) else f"{shield}, then: steady-ecs protect"
+
+
+def _replacement(use: Use, stock: Stock, digest: str) -> str:
+    if digest in stock.images:
+        return "Restore it with `aws ecr update-image-storage-class`."
+    can_move = not stock.images.get(stock.tags.get(use.tag or "", ""), _GONE).archived
+    return _redeploy(use) if can_move else "Push it again, or deploy another image."
+
+
+def _redeploy(use: Use) -> str:
+    return f"steady-ecs redeploy {use.image.name}:{use.tag}"
+
+
+def _duration(seconds: float) -> str:
+    minutes = int(seconds // 60)
+    if minutes < 120:
+        return plural(minutes, "minute")
+    return plural(minutes // 60, "hour") if minutes < 48 * 60 else plural(minutes // (24 * 60), "day")

@@ -1,0 +1,198 @@
+"""Moves every service that uses a tag to the image that the tag names now."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Thread
+
+from steady_ecs.aws.ecs import batches
+from steady_ecs.aws.rate_limit import PacedEcs
+from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, SteadyEcsError
+from steady_ecs.fleet.model import Gap, Role, ScannedService, Use
+from steady_ecs.fleet.scan import Depth, Scanner
+from steady_ecs.fleet.survey import outline_of
+from steady_ecs.model.identity import ServiceId
+from steady_ecs.model.image_ref import Reference
+from steady_ecs.model.names import IMAGE_LABEL
+from steady_ecs.model.revision import Container, containers_of, image_of, labels_of, set_image
+from steady_ecs.pipeline.deploy import base_revision, find_managed, intent_for
+from steady_ecs.rollout.apply import roll_out
+from steady_ecs.rollout.contention import refuse_if_held
+from steady_ecs.rollout.context import WRITING_PATIENCE, Context
+from steady_ecs.rollout.live import Live, read_live
+from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.plan import Intent, RolloutOptions
+
+DEFAULT_WAVE_SIZE = 10
+
+
+@dataclass(frozen=True)
+class RedeployPlan:
+    digest: str | None
+    """None if no service uses the tag, so that it was not looked up."""
+    waves: Sequence[Sequence[ServiceId]] = ()
+    current: Sequence[ServiceId] = ()
+    refused: Sequence[tuple[ServiceId, str]] = ()
+    untagged: Sequence[ServiceId] = ()
+    """They run the repository by a bare digest, which may or may not have come from the tag."""
+    gaps: Sequence[Gap] = ()
+
+
+class Redeployer:
+    def __init__(self, scanner: Scanner, image: Reference, say: Callable[[str], None]) -> None:
+        if image.digest:
+            raise InputError(
+                f"'{image}' has a digest. Give a tag: its services move to what the tag names now. "
+                "To deploy a digest to one service, use `steady-ecs deploy`."
+            )
+        self._scanner = scanner
+        self._image = image
+        self._say = say
+        self._digest = ""
+
+    def plan(self, clusters: Collection[str] = (), wave_size: int = DEFAULT_WAVE_SIZE) -> RedeployPlan:
+        """The first wave is one service, so that a bad image reaches no more than that."""
+        fleet = self._scanner.services(clusters, Depth())
+        users = [service for service in fleet.services if any(map(self._matches, service.uses))]
+        untagged = [s.id for s in fleet.services if s not in users and any(map(self._may_match, s.uses))]
+        if not users:
+            return RedeployPlan(None, untagged=untagged, gaps=fleet.gaps)
+        use = next(filter(self._matches, users[0].uses))
+        container = {
+            "name": use.container,
+            "repositoryCredentials": {"credentialsParameter": use.credentials},
+        }
+        self._digest = self._context(users[0].id).digest(container, self._image)
+        found = dict(
+            zip(
+                (s.id for s in users), self._scanner.each("services checked", self._check, users), strict=True
+            )
+        )
+        moving = [service for service, answer in found.items() if answer is True]
+        return RedeployPlan(
+            self._digest,
+            [moving[:1], *batches(moving[1:], wave_size)] if moving else [],
+            [service for service, answer in found.items() if answer is False],
+            [(service, answer) for service, answer in found.items() if isinstance(answer, str)],
+            untagged,
+            fleet.gaps,
+        )
+
+    def roll(
+        self, wave: Sequence[ServiceId], options: RolloutOptions
+    ) -> Iterator[tuple[ServiceId, Outcome | SteadyEcsError]]:
+        """All at once. Each one is seen to its end, whatever becomes of the others."""
+        futures = [_in_background(partial(self._roll, service, options)) for service in wave]
+        return zip(wave, (future.result() for future in futures), strict=True)
+
+    def _roll(self, service: ServiceId, options: RolloutOptions) -> Outcome | SteadyEcsError:
+        context = self._context(service)
+        try:
+            live = read_live(context.ecs, service.cluster, service.name)
+            return roll_out(context, live, partial(self._intent, context), options)
+        except SteadyEcsError as error:
+            return error
+
+    def _check(self, service: ScannedService) -> bool | str:
+        """Whether it has to move, or why it may not."""
+        context = self._context(service.id)
+        try:
+            live = read_live(context.ecs, service.id.cluster, service.id.name)
+            if not self._intent(context, live).starts_deployment and not service.unfinished:
+                return False
+            refuse_if_held(live.service)
+        except SteadyEcsError as error:
+            return str(error)
+        if service.controller != "ECS":
+            return (
+                f"{service.id} is deployed by its {service.controller} controller. Start a deployment there."
+            )
+        return True
+
+    def _intent(self, context: Context, live: Live) -> Intent:
+        base, managed = base_revision(live), find_managed(context, live.service)
+        definition = base.copy()
+        containers, uses = containers_of(definition), outline_of(base).uses
+        stale = [use for use in uses if self._matches(use) and self._is_stale(context, live, use)]
+        for use in stale:
+            if managed and use.container in managed.owners and managed.owners[use.container].fixed:
+                raise RefusedError(
+                    f"The code of {live.service.id} pins container {use.container!r} to a digest, and the next "
+                    f"`pulumi up` would put it back. Change it there, to {self._digest}."
+                )
+            if use.image.digest:
+                self._repin(containers[use.container], use)
+        for use in uses if stale else ():
+            if not self._matches(use):
+                _refuse_if_moved(context, live, containers[use.container], use)
+        # A reference by tag stays as its deployer wrote it. ECS resolves it again for a new deployment.
+        by_tag = [use for use in stale if use.image.digest is None]
+        if by_tag and context.digest(containers[by_tag[0].container]) != self._digest:
+            raise RefusedError(f"{self._image} has moved again since the plan was made. Run this again.")
+        return replace(intent_for(context, live, definition, managed, {}), force=bool(by_tag))
+
+    def _is_stale(self, context: Context, live: Live, use: Use) -> bool:
+        container = base_revision(live).containers[use.container]
+        return any(
+            not context.is_among(container, self._digest, frozenset({digest}))
+            for digest in use.digests or live.running(use.container)
+        )
+
+    def _repin(self, container: Container, use: Use) -> None:
+        pinned = use.image.pinned(self._digest, keep_tag=use.image.tag is not None)
+        if IMAGE_LABEL in labels_of(container):
+            set_image(container, pinned, tagged=f"{use.image.name}:{use.tag}")
+        else:  # Someone else's container gets none of our labels.
+            container["image"] = pinned
+
+    def _matches(self, use: Use) -> bool:
+        is_ours = use.role is Role.RUNNING and use.image.same_repository(self._image)
+        return is_ours and use.tag == self._image.version
+
+    def _may_match(self, use: Use) -> bool:
+        return use.tag is None and use.image.same_repository(self._image)
+
+    def _context(self, service: ServiceId) -> Context:
+        aws = self._scanner.aws_of(service.account, service.region)
+        context = Context(aws, progress=self._say)
+        context.ecs = PacedEcs(aws, self._scanner.pacer, patience=WRITING_PATIENCE)
+        return context
+
+
+def _refuse_if_moved(context: Context, live: Live, container: Container, use: Use) -> None:
+    """A deployment resolves every tag again, and must not ship another container's unreleased image."""
+    running = frozenset() if use.image.digest or use.floats else live.running(use.container)
+    if not running:
+        return
+    try:
+        if context.is_among(container, context.digest(container), running):
+            return
+        what = "has moved"
+    except ImageNotFoundError:
+        what = "no longer exists"
+    service = live.service.id
+    target = ["--cluster", service.cluster, "--service", service.name, "--region", service.region]
+    pinned = f"{use.container}={image_of(container).pinned(min(running))}"
+    raise RefusedError(
+        f"The tag of container {use.container!r} of {service}, {use.image}, {what}, and a deployment would "
+        f"resolve it again. Deploy an image to that container, or pin what runs: "
+        f"{shlex.join(['steady-ecs', 'deploy', *target, '--image', pinned])}"
+    )
+
+
+def _in_background(work: Callable[[], Outcome | SteadyEcsError]) -> Future[Outcome | SteadyEcsError]:
+    """A pool's threads would keep an interrupted command alive until their rollouts end."""
+    future: Future[Outcome | SteadyEcsError] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future

@@ -1,0 +1,169 @@
+"""Whether two task definitions would run the same thing, and where they differ."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX
+from steady_ecs.model.revision import (
+    Container,
+    Definition,
+    containers_of,
+    is_placeholder,
+    labels_of,
+    variables_of,
+)
+from steady_ecs.text import printable
+
+# In these, an empty string is a value and order matters.
+_VERBATIM = frozenset({"command", "entryPoint", "environment", "dockerLabels", "options", "secrets"})
+_UNORDERED = frozenset(
+    {
+        "dependsOn",
+        "mountPoints",
+        "placementConstraints",
+        "portMappings",
+        "properties",
+        "requiresCompatibilities",
+        "secretOptions",
+        "ulimits",
+        "volumesFrom",
+    }
+)
+# Any other text may hold a secret, so only its field is named.
+_SAFE_TO_SHOW = frozenset(
+    {
+        "cpu",
+        "executionRoleArn",
+        "family",
+        "image",
+        "memory",
+        "networkMode",
+        "taskRoleArn",
+        "versionConsistency",
+    }
+)
+_HEALTH_CHECK_DEFAULTS = {"interval": 30, "timeout": 5, "retries": 3}
+
+
+@dataclass(frozen=True)
+class Difference:
+    field: str
+    change: str
+    """Safe to print: never the value of a variable, a label or a command."""
+
+    def __str__(self) -> str:
+        return printable(f"{self.field}: {self.change}")
+
+
+def differences(
+    live: Definition, wanted: Definition, *, same_image: Collection[str] = ()
+) -> list[Difference]:
+    """`same_image` names containers that are known to run the wanted digest under another spelling."""
+    before, after = _comparable(live), _comparable(wanted)
+    for name in same_image:
+        before["containers"][name]["image"] = after["containers"][name]["image"]
+    return list(_compare(before, after, (), secret=False))
+
+
+def without_empties(value: Any, key: str = "") -> Any:
+    """ECS and other tools write absence as null, false, "", [] or {}."""
+    if key in _VERBATIM:
+        return value
+    if isinstance(value, Mapping):
+        pruned = {name: without_empties(item, name) for name, item in value.items()}
+        return {name: item for name, item in pruned.items() if not _is_empty(item)}
+    if isinstance(value, list):
+        items = [item for item in map(without_empties, value) if not _is_empty(item)]
+        return (
+            sorted(items, key=lambda item: json.dumps(item, sort_keys=True)) if key in _UNORDERED else items
+        )
+    return value
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value is False or value in ("", [], {})
+
+
+def _comparable(definition: Definition) -> dict[str, Any]:
+    task = {key: value for key, value in definition.items() if key != "containerDefinitions"}
+    task["networkMode"] = task.get("networkMode") or "bridge"
+    task["volumes"] = {volume["name"]: _comparable_volume(volume) for volume in task.get("volumes") or []}
+    for role in ("taskRoleArn", "executionRoleArn"):
+        task[role] = short_name(task.get(role) or "")
+    task["runtimePlatform"] = {
+        key: value
+        for key, value in (task.get("runtimePlatform") or {}).items()
+        if value not in ("LINUX", "X86_64")
+    }
+    containers = {
+        name: without_empties(_comparable_container(container, task["networkMode"]))
+        for name, container in containers_of(definition).items()
+    }
+    return {**without_empties(task), "containers": containers}
+
+
+def _comparable_container(container: Container, network_mode: str) -> Container:
+    variables = variables_of(container)
+    variables.pop(IMAGE_VARIABLE, None)
+    check = container.get("healthCheck")
+    return container | {
+        "cpu": container.get("cpu") or None,
+        "essential": "yes" if container.get("essential", True) else "no",
+        "versionConsistency": container.get("versionConsistency") or "enabled",
+        "placeholder": is_placeholder(container),
+        "environment": variables,
+        "secrets": {entry["name"]: entry["valueFrom"] for entry in container.get("secrets") or []},
+        "dockerLabels": {k: v for k, v in labels_of(container).items() if not k.startswith(LABEL_PREFIX)},
+        "healthCheck": check
+        and _HEALTH_CHECK_DEFAULTS | {key: value for key, value in check.items() if value},
+        "portMappings": [
+            _comparable_port(port, network_mode) for port in container.get("portMappings") or [] if port
+        ],
+    }
+
+
+def _comparable_port(port: Mapping[str, Any], network_mode: str) -> dict[str, Any]:
+    implied = port.get("containerPort") if network_mode in ("awsvpc", "host") else None
+    return {**port, "protocol": port.get("protocol") or "tcp", "hostPort": port.get("hostPort") or implied}
+
+
+def _comparable_volume(volume: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(volume)
+    for kind in ("efsVolumeConfiguration", "s3filesVolumeConfiguration"):
+        if volume.get(kind):
+            result[kind] = {"rootDirectory": "/"} | without_empties(volume[kind])
+    if docker := volume.get("dockerVolumeConfiguration"):
+        result["dockerVolumeConfiguration"] = {"driver": "local", "scope": "task"} | without_empties(docker)
+    return result
+
+
+def _compare(before: Any, after: Any, path: tuple[str, ...], *, secret: bool) -> Iterator[Difference]:
+    if before == after:
+        return
+    key = path[-1] if path else ""
+    is_whole_item = len(path) == 2 and path[0] in ("containers", "volumes")
+    one_sided = before is None or after is None
+    if all(isinstance(side, dict | None) for side in (before, after)) and not (is_whole_item and one_sided):
+        before, after = before or {}, after or {}
+        secret = secret or (key in _VERBATIM and not is_whole_item)
+        for name in sorted(before.keys() | after.keys()):
+            yield from _compare(before.get(name), after.get(name), (*path, name), secret=secret)
+    elif not secret and all(_can_show(key, side) for side in (before, after)):
+        yield Difference(".".join(path), f"{_show(before)} -> {_show(after)}")
+    else:
+        yield Difference(
+            ".".join(path), "added" if before is None else "removed" if after is None else "changed"
+        )
+
+
+def _can_show(key: str, value: Any) -> bool:
+    return isinstance(value, int | None) or (isinstance(value, str) and key in _SAFE_TO_SHOW)
+
+
+def _show(value: Any) -> str:
+    return "unset" if value is None else str(value)

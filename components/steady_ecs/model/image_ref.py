@@ -1,0 +1,155 @@
+"""Image references, read as Docker reads them."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+
+from steady_ecs.errors import InputError
+from steady_ecs.text import shown
+
+DOCKER_HUB = "docker.io"
+MAX_REFERENCE_LENGTH = 1024
+
+_DOCKER_HUB_HOSTS = frozenset({DOCKER_HUB, "index.docker.io", "registry-1.docker.io"})
+_PUBLIC_ECR_HOSTS = frozenset({"public.ecr.aws", "ecr-public.aws.com"})
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}")
+_ECR_HOST = re.compile(r"(\d{12})\.dkr[.-]ecr(?:-fips)?\.([a-z0-9][a-z0-9-]*)\.(.+?)(?::443)?")
+_PARTITION_OF_DOMAIN = {
+    "amazonaws.com": "aws",
+    "on.aws": "aws",
+    "amazonaws.com.cn": "aws-cn",
+    "on.amazonwebservices.com.cn": "aws-cn",
+    "amazonaws.eu": "aws-eusc",
+    "c2s.ic.gov": "aws-iso",
+    "sc2s.sgov.gov": "aws-iso-b",
+    "cloud.adc-e.uk": "aws-iso-e",
+    "csp.hci.ic.gov": "aws-iso-f",
+}
+_FORM = "Write [registry/]repository[:tag][@sha256:digest], such as 'nginx:1.27' or 'ghcr.io/acme/app:v1'."
+
+
+@dataclass(frozen=True)
+class EcrRepository:
+    account: str
+    region: str
+    partition: str
+    name: str
+
+    @property
+    def arn(self) -> str:
+        return f"arn:{self.partition}:ecr:{self.region}:{self.account}:repository/{self.name}"
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    """As it was written, without tag or digest."""
+    registry: str
+    repository: str
+    tag: str | None = None
+    digest: str | None = None
+
+    def __str__(self) -> str:
+        return self.name + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
+
+    @property
+    def ecr(self) -> EcrRepository | None:
+        """The private ECR repository, if that is where the image is."""
+        host = _ECR_HOST.fullmatch(self.registry.lower())
+        if not host or host[3] not in _PARTITION_OF_DOMAIN:
+            return None
+        account, region, domain = host.groups()
+        partition = "aws-us-gov" if region.startswith("us-gov-") else _PARTITION_OF_DOMAIN[domain]
+        return EcrRepository(account, region, partition, self.repository)
+
+    @property
+    def tagged(self) -> str | None:
+        """`name:tag`, with Docker's default tag if nothing was given. None for a digest alone."""
+        if self.digest and not self.tag:
+            return None
+        return f"{self.name}:{self.tag or 'latest'}"
+
+    @property
+    def version(self) -> str:
+        """What a registry is asked for: the digest, or else the tag."""
+        return self.digest or self.tag or "latest"
+
+    @property
+    def location(self) -> EcrRepository | tuple[str, str]:
+        """A key that is equal for all spellings of one repository."""
+        if ecr := self.ecr:
+            return ecr
+        host = canonical_host(self.registry)
+        return "public.ecr.aws" if host in _PUBLIC_ECR_HOSTS else host, self.repository
+
+    def same_repository(self, other: Reference) -> bool:
+        return self.location == other.location
+
+    def pinned(self, digest: str, *, keep_tag: bool = False) -> str:
+        return f"{(keep_tag and self.tagged) or self.name}@{digest}"
+
+
+def canonical_host(registry: str) -> str:
+    host = registry.lower().removesuffix(":443")
+    return DOCKER_HUB if host in _DOCKER_HUB_HOSTS else host
+
+
+def is_digest(text: object) -> bool:
+    return isinstance(text, str) and _DIGEST.fullmatch(text) is not None
+
+
+def parse_reference(text: object, *, path: str = "") -> Reference:
+    if not isinstance(text, str):
+        raise InputError(f"an image reference must be a string, not {shown(text)}. {_FORM}", path=path)
+    if len(text) > MAX_REFERENCE_LENGTH:
+        raise InputError(
+            f"{shown(text)} has {len(text)} characters; an image reference may have {MAX_REFERENCE_LENGTH}.",
+            path=path,
+        )
+    reference = _parse(text)
+    if reference is None:
+        raise InputError(f"{shown(text)} is not an image reference. {_fix(text)}", path=path)
+    return reference
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse(text: str) -> Reference | None:
+    # Imported late: compiling its grammar is a good part of the command's start-up time.
+    from docker_image import digest, reference
+
+    if any(character.isspace() for character in text):  # The library lets a final newline through.
+        return None
+    try:
+        parsed = reference.Reference.parse_normalized_named(text)
+    except (reference.InvalidReference, digest.InvalidDigest):
+        return None
+    registry, _, repository = parsed["name"].partition("/")
+    name = text.partition("@")[0]
+    if parsed["tag"]:
+        name = name.rpartition(":")[0]
+    return Reference(name, registry, repository, parsed["tag"], parsed["digest"])
+
+
+def _fix(text: str) -> str:
+    name, at, digest = text.partition("@")
+    _, colon, tag = name.rpartition("/")[2].partition(":")
+    repository = name.removesuffix(colon + tag)
+    if "$" in text or "{{" in text:
+        return "It holds a variable that was never filled in."
+    if any(character.isspace() for character in text):
+        return "Remove the white space."
+    if "://" in text:
+        return f"Leave out {shown(text.partition('://')[0] + '://')}."
+    if text.startswith("arn:"):
+        return "Give the repository's URL, not its ARN."
+    if at and not is_digest(digest):
+        return "After '@' comes 'sha256:' and 64 lower-case hexadecimal digits."
+    if colon and not re.fullmatch(r"\w[\w.-]{0,127}", tag, re.ASCII):
+        return "A tag is 1 to 128 letters, digits, '_', '.' or '-', and starts with neither '.' nor '-'."
+    if repository != repository.lower() and _parse(repository.lower()):
+        return f"Repository names are lower case: {shown(repository.lower() + colon + tag + at + digest)}."
+    if len(repository) > 255:
+        return "A repository name may have 255 characters."
+    return _FORM

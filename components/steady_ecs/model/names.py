@@ -1,0 +1,39 @@
+"""Every family suffix, label and tag that steady-ecs stores in users' accounts. Never change one."""
+
+# Task definition families.
+TEMPLATE_SUFFIX = "-template"
+ONE_OFF_SUFFIX = "-one-off"
+"""For one-off tasks that differ from the service. Some tools deploy the newest revision of its own family."""
+
+# Labels and variables of a container.
+LABEL_PREFIX = "steady-ecs."
+OWNERSHIP_LABEL = "steady-ecs.ownership"
+IMAGE_LABEL = "steady-ecs.image"
+IMAGE_VARIABLE = "STEADY_ECS_IMAGE"
+DIGEST_LABEL = "steady-ecs.digest"
+"""The digest that `IMAGE_LABEL` was written for, to tell when another tool has only copied that label."""
+PLACEHOLDER_LABEL = "steady-ecs.placeholder"
+"""Marks a container as not released yet. It stores the image, so it stops matching when any tool changes that."""
+
+TAG_PREFIX = "steady-ecs:"
+
+# Tags of a service.
+HOLD_TAG = "steady-ecs:hold"
+"""Nothing may roll the service. The value is the reason."""
+TEMPLATE_TAG = "steady-ecs:template"
+"""The family of the template, which says who owns what."""
+
+# Tags of a revision.
+SERVICE_TAG = "steady-ecs:service"
+"""On a template or a one-off task: `cluster/service`, since services can share a family."""
+START_COUNT_TAG = "steady-ecs:start-count"
+"""On a placeholder revision: how many tasks the first release starts."""
+NOTE_TAG = "steady-ecs:note"
+"""A release's note. A long one goes on in `steady-ecs:note-2` and so on."""
+ROLLBACK_TAG = "steady-ecs:rolled-back-from"
+"""On a revision that `rollback` made: the `family:number` that it took out of service."""
+BUILT_ON_TAG = "steady-ecs:built-on"
+"""The revision before, on one that has a note, a migration or a rollback's tag.
+
+It shows when another tool has only copied those tags, and when a migration kept a revision from being deployed.
+"""

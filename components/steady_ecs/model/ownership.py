@@ -1,0 +1,128 @@
+"""Who owns each field of a container, and the merge that gives each owner its way."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from steady_ecs.errors import RefusedError
+from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX, OWNERSHIP_LABEL, TEMPLATE_SUFFIX
+from steady_ecs.model.revision import (
+    Container,
+    Definition,
+    Revision,
+    containers_of,
+    image_if_valid,
+    image_of,
+    labels_of,
+    mark_placeholder,
+    set_image,
+    set_variables,
+    tag_of,
+    variables_of,
+)
+
+ImageMode = Literal["follow", "locked", "pipeline", "floating"]
+PipelineField = Literal["command", "entry_point", "secrets", "docker_labels"]
+
+FORMAT_VERSION = 1
+_API_FIELD = {"command": "command", "entry_point": "entryPoint", "secrets": "secrets"}
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """One container's record, stored as JSON in a label of the template."""
+
+    image: ImageMode = "follow"
+    env: tuple[str, ...] = ()
+    """Names and globs of the variables that the pipeline owns."""
+    fields: tuple[PipelineField, ...] = ()
+    start: str | None = None
+    """A pipeline container's declared reference, as it was written."""
+    hidden: tuple[str, ...] = ()
+    """The variables whose values are Pulumi secrets."""
+    fixed: bool = False
+    """Code names the image by its digest."""
+
+    @property
+    def involves_pipeline(self) -> bool:
+        return self.image == "pipeline" or bool(self.env or self.fields)
+
+    def pipeline_owns_variable(self, name: str) -> bool:
+        return name != IMAGE_VARIABLE and any(fnmatchcase(name, pattern) for pattern in self.env)
+
+    def to_label(self) -> str:
+        record = {"version": FORMAT_VERSION, **{key: value for key, value in vars(self).items() if value}}
+        return json.dumps(record, sort_keys=True, separators=(",", ":"))
+
+
+def ownership_of(template: Revision) -> dict[str, Ownership]:
+    return {name: _read(container, template) for name, container in template.containers.items()}
+
+
+def _read(container: Container, template: Revision) -> Ownership:
+    where = f"The ownership record of container {container['name']!r} in {template.name}"
+    try:
+        record = json.loads(labels_of(container)[OWNERSHIP_LABEL])
+        if record["version"] > FORMAT_VERSION:
+            raise RefusedError(f"{where} was written by a newer steady-ecs. Upgrade this one.")
+        lists = {key: tuple(record.get(key, ())) for key in ("env", "fields", "hidden")}
+        return Ownership(
+            image=record["image"], start=record.get("start"), fixed=bool(record.get("fixed")), **lists
+        )
+    except (KeyError, TypeError, ValueError):
+        raise RefusedError(f"{where} cannot be read. Only Pulumi may register that family.") from None
+
+
+def merge(template: Revision, released: Mapping[str, Container]) -> Definition:
+    """The template, with what the pipeline owns taken from the containers that it has released."""
+    definition = template.copy()
+    definition["family"] = template.family.removesuffix(TEMPLATE_SUFFIX)
+    owners = ownership_of(template)
+    for name, container in containers_of(definition).items():
+        owner = owners[name]
+        container["dockerLabels"].pop(OWNERSHIP_LABEL)
+        if name in released:
+            take_pipeline_fields(container, released[name], owner)
+        elif owner.start:
+            # The template holds a digest for every image that could be found.
+            exists = image_of(container).digest is not None
+            set_image(container, owner.start)
+            if not exists:
+                mark_placeholder(container)
+    return definition
+
+
+def take_pipeline_fields(container: Container, source: Container, owner: Ownership) -> None:
+    """Make `container` equal to `source` in all that the pipeline owns, absences too."""
+    ours = {k: v for k, v in variables_of(container).items() if not owner.pipeline_owns_variable(k)}
+    theirs = {k: v for k, v in variables_of(source).items() if owner.pipeline_owns_variable(k)}
+    set_variables(container, ours | theirs)
+    for field in owner.fields:
+        if field == "docker_labels":
+            ours = {k: v for k, v in labels_of(container).items() if k.startswith(LABEL_PREFIX)}
+            theirs = {k: v for k, v in labels_of(source).items() if not k.startswith(LABEL_PREFIX)}
+            container["dockerLabels"] = ours | theirs
+        elif value := source.get(_API_FIELD[field]):
+            container[_API_FIELD[field]] = copy.deepcopy(value)
+        else:
+            container.pop(_API_FIELD[field], None)
+    if owner.image == "pipeline" and image_if_valid(source):
+        set_image(container, source["image"], tagged=tag_of(source))
+    elif owner.image == "pipeline":
+        container["image"] = source["image"]
+
+
+def secret_values(template: Revision) -> frozenset[str]:
+    """What must be masked if a container prints it."""
+    owners = ownership_of(template)
+    return frozenset(
+        value
+        for name, container in template.containers.items()
+        for variable, value in variables_of(container).items()
+        if value and variable in owners[name].hidden
+    )

@@ -1,0 +1,58 @@
+"""Free text in AWS tags, whose values have a narrow alphabet and 256 characters."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from steady_ecs.errors import InputError
+from steady_ecs.model.names import NOTE_TAG
+
+LONGEST_VALUE = 256
+_MOST_PARTS = 4
+# A value may not begin with "aws:", and spaces at its ends may be trimmed.
+_NEEDS_ESCAPE = re.compile(r"[^A-Za-z0-9 _.:/+@-]|\A | \Z|(?<=\A[Aa][Ww][Ss]):")
+
+
+def escape(text: str) -> str:
+    """What a tag cannot hold becomes `=XX` for each of its bytes, as in mail."""
+
+    def in_hex(found: re.Match[str]) -> str:
+        return "".join(f"={byte:02X}" for byte in found[0].encode(errors="surrogateescape"))
+
+    return _NEEDS_ESCAPE.sub(in_hex, text)
+
+
+def unescape(value: str) -> str:
+    def as_text(found: re.Match[str]) -> str:
+        return bytes.fromhex(found[0].replace("=", "")).decode(errors="replace")
+
+    return re.sub(r"(?:=[0-9A-F]{2})+", as_text, value)
+
+
+def split(text: str, most: int, what: str) -> list[str]:
+    """At most `most` tag values that together hold all of `text`."""
+    values: list[str] = []
+    rest = text
+    while rest:
+        if len(values) == most:
+            raise InputError(
+                f"{what} is too long: only {len(text) - len(rest)} of its {len(text)} characters fit in "
+                "AWS tags, where most punctuation counts as three. Shorten it."
+            )
+        size = next(n for n in range(LONGEST_VALUE, 0, -1) if len(escape(rest[:n])) <= LONGEST_VALUE)
+        values.append(escape(rest[:size]))
+        rest = rest[size:]
+    return values
+
+
+def note_tags(note: str) -> dict[str, str]:
+    return dict(zip(_keys(), split(note, _MOST_PARTS, "the note"), strict=False))
+
+
+def note_of(tags: Mapping[str, str]) -> str:
+    return "".join(unescape(tags.get(key, "")) for key in _keys())
+
+
+def _keys() -> list[str]:
+    return [NOTE_TAG, *(f"{NOTE_TAG}-{part}" for part in range(2, _MOST_PARTS + 1))]

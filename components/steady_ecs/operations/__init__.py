@@ -1,1 +1,0 @@
-"""What the providers and the command both do to a service."""

@@ -1,0 +1,1 @@
+"""What a pipeline or an operator does to a service: one file for each verb."""

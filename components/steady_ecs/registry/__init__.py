@@ -1,0 +1,1 @@
+"""Looks images up in ECR and in any OCI registry."""

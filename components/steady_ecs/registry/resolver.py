@@ -1,0 +1,156 @@
+"""The one way to ask about an image, whichever registry holds it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
+
+from steady_ecs.aws.ecr import Ecr
+from steady_ecs.aws.session import Aws
+from steady_ecs.errors import (
+    EmptyRepositoryError,
+    ImageNotFoundError,
+    RemoteError,
+    RepositoryNotFoundError,
+    SteadyEcsError,
+)
+from steady_ecs.model.image_ref import Reference
+from steady_ecs.model.keep_tags import is_keep_tag
+from steady_ecs.model.manifest import ImageFacts, Manifest, digest_of
+from steady_ecs.registry.credentials import Login, login_from_secret
+from steady_ecs.registry.http import Web
+from steady_ecs.registry.oci import Registry
+from steady_ecs.text import nearest
+
+__all__ = ["ImageFacts", "Images", "Login", "Memo", "login_from_secret"]
+
+T = TypeVar("T")
+_IMAGES_TO_SUGGEST_FROM = 3000
+
+
+class Images:
+    """Safe to share between threads.
+
+    With `cache`, each tag is resolved once and a failure is remembered too: right for a scan, wrong for
+    anything that outlives a push. A `login` is ignored for private ECR, which goes by the AWS identity.
+    """
+
+    def __init__(self, aws: Aws, *, cache: bool = False) -> None:
+        self._aws = aws
+        self._web = Web(aws.clock)
+        self._answers = Memo() if cache else None
+        self._registries = Memo()
+        self._manifests: dict[Hashable, Manifest] = {}
+        self._facts: dict[Hashable, ImageFacts] = {}
+
+    def digest(self, reference: Reference, *, login: Login | None = None) -> str:
+        """The digest that the reference names now. A digest in the reference is checked to exist."""
+        if self._answers is None:
+            return self._resolve(reference, login)
+        key = (reference.location, reference.version, login)
+        return self._answers.get(key, lambda: self._resolve(reference, login))
+
+    def inspect(self, reference: Reference, *, login: Login | None = None) -> ImageFacts:
+        """Content never changes, so a digest that was inspected before costs no call and proves nothing."""
+        digest = reference.digest or self.digest(reference, login=login)
+        key = (reference.location, digest)
+        if key in self._facts:
+            return self._facts[key]
+        with self._explaining(reference, login):
+            manifest = self._manifests.get(key) or self._source(reference, login).manifest(digest)
+        if manifest is None:
+            raise self._not_found(reference, login)
+        config = None
+        if config_digest := manifest.config_digest:
+            try:
+                config = self._blob(reference, login, config_digest)
+            except SteadyEcsError:
+                return manifest.facts()  # Not remembered: the next attempt may do better.
+        return self._facts.setdefault(key, manifest.facts(config))
+
+    def _resolve(self, reference: Reference, login: Login | None) -> str:
+        source = self._source(reference, login)
+        digest = None
+        with self._explaining(reference, login):
+            if isinstance(source, Registry):
+                digest = source.digest(reference.version)
+            elif manifest := source.manifest(reference.version):
+                digest = manifest.digest
+                self._manifests[reference.location, digest] = manifest  # Saves `inspect` a call.
+        if digest is None:
+            raise self._not_found(reference, login)
+        return digest
+
+    def _source(self, reference: Reference, login: Login | None) -> Ecr | Registry:
+        if repository := reference.ecr:
+            return Ecr(self._aws, repository)
+        # Kept for its token.
+        key = (reference.registry, reference.repository, login)
+        return self._registries.get(key, lambda: Registry(self._web, reference, login))
+
+    def _blob(self, reference: Reference, login: Login | None, digest: str) -> bytes:
+        source = self._source(reference, login)
+        if isinstance(source, Registry):
+            return source.blob(digest)
+        content = self._web.request("GET", source.blob_url(digest)).body
+        if digest_of(content, like=digest) != digest:
+            raise RemoteError(f"ECR sent content that does not match {digest}.")
+        return content
+
+    @contextmanager
+    def _explaining(self, reference: Reference, login: Login | None) -> Iterator[None]:
+        """Name the image in whatever goes wrong."""
+        try:
+            yield
+        except RepositoryNotFoundError as error:
+            source, names = self._source(reference, login), []
+            with suppress(SteadyEcsError):
+                names = source.neighbours() if isinstance(source, Ecr) else []
+            hint = _listed("Nearest repositories", nearest(reference.repository, names))
+            raise RepositoryNotFoundError(f"image '{reference}' does not exist: {error}{hint}") from None
+        except RemoteError as error:
+            raise type(error)(f"Could not look up image '{reference}'. {error}", code=error.code) from None
+
+    def _not_found(self, reference: Reference, login: Login | None) -> ImageNotFoundError:
+        missing = f"image '{reference}' does not exist"
+        source = self._source(reference, login)
+        tags: list[str] = []
+        with suppress(SteadyEcsError):  # The hint needs a permission that the look-up does not.
+            if isinstance(source, Registry):
+                tags = [] if reference.digest else source.tags()[::-1]
+            elif images := source.images(limit=1 if reference.digest else _IMAGES_TO_SUGGEST_FROM):
+                images.sort(key=lambda image: image.pushed_at, reverse=True)
+                tags = [tag for image in images for tag in image.tags]
+            else:
+                return EmptyRepositoryError(f"{missing}: its repository is empty. Push an image first.")
+        if reference.digest:
+            return ImageNotFoundError(f"{missing}: it was deleted, or never pushed to this repository.")
+        tags = [tag for tag in tags if not is_keep_tag(tag)]
+        hint = _listed("Nearest tags", nearest(reference.version, tags)) or _listed("Other tags", tags[:5])
+        return ImageNotFoundError(f"{missing}. Push it, or correct the name.{hint}")
+
+
+class Memo:
+    """Computes each key once, even when threads ask at the same moment. Remembers our own errors too."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._outcomes: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._outcomes:
+                try:
+                    self._outcomes[key] = compute()
+                except SteadyEcsError as error:
+                    self._outcomes[key] = error
+        outcome = self._outcomes[key]
+        if isinstance(outcome, SteadyEcsError):
+            raise outcome.with_traceback(None)
+        return cast("T", outcome)
+
+
+def _listed(label: str, names: list[str]) -> str:
+    return f" {label}: {', '.join(map(repr, names))}." if names else ""

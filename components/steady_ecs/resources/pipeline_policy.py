@@ -1,0 +1,197 @@
+"""The IAM policies that the command needs for chosen services, and no more."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.names import HOLD_TAG, ONE_OFF_SUFFIX, SERVICE_TAG
+from steady_ecs.resources.grants import Statement, allow, document
+
+LARGEST_POLICY = 6144
+"""IAM's limit for a managed policy, in characters other than white space."""
+SERVICES_PER_POLICY = 2
+MOST_SERVICES = 10 * SERVICES_PER_POLICY
+"""A role takes ten managed policies, unless that quota was raised."""
+
+_READ_IMAGES = (
+    "ecr:BatchGetImage",
+    "ecr:DescribeImages",
+    "ecr:GetDownloadUrlForLayer",
+    "ecr:GetLifecyclePolicy",
+)
+_UPLOAD = (
+    "ecr:BatchCheckLayerAvailability",
+    "ecr:CompleteLayerUpload",
+    "ecr:InitiateLayerUpload",
+    "ecr:UploadLayerPart",
+)
+# IAM cannot narrow these to a resource.
+_ANYWHERE = (
+    "ecs:DescribeTaskDefinition",
+    "ecs:ListClusters",
+    "ecs:ListTaskDefinitions",
+    "elasticloadbalancing:DescribeTargetGroups",
+    "elasticloadbalancing:DescribeTargetHealth",
+    "logs:DescribeLogGroups",
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A service, and what its task refers to."""
+
+    service: Arn
+    cluster: str
+    family: str
+    roles: Sequence[str] = ()
+    """Names or ARNs."""
+    images: Sequence[str] = ()
+    pushed: Sequence[str] = ()
+    """The images whose repositories the pipeline may push to."""
+    secrets: Sequence[str] = ()
+    """`valueFrom` values."""
+    log_groups: Sequence[tuple[str, str | None]] = ()
+    """Each with its region, if that is not the service's."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.cluster}/{self.service.resource.rpartition('/')[2]}"
+
+    def ecs(self, resource: str) -> str:
+        return str(replace(self.service, resource=resource))
+
+
+def policy_for(targets: Sequence[Target]) -> str:
+    """One managed policy, which is all that these services need."""
+    statements = [*_services(targets), *_tasks(targets), *_images(targets), *_look_ups(targets)]
+    secrets = [arn for target in targets for arn in _secret_arns(target)]
+    # Where secrets are too many to list, their descriptions (never values) are opened for the account.
+    for resources in (secrets, [":".join([*arn.split(":")[:6], "*"]) for arn in secrets]):
+        text = document([*statements, *allow(["secretsmanager:DescribeSecret"], resources)])
+        size = len(json.dumps(json.loads(text), separators=(",", ":")))
+        if size <= LARGEST_POLICY:
+            return text
+    raise InputError(
+        f"the policy for {' and '.join(target.name for target in targets)} takes {size} characters, and IAM allows "
+        f"{LARGEST_POLICY}. Give each service a PipelineRole of its own; they can share one `role`.",
+        path="services",
+    )
+
+
+def _when(statements: list[Statement], operator: str, key: str, values: Iterable[str]) -> list[Statement]:
+    condition: dict[str, Any] = {operator: {key: sorted(set(values))}}
+    return [{**statement, "Condition": condition} for statement in statements]
+
+
+def _services(targets: Sequence[Target]) -> list[Statement]:
+    services = [str(target.service) for target in targets]
+    records = [
+        target.ecs(f"service-{kind}/{target.name}/*")
+        for target in targets
+        for kind in ("deployment", "revision")
+    ]
+    actions = (
+        "ecs:DescribeServiceDeployments",
+        "ecs:DescribeServiceRevisions",
+        "ecs:DescribeServices",
+        "ecs:ListServiceDeployments",
+        "ecs:StopServiceDeployment",
+    )
+    tagging = allow(["ecs:TagResource", "ecs:UntagResource"], services)
+    statements = [
+        *allow(actions, [*services, *records]),
+        *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HOLD_TAG]),
+    ]
+    for target in targets:
+        # A call that only changes the count names no revision.
+        update = allow(["ecs:UpdateService"], [str(target.service)])
+        statements += _when(
+            update,
+            "ArnLikeIfExists",
+            "ecs:task-definition",
+            [target.ecs(f"task-definition/{target.family}:*")],
+        )
+    return statements
+
+
+def _tasks(targets: Sequence[Target]) -> list[Statement]:
+    families = [
+        target.ecs(f"task-definition/{target.family}{suffix}:*")
+        for target in targets
+        for suffix in ("", ONE_OFF_SUFFIX)
+    ]
+    clusters = [target.ecs(f"cluster/{target.cluster}") for target in targets]
+    tasks = [target.ecs(f"task/{target.cluster}/*") for target in targets]
+    hosts = [target.ecs(f"container-instance/{target.cluster}/*") for target in targets]
+    creating = ("RegisterTaskDefinition", "RunTask")
+    return [
+        *allow(["ecs:RegisterTaskDefinition"], families),
+        # It applies only to what the statements around it allow to be created.
+        *_when(allow(["ecs:TagResource"], ["*"]), "StringEquals", "ecs:CreateAction", creating),
+        *_when(allow(["ecs:RunTask"], families), "ArnEquals", "ecs:cluster", clusters),
+        *_when(allow(["ecs:ListServices", "ecs:ListTasks"], ["*"]), "ArnEquals", "ecs:cluster", clusters),
+        *allow(["ecs:DescribeContainerInstances", "ecs:DescribeTasks"], [*tasks, *hosts]),
+        *_when(
+            allow(["ecs:StopTask"], tasks),
+            "StringEquals",
+            f"aws:ResourceTag/{SERVICE_TAG}",
+            (target.name for target in targets),
+        ),
+    ]
+
+
+def _images(targets: Sequence[Target]) -> list[Statement]:
+    used = _repositories(image for target in targets for image in (*target.images, *target.pushed))
+    pushed = _repositories(image for target in targets for image in target.pushed)
+    return [
+        *allow([*_READ_IMAGES, "ecr:PutImage"], used),  # PutImage adds keep-tags.
+        *allow(_UPLOAD, pushed),
+        *allow(["ecr:GetAuthorizationToken"], ["*"] if pushed else []),
+    ]
+
+
+def _repositories(images: Iterable[str]) -> list[str]:
+    return [found.arn for image in images if (found := parse_reference(image).ecr)]
+
+
+def _look_ups(targets: Sequence[Target]) -> list[Statement]:
+    roles = [
+        role
+        if Arn.parse(role)
+        else str(replace(target.service, service="iam", region="", resource=f"role/{role}"))
+        for target in targets
+        for role in target.roles
+    ]
+    streams = [
+        str(
+            replace(
+                target.service,
+                service="logs",
+                region=region or target.service.region,
+                resource=f"log-group:{group}:*",
+            )
+        )
+        for target in targets
+        for group, region in target.log_groups
+    ]
+    has_parameters = any(":secretsmanager:" not in secret for target in targets for secret in target.secrets)
+    return [
+        *_when(
+            allow(["iam:PassRole"], roles), "StringEquals", "iam:PassedToService", ["ecs-tasks.amazonaws.com"]
+        ),
+        *allow(["iam:GetRole"], roles),
+        *allow(["logs:GetLogEvents"], streams),
+        *allow([*_ANYWHERE, *(["ssm:DescribeParameters"] if has_parameters else [])], ["*"]),
+    ]
+
+
+def _secret_arns(target: Target) -> list[str]:
+    arns = [":".join(secret.split(":")[:7]) for secret in target.secrets if ":secretsmanager:" in secret]
+    # The second form matches a reference that lacks the ARN's random suffix.
+    return [form for arn in arns for form in (arn, f"{arn}-??????")]

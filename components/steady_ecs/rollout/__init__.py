@@ -1,0 +1,1 @@
+"""Changes a service, for `pulumi up` and the command alike."""

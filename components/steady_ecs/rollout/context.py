@@ -1,0 +1,67 @@
+"""What every operation works with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from steady_ecs.aws.ecs import Ecs
+from steady_ecs.aws.session import Aws
+from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.image_ref import Reference, parse_reference
+from steady_ecs.model.revision import Container, image_of
+from steady_ecs.registry.resolver import Images, Login, login_from_secret
+from steady_ecs.text import printable
+
+# ECS registers one revision a second for a whole account, so a fleet's rollouts queue for minutes.
+WRITING_PATIENCE = 900.0
+
+
+class Context:
+    """`progress` gets one line at a time. `logins` are registry credentials by container name."""
+
+    def __init__(
+        self,
+        aws: Aws,
+        *,
+        progress: Callable[[str], None] = lambda _line: None,
+        patience: float = WRITING_PATIENCE,
+        ecs: Ecs | None = None,
+        images: Images | None = None,
+        logins: Mapping[str, Login] | None = None,
+    ) -> None:
+        self.aws = aws
+        self.clock = aws.clock
+        self.ecs = ecs or Ecs(aws, patience=patience)
+        self.images = images or Images(aws)
+        self._progress = progress
+        self._logins = logins or {}
+        self._stored_logins: dict[str, Login | None] = {}
+
+    def say(self, line: str) -> None:
+        self._progress(printable(line))
+
+    def login(self, container: Container) -> Login | None:
+        """None leaves it to Docker's configuration."""
+        secret = (container.get("repositoryCredentials") or {}).get("credentialsParameter")
+        if container["name"] in self._logins or not secret:
+            return self._logins.get(container["name"])
+        if secret not in self._stored_logins:
+            self._stored_logins[secret] = None
+            with suppress(SteadyEcsError):  # Often only the execution role may read it.
+                self._stored_logins[secret] = login_from_secret(self.aws, secret)
+        return self._stored_logins[secret]
+
+    def digest(self, container: Container, reference: Reference | None = None) -> str:
+        return self.images.digest(reference or image_of(container), login=self.login(container))
+
+    def is_part_of(self, container: Container, index: str, digest: str) -> bool | None:
+        """Whether `digest` is one platform's image in `index`: Fargate may report either. None if unknown."""
+        try:
+            pinned = parse_reference(image_of(container).pinned(index))
+            return digest in self.images.inspect(pinned, login=self.login(container)).children
+        except SteadyEcsError:
+            return None
+
+    def is_among(self, container: Container, digest: str, running: frozenset[str]) -> bool:
+        return digest in running or any(self.is_part_of(container, digest, other) for other in running)

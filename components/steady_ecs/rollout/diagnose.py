@@ -1,0 +1,131 @@
+"""From the evidence of a failed rollout to its cause and what to try."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from steady_ecs.model.identity import short_name
+from steady_ecs.rollout.failures import Cause, Obstacle, TaskFailure
+from steady_ecs.rollout.outcome import Diagnosis
+from steady_ecs.text import plural
+
+_MOST_LINES = 3
+_LONGEST_LOG_LINE = 300
+
+_SUMMARY = {
+    Cause.EXITED: "container {container} exited{code}",
+    Cause.OUT_OF_MEMORY: "container {container} ran out of memory",
+    Cause.UNHEALTHY_TARGET: "the new tasks failed the load balancer's health checks",
+    Cause.UNHEALTHY_CONTAINER: "container {container} failed its health check",
+    Cause.IMAGE_PULL: "an image could not be pulled",
+    Cause.SECRET: "a secret could not be read",
+    Cause.LOGGING: "logging could not be set up",
+    Cause.CANNOT_START: "ECS could not start the tasks",
+    Cause.PLACEMENT: "no host satisfies the placement constraints",
+    Cause.NO_CAPACITY: "there is no capacity for the new tasks",
+    Cause.DEADLOCK: "the deployment percentages let ECS neither stop an old task nor start a new one",
+}
+ADVICE = {
+    Cause.EXITED: "Read the log, then run the image locally with the same command and variables.",
+    Cause.OUT_OF_MEMORY: "Raise the memory of the task or the container, or lower what the process takes.",
+    Cause.UNHEALTHY_TARGET: (
+        "Check that the container answers on that port and path, that its security group admits the load "
+        "balancer, and that the grace period covers its start-up."
+    ),
+    Cause.UNHEALTHY_CONTAINER: "Run the health check's command inside the image, or lengthen its start period.",
+    Cause.IMAGE_PULL: (
+        "Check that the image exists for this architecture, that the execution role may pull it, and that "
+        "the subnets reach the registry (NAT, VPC endpoints or a public IP)."
+    ),
+    Cause.SECRET: "Check that the secret exists, that the execution role may read it, and that the subnets reach it.",
+    Cause.LOGGING: "Check that the log group exists and that the execution role may write to it.",
+    Cause.CANNOT_START: "Check the command, the entry point, the volumes and the roles against ECS's reason.",
+    Cause.PLACEMENT: "Loosen the constraints, or add hosts that satisfy them.",
+    Cause.NO_CAPACITY: "Add hosts, raise the vCPU quota, use more subnets, or ask for less CPU and memory.",
+    Cause.DEADLOCK: "Raise the maximum percent or lower the minimum healthy percent.",
+    Cause.WRONG_IMAGE: (
+        "Stop those tasks and deploy by digest. On EC2, ECS_IMAGE_PULL_BEHAVIOR=always keeps a host from "
+        "starting a cached image."
+    ),
+    Cause.STOPPED_BY_ECS: "Look at the service's alarms and events, and at who may have stopped the deployment.",
+    Cause.SUPERSEDED: "Let the other deployment finish, then run this again.",
+    Cause.DEADLINE: "If the tasks are only slow to start or drain, allow a longer timeout.",
+    Cause.ONE_OFF_TASK: "Fix the command or the image, then run this again.",
+    Cause.SERVICE_DELETED: "Find out who deleted it, then run `pulumi up --refresh`.",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    failures: Sequence[TaskFailure] = ()
+    obstacles: Sequence[Obstacle] = ()
+    ecs_reason: str = ""
+    """ECS's own word on the deployment."""
+    timed_out: str = ""
+    """How far the deployment had come, if the deadline ended it."""
+    details: Sequence[str] = ()
+    """Target health, events, and whatever could not be read."""
+    instances: Mapping[str, str] = field(default_factory=dict)
+    """EC2 instance ids by container instance ARN."""
+
+
+def leading_failure(failures: Sequence[TaskFailure]) -> TaskFailure | None:
+    """One that cannot heal, or else the latest of the commonest kind."""
+    counts = Counter(failure.cause for failure in failures)
+    return max(reversed(failures), key=lambda found: (found.permanent, counts[found.cause]), default=None)
+
+
+def describe_failure(failure: TaskFailure) -> str:
+    code = "" if failure.exit_code is None else f" with code {failure.exit_code}"
+    return _SUMMARY[failure.cause].format(container=failure.container, code=code)
+
+
+def describe_obstacle(obstacle: Obstacle) -> str:
+    return _SUMMARY[obstacle.cause]
+
+
+def only_host(evidence: Evidence) -> str | None:
+    """The instance, if every failure happened on the same one."""
+    hosts = {failure.host for failure in evidence.failures}
+    host = hosts.pop() if len(hosts) == 1 else None
+    return host and evidence.instances.get(host, short_name(host))
+
+
+def diagnose(evidence: Evidence) -> Diagnosis:
+    failure = leading_failure(evidence.failures)
+    obstacle = max(reversed(evidence.obstacles), key=lambda found: found.permanent, default=None)
+    if obstacle and (obstacle.permanent or not failure):
+        cause, summary = obstacle.cause, describe_obstacle(obstacle)
+    elif failure:
+        cause = failure.cause
+        summary = f"{describe_failure(failure)} ({plural(len(evidence.failures), 'task')} failed)"
+    elif evidence.timed_out:
+        cause, summary = Cause.DEADLINE, "the deadline passed, and no task had failed"
+    else:
+        cause, summary = Cause.STOPPED_BY_ECS, "the deployment was ended, and no task had failed"
+    advice = ADVICE[cause]
+    if host := only_host(evidence):
+        summary += f"; every failure was on instance {host}"
+        advice += f" If only {host} is at fault, drain it."
+    lines = [
+        *(f"task {found.task}: {found.reason}" for found in evidence.failures[-_MOST_LINES:]),
+        *(found.message for found in evidence.obstacles[-_MOST_LINES:]),
+        *evidence.details,
+        evidence.ecs_reason and f"ECS says: {evidence.ecs_reason}",
+        evidence.timed_out,
+    ]
+    return Diagnosis(cause, summary, advice, tuple(dict.fromkeys(filter(None, lines))))
+
+
+def masked(line: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        # A secret of several lines reaches the log as several events.
+        for part in filter(None, (piece.strip() for piece in secret.splitlines())):
+            line = line.replace(part, "[secret]")
+    return line
+
+
+def log_excerpt(lines: Iterable[str], secrets: Iterable[str]) -> tuple[str, ...]:
+    return tuple(masked(line, secrets).rstrip()[:_LONGEST_LOG_LINE] for line in lines)

@@ -1,0 +1,103 @@
+"""How a rollout ended, as data and as a report."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from steady_ecs.model.identity import ServiceId, short_name
+from steady_ecs.rollout.failures import Cause
+from steady_ecs.text import printable
+
+
+class Verdict(StrEnum):
+    SUCCEEDED = "succeeded"
+    UNCHANGED = "unchanged"
+    STARTED = "started"
+    """The caller chose not to wait."""
+    AWAITING_IMAGE = "awaiting-image"
+    REGISTERED = "registered"
+    """Another controller deploys this service. The revision is ready for it."""
+    ROLLED_BACK = "rolled-back"
+    """It failed, and the old revision was seen serving again."""
+    FAILED = "failed"
+    SUPERSEDED = "superseded"
+    TIMED_OUT = "timed-out"
+
+
+_HEADLINES = {
+    Verdict.SUCCEEDED: "{revision} is running",
+    Verdict.UNCHANGED: "nothing to deploy; it is on {revision}",
+    Verdict.STARTED: "{revision} is being deployed; not waiting for it",
+    Verdict.AWAITING_IMAGE: "no tasks yet, because the repository is empty. Push an image and deploy it",
+    Verdict.REGISTERED: "{revision} is registered for the next deployment, which its controller must start",
+    Verdict.ROLLED_BACK: "{revision} failed and was rolled back",
+    Verdict.FAILED: "{revision} failed",
+    Verdict.SUPERSEDED: "{revision} was superseded by another deployment",
+    Verdict.TIMED_OUT: "{revision} did not finish in time",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: Cause
+    summary: str
+    advice: str
+    evidence: tuple[str, ...] = ()
+    log_tail: tuple[str, ...] = ()
+    serving: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    service: ServiceId
+    revision: str
+    """The ARN of the revision that was meant to run."""
+    digests: Mapping[str, str] = field(default_factory=dict)
+    deployment: str | None = None
+    notes: tuple[str, ...] = ()
+    """What was skipped, could not be verified or is unprotected."""
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.diagnosis is None
+
+    def report(self) -> str:
+        headline = _HEADLINES[self.verdict].format(revision=short_name(self.revision))
+        rows: list[tuple[str, tuple[str, ...]]] = []
+        if found := self.diagnosis:
+            rows = [
+                ("Cause", (found.summary,)),
+                ("Evidence", found.evidence),
+                ("Log", found.log_tail),
+                ("Serving", (found.serving,) if found.serving else ()),
+                ("Try", (found.advice,)),
+            ]
+        lines = [f"{self.service}: {headline}."]
+        for title, texts in [*rows, ("Note", self.notes)]:
+            lines += [f"  {'' if index else title + ':':<10}{text}" for index, text in enumerate(texts)]
+        return "\n".join(map(printable, lines))
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Outcome:
+        diagnosis = None
+        if found := data["diagnosis"]:
+            lists = {key: tuple(found[key]) for key in ("evidence", "log_tail")}
+            diagnosis = Diagnosis(**found | lists | {"cause": Cause(found["cause"])})
+        return cls(
+            Verdict(data["verdict"]),
+            ServiceId(**data["service"]),
+            data["revision"],
+            data["digests"],
+            data["deployment"],
+            tuple(data["notes"]),
+            diagnosis,
+        )

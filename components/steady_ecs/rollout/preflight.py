@@ -1,0 +1,175 @@
+"""Everything that can be known about a revision without starting a task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from steady_ecs.aws import lookups
+from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, RemoteError
+from steady_ecs.model import checks
+from steady_ecs.model.identity import Arn, short_name
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.revision import Container, containers_of, floats, image_of, is_placeholder
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.plan import Intent
+
+Check = Callable[[], str | None]
+"""Returns the problem. Raises RemoteError if the check cannot be made."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    digests: Mapping[str, str]
+    """What each container must run. Floating ones are left out."""
+    skipped: tuple[str, ...]
+
+
+def check(context: Context, live: Live, intent: Intent) -> Checked:
+    """Raises RefusedError with every problem found."""
+    checks = _Checks(context, live, intent)
+    named = dict(checks.all())
+    with ThreadPoolExecutor(max_workers=8) as pool:
+        results = {name: pool.submit(run) for name, run in named.items()}
+    problems, skipped = checks.without_look_ups(), []
+    for name, result in results.items():
+        try:
+            problems.append(result.result())
+        except InputError as error:
+            problems.append(str(error))
+        except RemoteError as error:
+            skipped.append(f"skipped the check of {name}. {error}")
+    if found := [problem for problem in problems if problem]:
+        listed = "".join(f"\n  - {problem}" for problem in found)
+        # A replacement has deleted the old service by now.
+        state = "was not changed" if live.release else "has no release, and none was started"
+        raise RefusedError(f"{live.service.id} {state}, because:{listed}")
+    return Checked(dict(sorted(checks.digests.items())), tuple(skipped))
+
+
+class _Checks:
+    def __init__(self, context: Context, live: Live, intent: Intent) -> None:
+        self.digests: dict[str, str] = {}
+        self._context = context
+        self._aws = context.aws
+        self._live = live
+        self._intent = intent
+        self._definition = intent.definition
+        self._balancers = intent.settings.get(
+            "loadBalancers", live.service.described.get("loadBalancers", [])
+        )
+
+    def without_look_ups(self) -> list[str | None]:
+        service = self._live.service
+        problems: list[str | None] = [*checks.port_problems(self._definition, self._balancers)]
+        limits = service.configuration
+        if service.is_rolling and not service.is_daemon:
+            count = service.desired_count if self._intent.count is None else self._intent.count
+            percentages = limits.get("minimumHealthyPercent", 100), limits.get("maximumPercent", 200)
+            problems.append(checks.deadlock_problem(range(count, count + 1), *percentages))
+        return problems
+
+    def all(self) -> Iterator[tuple[str, Check]]:
+        for name, container in containers_of(self._definition).items():
+            if not is_placeholder(container):
+                yield f"the image of {name}", partial(self._image, container, self._held_to(container))
+            log = container.get("logConfiguration") or {}
+            for secret in [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]:
+                yield f"{_secret_name(secret)} of container {name!r}", partial(self._secret, secret, name)
+            options = log.get("options") or {}
+            if "awslogs-group" in options and options.get("awslogs-create-group") != "true":
+                yield f"log group {options['awslogs-group']}", partial(self._log_group, options)
+        for key in ("executionRoleArn", "taskRoleArn"):
+            if role := self._definition.get(key):
+                yield f"role {short_name(role)}", partial(self._role, role)
+        for balancer in self._balancers:
+            if arn := balancer.get("targetGroupArn"):
+                yield f"target group {arn}", partial(self._target_group, arn)
+
+    def _held_to(self, container: Container) -> frozenset[str]:
+        """What runs under a tag that this rollout carries over. A new deployment resolves that tag again."""
+        current = self._live.released.get(container["name"])
+        carried_over = current and current["image"] == container["image"] and not floats(current)
+        if not carried_over or floats(container) or self._intent.force or "@" in container["image"]:
+            return frozenset()
+        return self._live.running(container["name"])
+
+    def _image(self, container: Container, running: frozenset[str]) -> str | None:
+        name, reference = container["name"], image_of(container)
+        if known := reference.digest or (min(running) if len(running) == 1 else None):
+            self.digests[name] = known  # Still verified afterwards if the registry is down now.
+        try:
+            digest = self._context.digest(container)
+        except ImageNotFoundError:
+            if not running:
+                raise
+            return self._moved(container, running, "has been deleted", "push it again")
+        if running and not self._context.is_among(container, digest, running):
+            return self._moved(
+                container, running, f"has moved to {digest}", f"deploy it: {self._command(container)}"
+            )
+        if not floats(container):
+            self.digests[name] = digest
+        if needed := checks.platform_of(self._definition):
+            pinned = parse_reference(reference.pinned(digest))
+            offered = self._context.images.inspect(pinned, login=self._context.login(container)).platforms
+            if not offered:
+                raise RemoteError("Its architecture could not be read.")
+            return checks.platform_problem(str(reference), offered, needed)
+        return None
+
+    def _moved(self, container: Container, running: frozenset[str], what: str, other_way: str) -> str:
+        pinned = image_of(container).pinned(min(running))
+        return (
+            f"container {container['name']!r} runs {min(running)}, but its tag {container['image']} {what}, "
+            f"and a new deployment would resolve the tag again.\n"
+            f"    Either {other_way}\n"
+            f"    or pin what runs: {self._command(container, pinned)}"
+        )
+
+    def _command(self, container: Container, image: str | None = None) -> str:
+        service = self._live.service.id
+        return (
+            f"steady-ecs deploy --cluster {service.cluster} --service {service.name} "
+            f"--image {container['name']}={image or container['image']}"
+        )
+
+    def _secret(self, secret: Mapping[str, str], container: str) -> str | None:
+        if lookups.secret_exists(self._aws, secret["valueFrom"], self._live.service.id.account):
+            return None
+        return f"{_secret_name(secret)} of container {container!r} does not exist. Create it, or correct its name."
+
+    def _log_group(self, options: Mapping[str, str]) -> str | None:
+        name = options["awslogs-group"]
+        if lookups.log_group_exists(self._aws, name, options.get("awslogs-region")):
+            return None
+        return f"log group {name} does not exist. Create it, or correct its name."
+
+    def _role(self, name_or_arn: str) -> str | None:
+        arn = Arn.parse(name_or_arn)
+        if arn and arn.account != self._live.service.id.account:
+            return f"role {name_or_arn} is in another account than the service. Use a role of this account."
+        role = lookups.role(self._aws, name_or_arn)
+        if role is None:
+            return f"role {name_or_arn} does not exist. Create it, or correct its name."
+        if "ecs-tasks.amazonaws.com" not in str(
+            role.get("AssumeRolePolicyDocument", "ecs-tasks.amazonaws.com")
+        ):
+            return f"role {name_or_arn} cannot be assumed by tasks. Let it trust ecs-tasks.amazonaws.com."
+        return None
+
+    def _target_group(self, arn: str) -> str | None:
+        group: Mapping[str, Any] | None = lookups.target_group(self._aws, arn)
+        if group is None:
+            return f"target group {arn} does not exist. Create it, or correct its ARN."
+        return checks.target_type_problem(self._definition, group)
+
+
+def _secret_name(secret: Mapping[str, str]) -> str:
+    """A bare word is not shown: the usual mistake is to give the secret itself."""
+    source = secret["valueFrom"]
+    return f"secret {source}" if source.startswith(("arn:", "/")) else f"the parameter for {secret['name']}"

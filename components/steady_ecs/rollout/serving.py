@@ -1,0 +1,53 @@
+"""Whether a deployment's tasks take traffic, before ECS calls the deployment complete."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from steady_ecs.model.revision import Revision
+
+Address = tuple[str | None, int | None]
+"""A task's own IP address, or a port on its host."""
+
+
+def serving_addresses(
+    tasks: Sequence[Mapping[str, Any]], revision: Revision, desired: int
+) -> frozenset[Address] | None:
+    """Where the tasks listen, or None until enough of them run and pass their own health checks."""
+    checked = any(
+        found.get("healthCheck") and found.get("essential", True) for found in revision.containers.values()
+    )
+    ready = [
+        task
+        for task in tasks
+        if task.get("lastStatus") == "RUNNING" and (not checked or task.get("healthStatus") == "HEALTHY")
+    ]
+    if len(ready) < desired:
+        return None
+    containers = [container for task in ready for container in task.get("containers", [])]
+    return frozenset(
+        [
+            (nic.get("privateIpv4Address"), None)
+            for found in containers
+            for nic in found.get("networkInterfaces", [])
+        ]
+        + [
+            (None, binding.get("hostPort"))
+            for found in containers
+            for binding in found.get("networkBindings", [])
+        ]
+    )
+
+
+def targets_are_healthy(
+    health: Sequence[Mapping[str, Any]], addresses: frozenset[Address], desired: int
+) -> bool:
+    """Hosts can reuse a port, so an old task may be taken for ours: hence none that matches may be unwell."""
+    by_ip = any(ip for ip, _ in addresses)
+    states = [
+        entry["TargetHealth"]["State"]
+        for entry in health
+        if ((entry["Target"]["Id"], None) if by_ip else (None, entry["Target"].get("Port"))) in addresses
+    ]
+    return states.count("healthy") >= desired and not {"initial", "unhealthy"} & set(states)

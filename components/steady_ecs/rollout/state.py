@@ -1,0 +1,104 @@
+"""What one look at a service says about one deployment."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from steady_ecs.model.service import Deployment, ServiceView
+from steady_ecs.rollout.failures import Obstacle, TaskFailure, failure_limit
+
+
+class Standing(Enum):
+    UNDER_WAY = auto()
+    COMPLETE = auto()
+    FAILING = auto()
+    """It is still the primary deployment, and should be stopped."""
+    ROLLING_BACK = auto()
+    SUPERSEDED = auto()
+    DELETED = auto()
+
+
+@dataclass(frozen=True)
+class Watch:
+    deployment: Deployment
+    """Ours, as ECS first showed it."""
+    earlier: frozenset[str] = frozenset()
+    """The ids of the deployments that came before it."""
+    fallback: str | None = None
+    """The revision that a rollback returns to."""
+    max_failed_tasks: int | None = None
+    count: int | None = None
+    """The service's, as ECS first showed it."""
+    must_serve: bool = False
+    """It completed with no tasks, which proves nothing: only tasks that are seen serving do."""
+
+
+def judge(
+    watch: Watch,
+    service: ServiceView,
+    failures: Sequence[TaskFailure] = (),
+    obstacles: Sequence[Obstacle] = (),
+) -> Standing:
+    if not service.is_active:
+        return Standing.DELETED
+    ours, primary = service.deployment(watch.deployment.id), service.primary
+    if primary is None:
+        return Standing.UNDER_WAY
+    if ours is not primary:
+        return _judge_displaced(watch, ours, primary)
+    if is_stale(watch, service):
+        return Standing.UNDER_WAY
+    if is_settled(service) and not watch.must_serve:
+        return Standing.COMPLETE
+    if (
+        primary.state == "FAILED"
+        or any(failure.permanent for failure in failures)
+        or any(obstacle.permanent for obstacle in obstacles)
+        or len(failures) >= failure_limit(service.desired_count, watch.max_failed_tasks)
+    ):
+        return Standing.FAILING
+    return Standing.UNDER_WAY
+
+
+def is_stale(watch: Watch, service: ServiceView) -> bool:
+    """Whether our deployment is shown as it was before our update."""
+    ours, began = service.deployment(watch.deployment.id), watch.deployment.updated_at
+    # A change of count need not touch the deployment at once, so a stale read can have the same time.
+    has_old_count = watch.count not in (None, service.desired_count)
+    return ours is not None and (ours.updated_at < began or (ours.updated_at == began and has_old_count))
+
+
+def is_settled(service: ServiceView) -> bool:
+    """COMPLETED alone is not enough: early success criteria grant it while old tasks still run."""
+    primary = service.primary
+    if primary is None or primary.state != "COMPLETED" or primary.running < service.desired_count:
+        return False
+    others = [other for other in service.deployments if other is not primary]
+    return service.controller != "ECS" or not any(other.running for other in others)
+
+
+def _judge_displaced(watch: Watch, ours: Deployment | None, primary: Deployment) -> Standing:
+    began = watch.deployment.created_at
+    if primary.id in watch.earlier or primary.created_at < began:
+        # An old primary is either a stale read or a rollback, which can begin and end between two polls.
+        moved_since = ours is not None or primary.updated_at > began
+        return Standing.ROLLING_BACK if moved_since else Standing.UNDER_WAY
+    we_failed = ours is not None and ours.state == "FAILED"
+    if primary.revision == watch.fallback and (we_failed or primary.mentions_rollback):
+        return Standing.ROLLING_BACK
+    return Standing.SUPERSEDED
+
+
+def built_in_waiting(configuration: Mapping[str, Any]) -> float:
+    """The seconds that a deployment strategy spends waiting on purpose. The deadline does not count them."""
+    minutes = configuration.get("bakeTimeInMinutes", 0)
+    if configuration.get("strategy") == "CANARY":
+        minutes += configuration.get("canaryConfiguration", {}).get("canaryBakeTimeInMinutes", 10)
+    if configuration.get("strategy") == "LINEAR":
+        linear = configuration.get("linearConfiguration", {})
+        minutes += math.ceil(100 / linear.get("stepPercent", 10)) * linear.get("stepBakeTimeInMinutes", 6)
+    return float(minutes * 60)

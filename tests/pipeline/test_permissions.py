@@ -1,0 +1,91 @@
+"""The calls that the command really makes, against the policy that PipelineRole gives."""
+
+import json
+
+import pytest
+
+from steady_ecs.model.identity import Arn
+from steady_ecs.resources.pipeline_policy import Target, policy_for
+from tests.support.cli import on_service, ship, unmanaged
+from tests.support.ecs import target_group
+from tests.support.iam import only_allowed_by
+from tests.support.quick_stack import LOG_GROUP, pipeline_stack
+
+TRUST = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.com"}, "Action": "sts:AssumeRole"}
+
+
+@pytest.fixture
+def policy(box):
+    """For service web, which has roles, secrets, a log group and a load balancer."""
+    trust = json.dumps({"Version": "2012-10-17", "Statement": [TRUST]})
+    roles = {
+        key: box.client("iam").create_role(RoleName=key, AssumeRolePolicyDocument=trust)["Role"]["Arn"]
+        for key in ("taskRoleArn", "executionRoleArn")
+    }
+    secret = box.client("secretsmanager").create_secret(Name="database", SecretString="x")["ARN"]
+    box.client("ssm").put_parameter(Name="/web/key", Value="x", Type="String")
+    secrets = {"DATABASE": f"{secret}:password::", "KEY": "/web/key"}
+    balancer = {"targetGroupArn": target_group(box), "containerName": "app", "containerPort": 3000}
+    stack = pipeline_stack(
+        box, app={"secrets": secrets}, task_definition=roles, settings={"loadBalancers": [balancer]}
+    )
+    target = Target(
+        Arn.parse(stack.seen.service["serviceArn"]),
+        "sandbox",
+        "web",
+        roles=list(roles.values()),
+        images=[stack.first.reference],
+        secrets=list(secrets.values()),
+        log_groups=[(LOG_GROUP, None)],
+    )
+    return policy_for([target])
+
+
+def test_the_policy_allows_every_call_of_every_verb(box, policy):
+    behaviours = {"v2": "healthy", "v3": "healthy", "crash": "crash", "sick": "unhealthy", "slow": "slow"}
+    image = {tag: f"app={box.push(f'web:{tag}', behaviour=how).reference}" for tag, how in behaviours.items()}
+    steps = [
+        (0, "deploy", "--image", image["v2"], "--before", "migrate", "--note", "n"),
+        (0, "deploy", "--image", image["v3"], "--wait", "serving"),
+        (4, "deploy", "--image", image["crash"]),
+        (4, "deploy", "--image", image["sick"]),
+        (2, "deploy", "--image", image["v2"] + "x"),
+        (0, "deploy", "--image", image["slow"], "--no-wait"),
+        (0, "rollback"),
+        (0, "hold", "--reason", "r"),
+        (0, "rollback", "--to", "1", "--no-wait"),
+        (0, "status", "--watch"),
+        (0, "release"),
+        (0, "run", "--image", image["v3"], "--", "true"),
+        (7, "run", "--timeout", "3", "--", "sleep", "99"),
+    ]
+    with only_allowed_by(box, [policy]) as denied:
+        ran = [on_service(box, *arguments, code=None) for _, *arguments in steps]
+    assert denied == []
+    assert [found.code for found in ran] == [code for code, *_ in steps]
+    assert "skipped" not in "".join(found.text for found in ran)
+
+
+def test_the_policy_allows_nothing_on_another_service(box, policy):
+    other = unmanaged(box, "other", app=box.push("other:v1").reference)
+    image, ecs, task = box.push("other:v2"), other.ecs, other.tasks[0]["taskArn"]
+    web = ecs.describe_services(cluster="sandbox", services=["web"])["services"][0]["serviceArn"]
+    containers = [{"name": "app", "image": "nginx", "memory": 64}]
+    attempts = [
+        lambda: other.update(desiredCount=0),
+        lambda: ecs.stop_task(cluster="sandbox", task=task),
+        lambda: ecs.run_task(cluster="sandbox", taskDefinition="other"),
+        lambda: ecs.update_service(cluster="sandbox", service="web", taskDefinition="other"),
+        lambda: ecs.register_task_definition(family="web-template", containerDefinitions=containers),
+        lambda: ecs.register_task_definition(
+            family="web", containerDefinitions=containers, taskRoleArn="arn:aws:iam::123456789012:role/admin"
+        ),
+        lambda: ecs.untag_resource(resourceArn=web, tagKeys=["steady-ecs:template"]),
+    ]
+    with only_allowed_by(box, [policy]):
+        on_service(box, "deploy", "--image", f"app={image.reference}", service="other", code=8)
+        on_service(box, "deploy", "--image", f"app={image.reference}", code=8)
+        for attempt in attempts:
+            with pytest.raises(ecs.exceptions.ClientError, match="AccessDenied"):
+                attempt()
+    ship(box, "v3", service="other")

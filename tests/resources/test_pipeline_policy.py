@@ -1,0 +1,114 @@
+import json
+
+import pulumi
+import pytest
+
+from steady_ecs import PipelineRole
+from steady_ecs.errors import InputError
+from steady_ecs.model.identity import Arn
+from steady_ecs.resources.github_trust import check_subjects, trust_policy
+from steady_ecs.resources.pipeline_policy import Target, policy_for
+from tests.support.iam import allows
+
+REGISTRY = "123456789012.dkr.ecr.us-east-1.amazonaws.com"
+REPOSITORY = "arn:aws:ecr:us-east-1:123456789012:repository/"
+SECRET = "arn:aws:secretsmanager:us-east-1:123456789012:secret:"
+PROVIDER = "arn:aws:iam::123456789012:oidc-provider/token.actions.githubusercontent.com"
+
+
+def target(name, **facts):
+    service = Arn.parse(f"arn:aws:ecs:us-east-1:123456789012:service/production-cluster/{name}")
+    usual = {
+        "roles": [f"{name}-task-1234567", f"{name}-execution-1234567"],
+        "images": [f"{REGISTRY}/{name}:v1", f"{REGISTRY}/sidecar:v1", "nginx:1"],
+        "log_groups": [(f"/ecs/{name}", None)],
+    }
+    return Target(service, "production-cluster", name, **usual | facts)
+
+
+def test_two_services_with_long_names_and_many_secrets_fit_one_policy():
+    secrets = [f"{SECRET}secret-{number}-AbCdEf" for number in range(60)]
+    policy = policy_for([target(letter * 40, secrets=secrets) for letter in "ab"])
+    assert len("".join(policy.split())) <= 6144
+    assert all(allows([policy], "secretsmanager:DescribeSecret", secret) for secret in secrets)
+    assert not allows([policy], "secretsmanager:GetSecretValue", secrets[0])
+
+
+def test_a_few_secrets_are_named_one_by_one():
+    policy = policy_for([target("web", secrets=[f"{SECRET}ours"])])
+    assert allows([policy], "secretsmanager:DescribeSecret", f"{SECRET}ours-AbCdEf")
+    assert not allows([policy], "secretsmanager:DescribeSecret", f"{SECRET}theirs-AbCdEf")
+
+
+def test_a_policy_that_iam_would_refuse_is_refused_first():
+    with pytest.raises(InputError, match="IAM allows 6144"):
+        policy_for([target(letter * 250) for letter in "ab"])
+
+
+def test_pushing_is_allowed_only_where_it_was_asked_for():
+    assert not allows([policy_for([target("web")])], "ecr:UploadLayerPart", f"{REPOSITORY}web")
+    policy = policy_for([target("web", pushed=[f"{REGISTRY}/web:v1"])])
+    assert allows([policy], "ecr:UploadLayerPart", f"{REPOSITORY}web")
+    assert not allows([policy], "ecr:UploadLayerPart", f"{REPOSITORY}sidecar")
+    assert not allows([policy], "ecr:BatchDeleteImage", f"{REPOSITORY}web")
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        "*",
+        "",
+        "acme/web",
+        "repo:acme/web",
+        "repo:acme/web:*",
+        "repo:acme/*:ref:refs/heads/main",
+        "repo:acme/web*:environment:production",
+        "repo:acm?/web:environment:production",
+        "repo:acme/web:pull_request",
+        "repo:acme/web:ref:refs/pull/1/merge",
+        "repo:acme/web:ref:*",
+        "repo:acme/web:ref:refs/heads/*",
+        "repo:acme/web:ref:refs/tags/?*",
+        "repo:acme/web:environment:*",
+        "repo:acme/web:environment:${stage}",
+        "repo:acme/web:environment:production\n",
+        "repository_owner:acme",
+    ],
+)
+def test_a_wide_or_malformed_subject_is_refused(subject):
+    with pytest.raises(InputError, match=r"github_subjects\[0\]"):
+        check_subjects([subject])
+
+
+def test_the_trust_policy_binds_audience_and_subjects():
+    subjects = ["repo:acme/web:environment:Production EU", "repo:acme@12/web@34:ref:refs/tags/v*"]
+    (statement,) = json.loads(trust_policy(PROVIDER, subjects))["Statement"]
+    assert statement["Principal"] == {"Federated": PROVIDER}
+    assert statement["Condition"] == {
+        "StringEquals": {"token.actions.githubusercontent.com:aud": "sts.amazonaws.com"},
+        "StringLike": {"token.actions.githubusercontent.com:sub": subjects},
+    }
+    with pytest.raises(InputError, match="IAM allows 2048"):
+        trust_policy(PROVIDER, subjects * 30)
+
+
+OTHER = {"cluster": "main", "service_name": "web", "family": "web"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"services": [OTHER]}, "either `role`"),
+        ({"services": [], "role": "ci"}, "Give 1 to 20"),
+        ({"services": ["web"], "role": "ci"}, r"services\[0\]: expected a Service or a dictionary"),
+        ({"services": [OTHER | {"family": "*"}], "role": "ci"}, r"services\[0\].family"),
+        ({"services": [OTHER | {"roles": ["*"]}], "role": "ci"}, "does not name one thing"),
+        ({"services": [OTHER], "role": "ci", "repositories": ["nginx"]}, "private ECR"),
+        ({"services": [OTHER], "role": "ci", "role_args": {"name": "x"}}, "role_args: a given role"),
+        ({"services": [OTHER], "github_subjects": ["repo:acme/*:*"]}, "other repositories"),
+        ({"services": [OTHER], "github_subject": "x"}, "Did you mean 'github_subjects'"),
+    ],
+)
+def test_the_component_refuses_bad_arguments_before_it_registers_anything(arguments, expected):
+    with pytest.raises(pulumi.RunError, match=f"PipelineRole 'ci': .*{expected}"):
+        PipelineRole("ci", **arguments)
