@@ -5,6 +5,12 @@ import os
 import pytest
 
 from steady_ecs_sandbox.clock import DEFAULT_SPEED
+from steady_ecs_sandbox.engine import toolchain
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("pinned_engine") and toolchain.uses_own_engine():
+        pytest.skip(f"peculiar to Pulumi {toolchain.PINS['pulumi'].version} or the sandbox's bridge")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,15 +8,9 @@ import time
 
 import pytest
 
-from steady_ecs_sandbox.engine import toolchain
 from tests.support.stacks import Stack
 
-pytestmark = [
-    pytest.mark.engine,
-    pytest.mark.skipif(
-        bool(toolchain.official_aws_plugin()), reason="the official plugin replaces the bridge"
-    ),
-]
+pytestmark = [pytest.mark.engine, pytest.mark.pinned_engine]
 
 LIFECYCLE = """
     import json
@@ -30,12 +24,13 @@ LIFECYCLE = """
     })
     task = aws.ecs.TaskDefinition(
         "task", family="web", task_role_arn=role.arn,
-        container_definitions=json.dumps([{"name": "app", "image": "app", "memory": 128}]),
+        container_definitions=pulumi.Output.secret(
+            json.dumps([{"name": "app", "image": "app", "memory": 128, "command": ["secret-text"]}])),
     )
     service = aws.ecs.Service(
         "service", name="web", cluster="sandbox", task_definition=task.arn, desired_count=0,
         tags={"release": "2" if second else "1"},
-        opts=pulumi.ResourceOptions(ignore_changes=["desiredCount", 'tags["steady-ecs:hold"]']),
+        opts=pulumi.ResourceOptions(ignore_changes=["desiredCount"]),
     )
     aws.cloudwatch.LogGroup("logs", name="logs", retention_in_days=7)
     aws.cloudwatch.LogGroup("lost", name="lost")
@@ -76,11 +71,12 @@ def test_a_stack_is_created_refreshed_changed_and_destroyed(live_box, tmp_path):
     )
     for secret in ("sensitive-text", "secret-text"):
         assert secret not in json.dumps(stack.export()) + preview.output + created.output
+        assert secret not in json.dumps(preview.events + created.events)
 
     assert stack.preview().changes == {}
 
     ecs.update_service(cluster="sandbox", service="web", desiredCount=2)
-    ecs.tag_resource(resourceArn=arn, tags=[{"key": "steady-ecs:hold", "value": "yes"}])
+    ecs.tag_resource(resourceArn=arn, tags=[{"key": "stray", "value": "yes"}])
     logs.put_retention_policy(logGroupName="logs", retentionInDays=1)
     logs.delete_log_group(logGroupName="lost")
     refreshed = stack.refresh()
@@ -104,7 +100,7 @@ def test_a_stack_is_created_refreshed_changed_and_destroyed(live_box, tmp_path):
     [service] = ecs.describe_services(cluster="sandbox", services=["web"], include=["TAGS"])["services"]
     assert service["taskDefinition"].endswith("web:2")
     assert service["desiredCount"] == 2
-    assert {tag["key"]: tag["value"] for tag in service["tags"]} == {"release": "2", "steady-ecs:hold": "yes"}
+    assert {tag["key"]: tag["value"] for tag in service["tags"]} == {"release": "2"}
 
     assert stack.destroy().changes == {"delete": 10}
     assert logs.describe_log_groups()["logGroups"] == []
@@ -149,7 +145,13 @@ def test_imports_explicit_providers_dynamic_providers_and_policies_work_together
         pulumi.export("far", [far.arn, far.tags_all])
         pulumi.export("near", aws.get_region().region)
     """
-    result = Stack(live_box, tmp_path / "stack", program).up(policy_packs=[pack])
+    decoys = tmp_path / "bin"
+    decoys.mkdir()
+    for name in ("pulumi", "pulumi-resource-aws", "pulumi-resource-pulumi-python", "pulumi-language-python"):
+        (decoys / name).write_text("#!/bin/sh\nexit 1\n")
+        (decoys / name).chmod(0o755)
+    path = os.pathsep.join([live_box.env["PATH"], str(decoys)])
+    result = Stack(live_box, tmp_path / "stack", program).up(policy_packs=[pack], env={"PATH": path})
     assert operations(result, "adopted") == ["import"]
     assert "keeps 5 days" in result.output
     assert result.outputs == {
@@ -157,6 +159,40 @@ def test_imports_explicit_providers_dynamic_providers_and_policies_work_together
         "far": ["arn:aws:logs:eu-west-1:210987654321:log-group:far", {"team": "a"}],
         "near": "us-east-1",
     }
+
+
+IGNORED_TAG = """
+    import os
+    import pulumi
+    import pulumi_aws as aws
+
+    def declare_tags_all(args):
+        if "DECLARE" in os.environ:
+            args.props["tagsAll"] = {}
+        return pulumi.ResourceTransformationResult(args.props, args.opts)
+
+    aws.cloudwatch.LogGroup("logs", name="logs", tags={"release": os.environ["RELEASE"]},
+        opts=pulumi.ResourceOptions(ignore_changes=["tags.a:b", "tagsAll.a:b"],
+                                    transformations=[declare_tags_all]))
+"""
+
+
+@pytest.mark.slow
+def test_a_path_under_tags_all_needs_that_map_in_the_programs_inputs(live_box, tmp_path):
+    """The engine applies ignored paths before Check, when only the old inputs have `tagsAll`."""
+    logs, stack = live_box.client("logs"), Stack(live_box, tmp_path, IGNORED_TAG)
+    stack.up(env={"RELEASE": "1"})
+    arn = logs.describe_log_groups()["logGroups"][0]["arn"].removesuffix(":*")
+    logs.tag_resource(resourceArn=arn, tags={"a:b": "x"})
+    assert "cannot ignore changes" in stack.preview(env={"RELEASE": "1"}, expect_failure=True).output
+    stack.up(env={"RELEASE": "2", "DECLARE": "yes"}, refresh=True)
+    assert logs.list_tags_for_resource(resourceArn=arn)["tags"] == {"release": "2", "a:b": "x"}
+
+    state = stack.export()
+    del state["deployment"]["resources"][-1]["inputs"]["tagsAll"]
+    (tmp_path / "older.json").write_text(json.dumps(state))
+    stack.cli("stack", "import", "--file", "older.json")
+    assert stack.preview(env={"RELEASE": "2", "DECLARE": "yes"}).changes == {}
 
 
 @pytest.mark.slow

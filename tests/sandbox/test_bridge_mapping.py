@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steady_ecs_sandbox.engine.bridge import catalog, changes, inputs, paths, values, wire
+from steady_ecs_sandbox.engine.bridge import catalog, changes, ignoring, inputs, paths, values, wire
 from steady_ecs_sandbox.engine.bridge.configuration import provider_config
 from steady_ecs_sandbox.engine.bridge.errors import BridgeError, InputError
 from steady_ecs_sandbox.engine.bridge.values import UNKNOWN
@@ -181,8 +181,9 @@ HOLD = 'tags["steady-ecs:hold"]'
         ("a.*", {"a": {"b": 1}}, {"a": {"c": 2}}, {"a": {"b": 1}}),
     ],
 )
-def test_an_ignored_path_takes_the_old_state(path, old, new, expected):
-    assert paths.ignore_changes(old, new, [path]) == expected
+def test_an_ignored_path_of_a_framework_resource_takes_the_old_state(path, old, new, expected):
+    """Source: pulumi-terraform-bridge, unstable/propertyvalue/ignore_changes.go."""
+    assert ignoring.in_inputs(old, new, [path]) == expected
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -26,6 +26,7 @@ def downloads(tmp_path, monkeypatch):
         await asyncio.sleep(0.05)
 
     monkeypatch.setenv(toolchain.CACHE_VARIABLE, str(tmp_path / "cache"))
+    monkeypatch.delenv(toolchain.ENGINE_VARIABLE, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("PULUMI_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(toolchain, "_download", download)
@@ -75,7 +76,33 @@ def test_the_cache_follows_xdg(monkeypatch, tmp_path):
     assert toolchain.cache_directory() == tmp_path / "steady-ecs-sandbox"
 
 
-def test_the_users_own_pulumi_and_plugin_are_used_and_nothing_is_downloaded(downloads, tmp_path):
+def test_the_pinned_engine_is_used_whatever_else_is_installed(downloads, tmp_path):
+    executable(tmp_path / "bin" / "pulumi")
+    executable(tmp_path / "bin" / toolchain.AWS_PLUGIN)
+    executable(toolchain.aws_plugin_in(tmp_path / "home"))
+    assert toolchain.pulumi() == tmp_path / "cache" / "pulumi-3.125.0" / "bin" / "pulumi"
+    assert toolchain.official_aws_plugin() is None
+
+
+@pytest.fixture
+def own_engine(downloads, monkeypatch):
+    monkeypatch.setenv(toolchain.ENGINE_VARIABLE, "own")
+
+
+def test_a_misspelled_switch_is_refused(monkeypatch):
+    monkeypatch.setenv(toolchain.ENGINE_VARIABLE, "mine")
+    with pytest.raises(toolchain.ToolchainError, match="'pinned' or 'own'"):
+        toolchain.pulumi()
+
+
+def test_the_switch_never_falls_back_to_the_pinned_engine(own_engine):
+    with pytest.raises(toolchain.ToolchainError, match="no pulumi on PATH"):
+        toolchain.pulumi()
+    with pytest.raises(toolchain.ToolchainError, match=r"pulumi plugin install resource aws 7\."):
+        toolchain.official_aws_plugin()
+
+
+def test_the_switch_selects_the_users_own_pulumi_and_plugin(own_engine, downloads, tmp_path):
     pulumi = executable(tmp_path / "bin" / "pulumi")
     plugin = executable(toolchain.aws_plugin_in(tmp_path / "home"))
     with engine_environment(tmp_path / "box", "http://127.0.0.1:1") as environment:
@@ -85,7 +112,8 @@ def test_the_users_own_pulumi_and_plugin_are_used_and_nothing_is_downloaded(down
     assert downloads == []
 
 
-def test_an_enclosing_sandboxs_bridge_is_not_taken_for_the_official_plugin(downloads, tmp_path):
+def test_an_enclosing_sandboxs_bridge_is_not_taken_for_the_official_plugin(own_engine, tmp_path):
     plugin = executable(toolchain.aws_plugin_in(tmp_path / "home"))
     plugin.with_name(toolchain.BRIDGE_MARKER).touch()
-    assert toolchain.official_aws_plugin() is None
+    with pytest.raises(toolchain.ToolchainError, match="plugin install"):
+        toolchain.official_aws_plugin()

@@ -1,5 +1,6 @@
 """The environment in which the Pulumi CLI runs offline, with a private home and state."""
 
+import json
 import os
 import shlex
 import socket
@@ -70,9 +71,13 @@ def engine_environment(directory: Path, endpoint: str) -> Iterator[dict[str, str
         installed.parent.mkdir(parents=True, exist_ok=True)
         installed.unlink(missing_ok=True)
         installed.symlink_to(plugin)
-        path = [Path(sys.executable).parent, pulumi.parent, os.environ.get("PATH", os.defpath)]
+        # The pinned CLI comes before any other, and takes no plugin or language host from PATH.
+        pinned = not toolchain.uses_own_engine()
+        first = [pulumi.parent] if pinned else []
+        path = [*first, Path(sys.executable).parent, os.environ.get("PATH", os.defpath)]
         yield {
             **_SETTINGS,
+            "PULUMI_IGNORE_AMBIENT_PLUGINS": json.dumps(pinned),
             "PATH": os.pathsep.join(map(str, path)),
             "AWS_ENDPOINT_URL": endpoint,
             "PULUMI_HOME": str(home),

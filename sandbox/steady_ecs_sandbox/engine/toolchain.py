@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 CACHE_VARIABLE = "STEADY_ECS_SANDBOX_CACHE"
+ENGINE_VARIABLE = "STEADY_ECS_SANDBOX_ENGINE"
 CHANNEL = "conda-forge"
 AWS_PLUGIN = "pulumi-resource-aws"
 BRIDGE_MARKER = ".steady-ecs-bridge"
@@ -72,19 +73,36 @@ def install(*names: str) -> dict[str, Path]:
     return {name: tool(name) for name in names}
 
 
+def uses_own_engine() -> bool:
+    """Whether the user asked for their own Pulumi CLI and the official AWS plugin."""
+    choice = os.environ.get(ENGINE_VARIABLE) or "pinned"
+    if choice not in ("pinned", "own"):
+        raise ToolchainError(f"{ENGINE_VARIABLE} is {choice!r}. Set it to 'pinned' or 'own'.")
+    return choice == "own"
+
+
 def pulumi() -> Path:
-    """The Pulumi CLI on PATH, or else the pinned one."""
-    found = shutil.which("pulumi")
-    return Path(found) if found else tool("pulumi")
+    """The pinned Pulumi CLI, or the one on PATH if the user asked for their own."""
+    if not uses_own_engine():
+        return tool("pulumi")
+    if found := shutil.which("pulumi"):
+        return Path(found)
+    raise ToolchainError(f"{ENGINE_VARIABLE} is 'own', but there is no pulumi on PATH. Install it first.")
 
 
 def official_aws_plugin() -> Path | None:
-    """The official AWS plugin, if it is on PATH or installed for this version of pulumi-aws."""
+    """The official AWS plugin if the user asked for their own engine. Otherwise the bridge stands in."""
+    if not uses_own_engine():
+        return None
     if found := shutil.which(AWS_PLUGIN):
         return Path(found)
     installed = aws_plugin_in(Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi"))
-    is_official = installed.exists() and not installed.resolve().with_name(BRIDGE_MARKER).exists()
-    return installed.resolve() if is_official else None
+    if installed.exists() and not installed.resolve().with_name(BRIDGE_MARKER).exists():
+        return installed.resolve()
+    raise ToolchainError(
+        f"{ENGINE_VARIABLE} is 'own', but the official AWS plugin is not at {installed}. "
+        f"Run: pulumi plugin install resource aws {metadata.version('pulumi-aws')}"
+    )
 
 
 def aws_plugin_in(pulumi_home: Path) -> Path:

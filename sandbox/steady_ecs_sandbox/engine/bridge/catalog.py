@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+from steady_ecs_sandbox.engine import toolchain
 from steady_ecs_sandbox.engine.bridge import schemas, sdk
 from steady_ecs_sandbox.engine.bridge.errors import BridgeError
 from steady_ecs_sandbox.engine.bridge.shapes import Shape, join
@@ -33,6 +34,11 @@ class Type:
     """Terraform's name."""
     shape: Shape
 
+    @property
+    def uses_plugin_sdk(self) -> bool:
+        """Whether it is built on Terraform's older library, which gives every type an optional `id`."""
+        return "id" in self.shape.fields and self.shape.fields["id"].optional
+
 
 @cache
 def resource(token: str) -> Type:
@@ -59,7 +65,7 @@ def _find(group: str, token: str, noun: str) -> Type:
             return Type(name, join(schemas.load(group, name), sdk.properties(token), _RENAMES.get(name)))
     raise BridgeError(
         f"The sandbox cannot map {token} to a type of terraform-provider-aws. "
-        "Install the official plugin to use it: pulumi plugin install resource aws"
+        f"To use the official plugin instead, set {toolchain.ENGINE_VARIABLE}=own."
     )
 
 

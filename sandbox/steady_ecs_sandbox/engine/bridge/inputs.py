@@ -1,4 +1,4 @@
-"""Inputs that pulumi-aws fills in: automatic names, its own defaults, and inputs read back from a state."""
+"""Inputs that pulumi-aws fills in: automatic names and its own defaults."""
 
 import hashlib
 import secrets
@@ -6,7 +6,6 @@ from typing import Any
 
 from steady_ecs_sandbox.engine.bridge.catalog import Type
 from steady_ecs_sandbox.engine.bridge.errors import InputError
-from steady_ecs_sandbox.engine.bridge.shapes import Shape
 from steady_ecs_sandbox.engine.bridge.values import DEFAULTS
 
 _SUFFIX_LENGTH = 7
@@ -45,31 +44,6 @@ def deletes_before_replacing(kind: Type, inputs: dict[str, Any]) -> bool:
     """A name that the program chose cannot be held by two resources at once."""
     key = _name_property(kind)
     return kind.name in _ALWAYS_DELETED_FIRST or (key in inputs and key not in inputs.get(DEFAULTS, []))
-
-
-def refreshed(old: Any, output: Any) -> Any:
-    """The old inputs, with the values that the resource has now."""
-    if isinstance(old, dict) and isinstance(output, dict):
-        kept = {name: refreshed(item, output[name]) for name, item in old.items() if name in output}
-        return kept | ({DEFAULTS: old[DEFAULTS]} if DEFAULTS in old else {})
-    if isinstance(old, list) and isinstance(output, list):
-        return [refreshed(old[i], item) if i < len(old) else item for i, item in enumerate(output)]
-    return output
-
-
-def imported(shape: Shape, output: Any) -> Any:
-    """The inputs that would declare a resource as it is, without those that are zero or empty."""
-    if shape.single:
-        return imported(shape.element, output)
-    if shape.kind == "object" and isinstance(output, dict):
-        return {
-            name: imported(field.shape, output[name])
-            for name, field in shape.properties.items()
-            if field.is_input and name in output and name != "tagsAll" and (field.required or output[name])
-        }
-    if shape.inner and isinstance(output, list):
-        return [imported(shape.inner, item) for item in output]
-    return output
 
 
 def _name_property(kind: Type) -> str | None:

@@ -1,10 +1,11 @@
 """Pulumi's operations on a resource, carried out with Terraform's."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from steady_ecs_sandbox.engine.bridge import changes
+from steady_ecs_sandbox.engine.bridge import changes, ignoring
 from steady_ecs_sandbox.engine.bridge.catalog import Type
 from steady_ecs_sandbox.engine.bridge.errors import BridgeError, InputError, PartialError
 from steady_ecs_sandbox.engine.bridge.shapes import Shape
@@ -18,6 +19,8 @@ _PRIVATE = "__meta"
 
 # Where Terraform's plugin SDK keeps a resource's timeouts in its private state, in nanoseconds.
 _TIMEOUTS = "e2bfb730-ecaa-11e6-8f88-34363bc7c4c0"
+# Where it keeps inputs as they were written, from plan to apply. They may be secrets, in plain text.
+_RAW_INPUTS = "_new_extra_shim"
 
 
 @dataclass(frozen=True)
@@ -67,19 +70,26 @@ class Lifecycle:
 
     def outputs(self, state: State) -> Properties:
         outputs: Properties = to_pulumi(self.type.shape, state.values)
-        return outputs | ({_PRIVATE: state.private.decode()} if state.private else {})
+        private = json.loads(state.private or b"null") or {}
+        private.pop(_RAW_INPUTS, None)
+        return outputs | ({_PRIVATE: json.dumps(private, separators=(",", ":"))} if private else {})
 
-    def plan(self, prior: State, inputs: Properties) -> Plan:
+    def plan(self, prior: State, inputs: Properties, ignored: Collection[str] = ()) -> Plan:
+        shape = self.type.shape
+        if ignored and not self.type.uses_plugin_sdk:
+            inputs = ignoring.in_inputs(self.outputs(prior), inputs, ignored)
         config = self._config(inputs)
-        proposed = State(changes.propose(self.type.shape, prior.values, config), prior.private)
+        proposed = State(changes.propose(shape, prior.values, config), prior.private)
         response = checked(self._change("PlanResourceChange", prior, proposed, config))
-        planned = State(unpack(response.state), response.private)
-        return Plan(prior, planned, config, [steps(path) for path in response.requires_replace])
+        values = unpack(response.state)
+        if ignored and self.type.uses_plugin_sdk:
+            values = ignoring.in_plan(shape, prior.values, values, ignored)
+        replacing = [steps(path) for path in response.requires_replace]
+        return Plan(prior, State(values, response.private), config, replacing)
 
-    def diff(self, prior: State, inputs: Properties) -> dict[str, dict[str, str]]:
-        plan = self.plan(prior, inputs)
+    def diff(self, plan: Plan) -> dict[str, dict[str, str]]:
         return changes.detailed_diff(
-            self.type.shape, prior.values, plan.planned.values, plan.config, plan.requires_replace
+            self.type.shape, plan.prior.values, plan.planned.values, plan.config, plan.requires_replace
         )
 
     def apply(self, plan: Plan, timeout: float) -> State:

@@ -11,13 +11,13 @@ from google.protobuf.empty_pb2 import Empty
 from pulumi.runtime.proto import plugin_pb2, status_pb2
 from pulumi.runtime.proto import provider_pb2 as pb
 
-from steady_ecs_sandbox.engine.bridge import catalog, inputs
+from steady_ecs_sandbox.engine.bridge import catalog, inputs, reading
 from steady_ecs_sandbox.engine.bridge.configuration import provider_config
 from steady_ecs_sandbox.engine.bridge.errors import BridgeError, InputError, PartialError
-from steady_ecs_sandbox.engine.bridge.lifecycle import Lifecycle, State, identifier
-from steady_ecs_sandbox.engine.bridge.paths import ignore_changes
+from steady_ecs_sandbox.engine.bridge.lifecycle import Lifecycle, Plan, State, identifier
 from steady_ecs_sandbox.engine.bridge.pool import Pool
 from steady_ecs_sandbox.engine.bridge.shapes import Shape
+from steady_ecs_sandbox.engine.bridge.tags import with_all_tags
 from steady_ecs_sandbox.engine.bridge.terraform import Terraform
 from steady_ecs_sandbox.engine.bridge.values import DEFAULTS
 from steady_ecs_sandbox.engine.bridge.wire import decode, encode
@@ -30,6 +30,7 @@ class Servicer:
         self._pool = pool
         self._environment = environment
         self._terraform: Terraform | None = None
+        self._config: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     def handler(self) -> grpc.GenericRpcHandler:
@@ -58,7 +59,8 @@ class Servicer:
     def configure(self, request: pb.ConfigureRequest) -> pb.ConfigureResponse:
         self.close()
         with self._lock:
-            self._terraform = self._pool.acquire(provider_config(decode(request.args)), self._environment)
+            self._config = provider_config(decode(request.args))
+            self._terraform = self._pool.acquire(self._config, self._environment)
         return pb.ConfigureResponse(supportsPreview=True)
 
     def cancel(self, _: Empty) -> Empty:
@@ -82,14 +84,14 @@ class Servicer:
             news = inputs.with_defaults(resource.type, name, olds, news, request.randomSeed)
         except InputError as error:
             return pb.CheckResponse(failures=_failures([error]))
+        news = with_all_tags(resource.type, news, self._config)
         failures = _failures(resource.validate(news))
         return pb.CheckResponse(inputs=encode(news, resource.type.shape), failures=failures)
 
     def diff(self, request: pb.DiffRequest) -> pb.DiffResponse:
-        resource, olds, news = self._resource(request.urn), decode(request.olds), decode(request.news)
-        wanted = ignore_changes(olds, news, request.ignoreChanges)
-        changed = resource.diff(resource.state(request.id, olds), wanted)
-        replaces = [name for name, paths in changed.items() if any("REPLACE" in k for k in paths.values())]
+        resource, news = self._resource(request.urn), decode(request.news)
+        changed = resource.diff(_planned_change(resource, request))
+        replaces = _replacing(changed)
         return pb.DiffResponse(
             changes=pb.DiffResponse.DIFF_SOME if changed else pb.DiffResponse.DIFF_NONE,
             diffs=list(changed),
@@ -111,9 +113,10 @@ class Servicer:
         return pb.CreateResponse(id="" if request.preview else identifier(state), properties=properties)
 
     def update(self, request: pb.UpdateRequest) -> pb.UpdateResponse:
-        resource, olds = self._resource(request.urn), decode(request.olds)
-        wanted = ignore_changes(olds, decode(request.news), request.ignoreChanges)
-        plan = resource.plan(resource.state(request.id, olds), wanted)
+        resource = self._resource(request.urn)
+        plan = _planned_change(resource, request)
+        if resource.type.uses_plugin_sdk and (replaces := _replacing(resource.diff(plan))):
+            raise BridgeError(f"An update cannot change {', '.join(replaces)}: that needs a replacement.")
         state = plan.planned if request.preview else resource.apply(plan, request.timeout)
         return pb.UpdateResponse(properties=encode(resource.outputs(state), resource.type.shape))
 
@@ -124,9 +127,9 @@ class Servicer:
             return pb.ReadResponse()
         shape, outputs = resource.type.shape, resource.outputs(state)
         if old_inputs := decode(request.inputs):
-            news = inputs.refreshed(old_inputs, outputs)
+            news = reading.refreshed(shape, old_inputs, outputs)
         else:
-            news = inputs.imported(shape, outputs) | {DEFAULTS: []}
+            news = reading.imported(shape, outputs) | {DEFAULTS: []}
         id = state.values.get("id") or request.id
         return pb.ReadResponse(id=id, properties=encode(outputs, shape), inputs=encode(news, shape))
 
@@ -142,6 +145,15 @@ class Servicer:
         if not self._terraform:
             raise BridgeError("The AWS provider is not configured.")
         return Lifecycle(self._terraform, kind)
+
+
+def _planned_change(resource: Lifecycle, request: pb.DiffRequest | pb.UpdateRequest) -> Plan:
+    prior = resource.state(request.id, decode(request.olds))
+    return resource.plan(prior, decode(request.news), request.ignoreChanges)
+
+
+def _replacing(changed: dict[str, dict[str, str]]) -> list[str]:
+    return [name for name, paths in changed.items() if any("REPLACE" in kind for kind in paths.values())]
 
 
 def _type_of(urn: str) -> catalog.Type:
