@@ -10,6 +10,7 @@ from typing import Any
 
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.image_ref import Reference
+from steady_ecs.model.log_options import fluent_bit_options, router_creates_log_group
 
 Statement = Mapping[str, Any]
 
@@ -105,14 +106,14 @@ _LOG_OUTPUTS: dict[str, tuple[str, str, str, tuple[str, ...]]] = {
 
 def route_logs(here: Arn, given: Mapping[str, str]) -> list[Statement]:
     """For a FireLens output with these options. One outside AWS needs none."""
-    options = {key.lower(): value for key, value in given.items()}
+    options = fluent_bit_options(given)
     output = _LOG_OUTPUTS.get(options.get("name", "").lower())
     if output is None or output[0] not in options:
         return []
     if "role_arn" in options:
         return allow(["sts:AssumeRole"], [options["role_arn"]])
     option, service, resource, actions = output
-    if options.get("auto_create_group", "").lower() in ("true", "on"):
+    if router_creates_log_group(options):
         actions += ("logs:CreateLogGroup",)
     if "log_retention_days" in options:
         actions += ("logs:PutRetentionPolicy",)

@@ -13,6 +13,7 @@ from pulumi import Input
 
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.log_options import creates_log_group
 from steady_ecs.model.revision import Container
 from steady_ecs.resources import grants
 from steady_ecs.resources.account import account_of
@@ -70,7 +71,7 @@ def execution_statements(
         if group := log.get("options", {}).get("awslogs-group"):
             region = log["options"].get("awslogs-region", here.region)
             arn = str(replace(here, service="logs", region=region, resource=f"log-group:{group}"))
-            groups.append((arn, log["options"].get("awslogs-create-group") == "true"))
+            groups.append((arn, creates_log_group(log["options"])))
     return [
         *grants.pull(map(parse_reference, images)),
         *grants.write_logs(arn for arn, _ in groups),
