@@ -101,6 +101,8 @@ class ContainerArgs(TypedDict, total=False):
     """A soft limit in MiB. Default: none."""
     health_check: HealthCheckArgs
     """Default: none. ECS ignores a Dockerfile's HEALTHCHECK."""
+    stop_timeout: Input[int]
+    """Seconds from SIGTERM to SIGKILL; on Fargate, 2 to 120. Default: 30."""
     depends_on: Mapping[str, Condition]
     """The containers that it waits for, and what each must reach. Default: none."""
     mounts: Mapping[str, str | MountArgs]
@@ -124,7 +126,7 @@ class TaskDefinitionArgs(TypedDict, total=False):
     """By name; 1 to 10."""
     family: Input[str]
     """Where its revisions are registered. Default: the service's name, or "<project>-<stack>-<name>"."""
-    launch_type: Literal["FARGATE", "EC2", "EXTERNAL"]
+    launch_type: Literal["FARGATE", "EC2", "MANAGED_INSTANCES", "EXTERNAL"]
     """Where the tasks run. Default: "FARGATE"."""
     network_mode: Literal["awsvpc", "bridge", "host", "none"]
     """Fargate has only "awsvpc". Default: "awsvpc"."""
@@ -132,6 +134,8 @@ class TaskDefinitionArgs(TypedDict, total=False):
     """1024 is one vCPU. Default: 256 on Fargate, otherwise the containers' own."""
     memory: Input[int]
     """In MiB. Default: the least that `cpu` allows on Fargate, otherwise the containers' own."""
+    ephemeral_storage: Input[int]
+    """On Fargate, the task's disk in GiB, from 21 to 200. Default: 20."""
     architecture: Input[Literal["X86_64", "ARM64"]]
     """An image that lacks it is refused. Default: "X86_64" on Fargate, otherwise the host's."""
     volumes: Mapping[str, VolumeArgs]
@@ -148,6 +152,8 @@ class TaskDefinitionArgs(TypedDict, total=False):
     """A group's name, which is left unmodified, or False for none. Default: a new "/ecs/<project>/<stack>/<name>"."""
     log_retention_days: Input[int]
     """For the new log group; 0 is for ever. Default: 30."""
+    keep_images: bool
+    """Put keep-tags on the ECR images in use, so that lifecycle rules spare them. Default: True."""
     tags: StringMap
     """AWS tags of every resource. Default: none."""
     task_definition_args: Mapping[str, Any]
@@ -181,6 +187,8 @@ class ServiceArgs(TaskDefinitionArgs, total=False):
     """Of the count, what must stay healthy in a deployment. Default: 100, or 0 with `daemon` or `singleton`."""
     maximum_percent: Input[int]
     """Of the count, what may run in a deployment. Default: 200, or 100 with `singleton`."""
+    health_check_grace: Input[int]
+    """Seconds in which ECS ignores a new task's failed health checks. Default: 60 behind a load balancer, or else 0."""
     load_balancer: LoadBalancerArgs
     """A load balancer of the service's own. Default: none."""
     routes: Mapping[str, RouteArgs]

@@ -232,6 +232,7 @@ def _rollout_options(checker: Checker, args: ServiceArgs) -> dict[str, Any]:
             partial(_positive, "max_failed_tasks"), args.get("max_failed_tasks")
         ),
         "before_rollout": args.get("before_rollout"),
+        "keep_images": args.get("keep_images", True),
     }
 
 
