@@ -9,15 +9,16 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from steady_ecs_sandbox.calls import Call
 from steady_ecs_sandbox.ecs.tasks import interrupt
 from steady_ecs_sandbox.protocol import AwsError
 from steady_ecs_sandbox.rates import RateLimits
-from steady_ecs_sandbox.world import World
+from steady_ecs_sandbox.world import ACCOUNT, REGION, World
 
 Predicate = Callable[[Call], bool]
+_QUERY_SERVICES = ("elbv2", "iam", "sts")
 
 
 @dataclass
@@ -78,7 +79,7 @@ class CallFaults:
     def deny(self, operation: str, *, times: int | None = None, when: Predicate | None = None) -> Rule:
         def refuse(call: Call) -> None:
             message = f"User is not authorized to perform: {call.service}:{call.operation}"
-            if call.service in ("elbv2", "iam", "sts"):
+            if call.service in _QUERY_SERVICES:
                 raise AwsError("AccessDenied", message, 403)
             if call.service == "ec2":
                 raise AwsError("UnauthorizedOperation", message, 403)
@@ -88,6 +89,26 @@ class CallFaults:
 
     def throttle(self, operation: str, *, times: int | None = None, when: Predicate | None = None) -> Rule:
         return self.fail(operation, "ThrottlingException", times=times, when=when, message="Rate exceeded")
+
+    def expire_credentials(
+        self, operation: str = "*", *, times: int | None = None, when: Predicate | None = None
+    ) -> Rule:
+        """Answer as each service does to a session that has ended."""
+
+        def refuse(call: Call) -> None:
+            if call.service == "ec2":
+                raise AwsError("RequestExpired", "Request has expired.")
+            message = "The security token included in the request is expired"
+            if call.service in _QUERY_SERVICES:
+                raise AwsError("ExpiredToken", message, 403)
+            raise AwsError("ExpiredTokenException", message)
+
+        return self._add(Rule(operation, times, when, refuse))
+
+    def concurrent_registration(self, times: int | None = 1, *, when: Predicate | None = None) -> Rule:
+        """Refuse RegisterTaskDefinition as if someone else were registering in the same family."""
+        message = "Too many concurrent attempts to create a new revision of the specified family."
+        return self.fail("RegisterTaskDefinition", "ClientException", times=times, when=when, message=message)
 
     def flaky(
         self, one_in: int = 5, *, seed: int = 0, operation: str = "*", after_write: bool = True
@@ -201,6 +222,43 @@ class Faults(CallFaults):
     def no_capacity(self, on: bool = True) -> None:
         self._from_now().no_capacity = on
 
+    def unplaceable(self, times: int = 1) -> None:
+        """The next `times` attempts to place a task find no room, and later ones do."""
+        self._from_now().unplaceable = times
+
+    def deny_pulls(self, image: str = "", *, times: int | None = None) -> None:
+        """Pulls of references that contain `image` are denied, in the words of Fargate or of EC2's agent."""
+        self._from_now().start_failures.append(StartFailure(image, times, None))
+
+    def fail_starts(self, reason: str, image: str = "", *, times: int | None = None) -> None:
+        """Tasks with a reference that contains `image` fail to start, for this reason."""
+        self._from_now().start_failures.append(StartFailure(image, times, reason))
+
+    def guardduty(self, *, pull_fails: bool = True) -> None:
+        """New Fargate tasks carry GuardDuty's agent. They run on even if it cannot be pulled."""
+        self._from_now().guardduty = "denied" if pull_fails else "runs"
+
+    def service_event(self, service: str, text: str, cluster: str = "sandbox") -> None:
+        """Add the event "(service NAME) `text`"."""
+        with self._world() as world:
+            world.region(ACCOUNT, REGION).clusters[cluster].services[service].report(text)
+
+    def no_rollback_candidate(self, on: bool = True) -> None:
+        """Every rollback by ECS ends ROLLBACK_FAILED, also one that StopServiceDeployment accepted."""
+        self._from_now().no_rollback_candidate = on
+
+    def short_service_arns(self, on: bool = True) -> None:
+        """New services get the old form of ARN, which lacks the cluster and cannot be tagged."""
+        self._from_now().short_service_arns = on
+
+    def parameter_lag(self, seconds: float = 10) -> None:
+        """DescribeParameters lists a new parameter only after this many simulated seconds."""
+        self._from_now().parameter_lag = seconds
+
+    def require_execution_role(self, on: bool = True) -> None:
+        """Refuse, as ECS does, a definition that needs an execution role and names none."""
+        self._from_now().require_execution_role = on
+
     def no_digests(self, on: bool = True) -> None:
         self._from_now().no_digests = on
 
@@ -221,10 +279,25 @@ class Faults(CallFaults):
         self._from_now().stale_hosts[instance_id] = digest
 
 
+@dataclass
+class StartFailure:
+    image: str
+    times: int | None
+    reason: str | None
+    """None for a denied pull."""
+
+
 class EcsFaults:
     def __init__(self) -> None:
         self.stale_reads = 0
         self.no_capacity = False
+        self.unplaceable = 0
+        self.start_failures: list[StartFailure] = []
+        self.guardduty: Literal["runs", "denied"] | None = None
+        self.no_rollback_candidate = False
+        self.short_service_arns = False
+        self.parameter_lag = 0.0
+        self.require_execution_role = False
         self.no_digests = False
         self.keep_failed_deployments = False
         self.injected_containers: list[str] = []

@@ -13,8 +13,17 @@ from xml.sax.saxutils import escape
 
 from steady_ecs_sandbox import moto_backends
 from steady_ecs_sandbox.calls import Call, Calls
-from steady_ecs_sandbox.ecr import images, repositories
-from steady_ecs_sandbox.ecs import clusters, definitions, history, neighbours, services, tags, tasks
+from steady_ecs_sandbox.ecr import images, pull_through, repositories
+from steady_ecs_sandbox.ecs import (
+    clusters,
+    definitions,
+    history,
+    neighbours,
+    protection,
+    services,
+    tags,
+    tasks,
+)
 from steady_ecs_sandbox.faults import Faults
 from steady_ecs_sandbox.protocol import AwsError, Json, Response, json_response
 from steady_ecs_sandbox.world import Region, World
@@ -26,8 +35,8 @@ _SCOPE = re.compile(r"Credential=([^/]+)/\d+/([\w-]+)/([\w-]+)/")
 _ERROR_CODE = re.compile(rb'<Code>([^<]+)|"(?:__type|Code|code)": *"(?:[^"#]*#)?([^"]+)')
 _BOTO3_NAMES = {"elasticloadbalancing": "elbv2", "monitoring": "cloudwatch", "elasticfilesystem": "efs"}
 _MODULES: dict[str, tuple[Any, ...]] = {
-    "ecs": (clusters, definitions, history, services, tags, tasks),
-    "ecr": (images, repositories),
+    "ecs": (clusters, definitions, history, protection, services, tags, tasks),
+    "ecr": (images, pull_through, repositories),
 }
 _HANDLERS: dict[tuple[str, str], Callable[[Region, Json], Json]] = {
     (service, handler.__name__.title().replace("_", "")): handler

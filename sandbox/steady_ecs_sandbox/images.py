@@ -117,6 +117,7 @@ class Images:
         self.blobs: dict[str, bytes] = {}
         self.behaviours: dict[str, Behaviour] = {}
         self.architectures: dict[str, set[str]] = {}
+        self.children: dict[str, list[str]] = {}
 
     def build(self, behaviour: Behaviour, platforms: Sequence[str] | None) -> list[Manifest]:
         """The manifests of a new image, with the one to tag last."""
@@ -147,6 +148,7 @@ class Images:
             json.dumps({"schemaVersion": 2, "mediaType": media_type, **body}, indent=2), media_type
         )
         self.behaviours[manifest.digest] = behaviour
+        self.children[manifest.digest] = manifest.children
         self.architectures[manifest.digest] = {platform["architecture"] for platform in platforms}
         return manifest
 

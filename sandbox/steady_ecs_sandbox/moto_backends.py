@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 LOCK = threading.RLock()
 _IN_USE: list[Any] = vars(BackendDict)["_instances"]
 
+# Docker reads the boolean options of a log driver with Go's strconv.ParseBool.
+GO_TRUE = ("1", "t", "T", "TRUE", "true", "True")
+GO_FALSE = ("0", "f", "F", "FALSE", "false", "False")
+
 settings.ACM_VALIDATION_WAIT = 0
 # Moto lists a handler's methods anew on every call, which is most of the cost of a call.
 responses.method_names_from_class = functools.cache(responses.method_names_from_class)  # type: ignore[attr-defined]
@@ -207,7 +211,7 @@ def log_group(region: Region, options: Mapping[str, str]) -> Any:
     """The group that awslogs options name, or None."""
     logs = backend("logs", region.account, options.get("awslogs-region", region.name))
     name = options.get("awslogs-group", "")
-    if options.get("awslogs-create-group") == "true":
+    if options.get("awslogs-create-group") in GO_TRUE:
         logs.ensure_log_group(name)
     return logs.groups.get(name)
 

@@ -16,9 +16,9 @@ import boto3
 from steady_ecs_sandbox import environment
 from steady_ecs_sandbox.calls import Calls
 from steady_ecs_sandbox.clock import DEFAULT_SPEED, Clock
-from steady_ecs_sandbox.ecr import lifecycle, repositories
-from steady_ecs_sandbox.ecr.state import HOST
-from steady_ecs_sandbox.ecs import clusters, neighbours, scheduler, services
+from steady_ecs_sandbox.ecr import lifecycle, pull_through, repositories
+from steady_ecs_sandbox.ecr.state import HOST, Repository
+from steady_ecs_sandbox.ecs import clusters, neighbours, placement, scheduler, services
 from steady_ecs_sandbox.faults import Faults
 from steady_ecs_sandbox.gateway import KEY_PREFIX, Gateway
 from steady_ecs_sandbox.images import Behaviour, ImageOptions, PushedImage, name_and_tag
@@ -27,6 +27,7 @@ from steady_ecs_sandbox.protocol import AwsError, Response
 from steady_ecs_sandbox.registry import Registry
 from steady_ecs_sandbox.server import serving
 from steady_ecs_sandbox.sessions import in_process_session
+from steady_ecs_sandbox.unknowns import Unknowns
 from steady_ecs_sandbox.world import ACCOUNT, REGION, World
 
 
@@ -80,6 +81,12 @@ class Sandbox:
             self._state = World(self.clock, self.faults, self.registry, self._moto, self.endpoint)
             cluster = {"clusterName": self.cluster, "capacityProviders": ["FARGATE", "FARGATE_SPOT"]}
             clusters.create_cluster(self._state.region(ACCOUNT, REGION), cluster)
+
+    @property
+    def unknowns(self) -> Unknowns:
+        """Switches for what AWS is not known to do. `reset()` puts them back."""
+        with self._world() as world:
+            return world.unknowns
 
     @property
     def vpc_id(self) -> str:
@@ -160,6 +167,34 @@ class Sandbox:
             repository.put(top, tag, world.timeline.stamp())
         return PushedImage(repository.fields["repositoryUri"], tag, top.digest, tuple(top.children))
 
+    def push_upstream(
+        self,
+        image: str,
+        behaviour: str = "healthy",
+        platforms: Sequence[str] | None = None,
+        **options: Unpack[ImageOptions],
+    ) -> PushedImage:
+        """Publish `prefix/repository:tag` behind a pull-through cache, creating the rule if needed."""
+        name, tag = name_and_tag(image)
+        if "/" not in name:
+            raise ValueError(f"{image!r} lacks the cache's prefix: write it like docker-hub/library/nginx:1")
+        with self._world() as world:
+            registry = world.region(ACCOUNT, REGION)
+            if not pull_through.has_rule(registry, name):
+                rule = {
+                    "ecrRepositoryPrefix": name.partition("/")[0],
+                    "upstreamRegistryUrl": "public.ecr.aws",
+                }
+                pull_through.create_pull_through_cache_rule(registry, rule)
+            fields = {"registryId": ACCOUNT, "repositoryName": name, "imageTagMutability": "MUTABLE"}
+            upstream = registry.upstream.setdefault(name, Repository(fields, {}))
+            *children, top = world.images.build(Behaviour.named(behaviour, **options), platforms)
+            for manifest in [*children, top]:
+                upstream.put(manifest, tag if manifest is top else None, world.timeline.stamp())
+        return PushedImage(
+            f"{ACCOUNT}.dkr.ecr.{REGION}.amazonaws.com/{name}", tag, top.digest, tuple(top.children)
+        )
+
     def run_lifecycle(self) -> list[str]:
         """Apply every repository's lifecycle policy now. Returns the digests expired or archived."""
         with self._world() as world:
@@ -195,12 +230,24 @@ class Sandbox:
         with self._world() as world:
             found = clusters.find_cluster(world.region(ACCOUNT, REGION), {"cluster": cluster})
             hosts = [
-                clusters.add_host(found, cpu, memory, architecture, dict(attributes or {}))
+                placement.add_host(found, cpu, memory, architecture, dict(attributes or {}))
                 for _ in range(count)
             ]
             for service in found.services.values():
                 scheduler.wake(service)
             return [host.instance_id for host in hosts]
+
+    def add_capacity_provider(self, name: str, cluster: str = cluster, *, managed: bool = False) -> None:
+        """Give a cluster a provider: of its EC2 hosts, or of Managed Instances, which ECS starts as needed."""
+        with self._world() as world:
+            region = world.region(ACCOUNT, REGION)
+            if managed:
+                clusters.create_capacity_provider(
+                    region, {"name": name, "cluster": cluster, "managedInstancesProvider": {}}
+                )
+            else:
+                clusters.create_capacity_provider(region, {"name": name})
+                clusters.find_cluster(region, {"cluster": cluster}).fields["capacityProviders"].append(name)
 
     def code_deploy(
         self,

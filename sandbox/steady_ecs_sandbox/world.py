@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from steady_ecs_sandbox.clock import Clock, Timeline
 from steady_ecs_sandbox.images import Images
+from steady_ecs_sandbox.unknowns import Unknowns
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -30,6 +31,7 @@ class World:
         self.moto = moto
         self.endpoint = endpoint
         self.images = Images()
+        self.unknowns = Unknowns()
         self.regions: dict[tuple[str, str], Region] = {}
         # Seeded, so that the same calls give the same ids.
         self.random = random.Random(0)
@@ -57,6 +59,11 @@ class Region:
         self.account = account
         self.name = name
         self.repositories: dict[str, Repository] = {}
+        self.cache_rules: dict[str, Json] = {}
+        """Pull-through cache rules, by prefix."""
+        self.upstream: dict[str, Repository] = {}
+        """What those rules can fetch, by its repository's name in ECR."""
+        self.parameters_listed_at: dict[str, float] = {}
         self.clusters: dict[str, Cluster] = {}
         self.families: dict[str, list[Definition]] = {}
         self.capacity_providers: dict[str, Json] = {}

@@ -80,7 +80,7 @@ class Web:
 
     def logging(self):
         self.box.client("logs").create_log_group(logGroupName="web")
-        options = {"awslogs-group": "web", "awslogs-stream-prefix": "ecs"}
+        options = {"awslogs-group": "web", "awslogs-region": "us-east-1", "awslogs-stream-prefix": "ecs"}
         return {"logConfiguration": {"logDriver": "awslogs", "options": options}}
 
     def log_lines(self, task):

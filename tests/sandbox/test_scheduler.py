@@ -95,13 +95,14 @@ def test_a_superseded_deployment_is_stopped_and_cannot_be_stopped_again(box, web
         web.ecs.stop_service_deployment(serviceDeploymentArn=web.history()[1]["serviceDeploymentArn"])
 
 
-def test_a_deployment_without_tasks_completes_and_never_starts_any(box, web):
+def test_a_count_that_rises_with_a_new_revision_starts_the_old_one_too(box, web):
     empty = web.create(web.register(box.push("app:v0", "crash")), desiredCount=0)
     assert web.states() == [(empty, "COMPLETED")]
     real = web.register(box.push("app:v1"))
     web.update(taskDefinition=real, desiredCount=2)
     box.settle()
-    assert [task["taskDefinitionArn"] for task in web.tasks() + web.tasks("STOPPED")] == [real, real]
+    assert [task["taskDefinitionArn"] for task in web.tasks()] == [real, real]
+    assert [task["taskDefinitionArn"][-5:] for task in web.tasks("STOPPED")] == ["web:1", "web:1"]
 
 
 def test_a_crash_leaves_an_exit_code_and_logs(box, web):
@@ -119,7 +120,16 @@ def test_a_crash_leaves_an_exit_code_and_logs(box, web):
         ({"image": "123456789012.dkr.ecr.us-east-1.amazonaws.com/app:no"}, {}, "not found"),
         ({}, {"runtimePlatform": {"cpuArchitecture": "ARM64"}}, "matching platform 'linux/arm64'"),
         ({"secrets": [{"name": "A", "valueFrom": "/gone"}]}, {}, "invalid ssm parameters: /gone"),
-        ({"logConfiguration": {"logDriver": "awslogs", "options": {"awslogs-group": "x"}}}, {}, "log group"),
+        (
+            {
+                "logConfiguration": {
+                    "logDriver": "awslogs",
+                    "options": {"awslogs-group": "x", "awslogs-region": "us-east-1"},
+                }
+            },
+            {},
+            "log group",
+        ),
         ({}, {"taskRoleArn": "gone"}, "unable to assume the role 'gone'"),
         ({"environment": [{"name": "SANDBOX_BEHAVIOUR", "value": "oom"}]}, {}, "OutOfMemoryError"),
     ],

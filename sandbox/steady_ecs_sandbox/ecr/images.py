@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from steady_ecs_sandbox.ecr.repositories import find_repository
+from steady_ecs_sandbox.ecr import pull_through
+from steady_ecs_sandbox.ecr.repositories import find_repository, registry_of
 from steady_ecs_sandbox.ecr.state import Repository, StoredImage
 from steady_ecs_sandbox.images import TAG, Manifest
 from steady_ecs_sandbox.protocol import AwsError, Json, batch, invalid, page, present
@@ -60,7 +62,14 @@ def _ids(image: StoredImage) -> list[Json]:
 
 
 def batch_get_image(region: Region, params: Json) -> Json:
+    registry, name = registry_of(region, params), params["repositoryName"]
+    cached, fetched = registry.repositories.get(name), {}
+    for image_id in batch(params, "imageIds", 100):
+        wanted = image_id.get("imageTag"), image_id.get("imageDigest")
+        if not (cached and cached.find(*wanted)) and (image := pull_through.pull(registry, name, *wanted)):
+            fetched[image.digest] = image
     repository = find_repository(region, params)
+    repository = replace(repository, images={**repository.images, **fetched})
 
     def get(image: StoredImage, tag: str | None) -> list[Json]:
         if image.archived_at:
@@ -162,7 +171,10 @@ def update_image_storage_class(region: Region, params: Json) -> Json:
 
 def get_download_url_for_layer(region: Region, params: Json) -> Json:
     repository, digest = find_repository(region, params), params["layerDigest"]
-    if not any(digest in image.manifest.text for image in repository.images.values()):
+    upstream = registry_of(region, params).upstream.get(params["repositoryName"], repository)
+    if not any(
+        digest in image.manifest.text for one in (repository, upstream) for image in one.images.values()
+    ):
         raise AwsError("LayersNotFoundException", f"The layer {digest} does not exist in the repository")
     return {"layerDigest": digest, "downloadUrl": f"{region.world.endpoint}/_sandbox/blobs/{digest}"}
 

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
 
 
-def _registry(region: Region, params: Json) -> Region:
+def registry_of(region: Region, params: Json) -> Region:
     return region.world.region(params.get("registryId") or region.account, region.name)
 
 
 def find_repository(region: Region, params: Json) -> Repository:
-    registry, name = _registry(region, params), params["repositoryName"]
+    registry, name = registry_of(region, params), params["repositoryName"]
     if name not in registry.repositories:
         raise AwsError(
             "RepositoryNotFoundException",
@@ -44,7 +44,7 @@ def _mutability(params: Json) -> Json:
 
 
 def create_repository(region: Region, params: Json) -> Json:
-    registry, name = _registry(region, params), params["repositoryName"]
+    registry, name = registry_of(region, params), params["repositoryName"]
     if not REPOSITORY_NAME.fullmatch(name):
         raise invalid(f"Invalid parameter at 'repositoryName': {name}")
     if name in registry.repositories:
@@ -66,7 +66,9 @@ def create_repository(region: Region, params: Json) -> Json:
 
 
 def describe_repositories(region: Region, params: Json) -> Json:
-    names = params.get("repositoryNames") or list(_registry(region, params).repositories)
+    if params.get("repositoryNames") and ("maxResults" in params or "nextToken" in params):
+        raise invalid("maxResults and nextToken cannot be used with repositoryNames.")
+    names = params.get("repositoryNames") or list(registry_of(region, params).repositories)
     found = [find_repository(region, {**params, "repositoryName": name}).fields for name in names]
     return page("repositories", found, params, 100, 1000)
 
@@ -76,7 +78,7 @@ def delete_repository(region: Region, params: Json) -> Json:
     if repository.images and not params.get("force"):
         message = f"The repository with name '{name}' cannot be deleted because it still contains images"
         raise AwsError("RepositoryNotEmptyException", message)
-    del _registry(region, params).repositories[name]
+    del registry_of(region, params).repositories[name]
     return {"repository": repository.fields}
 
 

@@ -103,7 +103,12 @@ def list_clusters(region: Region, params: Json) -> Json:
 def create_capacity_provider(region: Region, params: Json) -> Json:
     arn = region.arn("ecs", f"capacity-provider/{params['name']}")
     region.tags[arn] = tags.checked(params.pop("tags", None))
-    region.capacity_providers[arn] = {**params, "capacityProviderArn": arn, "status": "ACTIVE"}
+    kind = "MANAGED_INSTANCES" if "managedInstancesProvider" in params else "EC2_AUTOSCALING"
+    if kind == "MANAGED_INSTANCES":
+        if "cluster" not in params:
+            raise invalid("A Managed Instances capacity provider needs a cluster.")
+        find_cluster(region, params).fields["capacityProviders"].append(params["name"])
+    region.capacity_providers[arn] = {**params, "capacityProviderArn": arn, "status": "ACTIVE", "type": kind}
     return {"capacityProvider": region.capacity_providers[arn]}
 
 
@@ -155,20 +160,6 @@ def describe_container_instances(region: Region, params: Json) -> Json:
         "containerInstances": [_host_view(host) for host in found.values() if host],
         "failures": [{"arn": name, "reason": "MISSING"} for name, host in found.items() if not host],
     }
-
-
-def add_host(cluster: Cluster, cpu: int, memory: int, architecture: str, attributes: dict[str, str]) -> Host:
-    region = cluster.region
-    arn = region.arn("ecs", f"container-instance/{cluster.name}/{region.world.new_id()}")
-    built_in = {
-        "ecs.os-type": "linux",
-        "ecs.cpu-architecture": "arm64" if architecture == "arm64" else "x86_64",
-        "ecs.instance-type": "m7g.xlarge" if architecture == "arm64" else "m5.xlarge",
-        "ecs.availability-zone": region.name + "abc"[len(cluster.hosts) % 3],
-    }
-    host = Host(f"i-{region.world.new_id(17)}", arn, cpu, memory, architecture, {**built_in, **attributes})
-    cluster.hosts.append(host)
-    return host
 
 
 OPERATIONS = (

@@ -6,26 +6,15 @@ import json
 import re
 from typing import TYPE_CHECKING
 
-from steady_ecs_sandbox.ecs import tags
+from steady_ecs_sandbox.ecs import registration, tags
 from steady_ecs_sandbox.ecs.state import Definition
 from steady_ecs_sandbox.protocol import AwsError, Json, batch, page
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
 
-_NAME = re.compile(r"[\w-]{1,255}", re.ASCII)
 _SIZE_CAP = 65536
 _ALWAYS_LISTED = ("portMappings", "environment", "mountPoints", "volumesFrom", "systemControls")
-_FARGATE_MEMORY = {
-    256: (512, 1024, 2048),
-    512: range(1024, 4097, 1024),
-    1024: range(2048, 8193, 1024),
-    2048: range(4096, 16385, 1024),
-    4096: range(8192, 30721, 1024),
-    8192: range(16384, 61441, 4096),
-    16384: range(32768, 122881, 8192),
-    32768: (61440, 122880, 249856),
-}
 
 
 def _refuse(message: str) -> AwsError:
@@ -51,7 +40,7 @@ def runnable_definition(region: Region, name: str) -> Definition:
     return definition
 
 
-def _units(name: str, text: str) -> str:
+def units(name: str, text: str) -> str:
     match = re.fullmatch(r"(\d*\.?\d+)\s*(vcpu|gb)?", text.strip(), re.IGNORECASE)
     if not match:
         raise _refuse(f"Invalid '{name}' setting for task.")
@@ -72,43 +61,19 @@ def _normal_container(container: Json, network_mode: str) -> Json:
             raise _refuse(f"When networkMode={network_mode}, the host ports and container ports must match.")
     if "healthCheck" in normal:
         normal["healthCheck"] = {"interval": 30, "timeout": 5, "retries": 3, **normal["healthCheck"]}
+    if "links" in normal:
+        normal["links"] = sorted(normal["links"], reverse=True)
     # ECS keeps variables in a map: they come back once each, and not in the order sent.
     by_name = {variable.get("name", ""): variable for variable in normal["environment"]}
     normal["environment"] = [by_name[name] for name in sorted(by_name, reverse=True)]
     return normal
 
 
-def _check_containers(containers: list[Json]) -> None:
-    names = [container.get("name", "") for container in containers]
-    if not 1 <= len(names) <= 10:
-        raise _refuse("A task definition has 1 to 10 containers.")
-    if len(set(names)) < len(names) or not all(map(_NAME.fullmatch, names)):
-        raise _refuse(
-            "Container names must be unique, and up to 255 letters, numbers, hyphens and underscores."
-        )
-    if not any(container["essential"] for container in containers):
-        raise _refuse("Task definition doesn't have any essential container.")
-    for container in containers:
-        if not container.get("image"):
-            raise _refuse("Container.image should not be null or empty.")
-        if any(other["containerName"] not in names for other in container.get("dependsOn", [])):
-            raise _refuse("Cannot depend on a container that does not exist.")
-
-
-def _fargate_problem(definition: Definition) -> str | None:
-    if definition.get("networkMode") != "awsvpc":
-        return "Fargate only supports network mode 'awsvpc'."
-    cpu, memory = int(definition.get("cpu", 0)), int(definition.get("memory", 0))
-    if memory not in _FARGATE_MEMORY.get(cpu, ()):
-        return f"No Fargate configuration exists for given values: {cpu} CPU, {memory} memory."
-    return None
-
-
 def _normal(params: Json) -> Definition:
     definition = {"placementConstraints": [], **{key: value for key, value in params.items() if value != ""}}
     definition.pop("tags", None)
     definition.update(
-        {name: _units(name, definition[name]) for name in ("cpu", "memory") if name in definition}
+        {name: units(name, definition[name]) for name in ("cpu", "memory") if name in definition}
     )
     mode = definition.get("networkMode", "bridge")
     definition["containerDefinitions"] = [_normal_container(c, mode) for c in params["containerDefinitions"]]
@@ -122,25 +87,26 @@ def _normal(params: Json) -> Definition:
 
 
 def register_task_definition(region: Region, params: Json) -> Json:
-    if not _NAME.fullmatch(params["family"]):
+    if not registration.NAME.fullmatch(params["family"]):
         raise _refuse("Family contains invalid characters or is longer than 255.")
     if params.get("tags") == []:
         raise _refuse("Tags can not be empty.")
     checked_tags, definition = tags.checked(params.get("tags")), _normal(params)
-    _check_containers(definition["containerDefinitions"])
+    for problem in registration.problems(definition):
+        raise _refuse(problem)
+    if region.world.faults.ecs.require_execution_role:
+        for problem in registration.execution_role_problems(definition):
+            raise _refuse(problem)
     size = len(json.dumps(definition, separators=(",", ":"), ensure_ascii=False).encode())
     if size > _SIZE_CAP:
         raise _refuse(f"Actual length: '{size}'. Max allowed length is '{_SIZE_CAP}' bytes.")
-    problem = _fargate_problem(definition)
-    if problem and "FARGATE" in definition.get("requiresCompatibilities", []):
-        raise _refuse(problem)
     revisions = region.families.setdefault(params["family"], [])
     arn = region.arn("ecs", f"task-definition/{params['family']}:{len(revisions) + 1}")
     definition.update(
         taskDefinitionArn=arn,
         revision=len(revisions) + 1,
         status="ACTIVE",
-        compatibilities=["EC2"] if problem else ["EC2", "FARGATE"],
+        compatibilities=registration.compatibilities(definition),
         requiresAttributes=[{"name": "com.amazonaws.ecs.capability.docker-remote-api.1.18"}],
         registeredAt=region.timeline.stamp(),
         registeredBy=f"arn:aws:iam::{region.account}:user/sandbox",

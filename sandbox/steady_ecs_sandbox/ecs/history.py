@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from math import inf
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from steady_ecs_sandbox.ecs import rollouts, scheduler, views
 from steady_ecs_sandbox.ecs.services import find_service
 from steady_ecs_sandbox.ecs.state import Rollout, Service
 from steady_ecs_sandbox.images import Reference
-from steady_ecs_sandbox.protocol import AwsError, Json, batch, page, pick, present
+from steady_ecs_sandbox.protocol import AwsError, Json, batch, invalid, page, pick, present
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
@@ -92,12 +93,15 @@ def _revision_view(service: Service, arn: str) -> Json | None:
         )
         for container in revision.definition["containerDefinitions"]
     ]
+    # A revision that an update made lacks its images at first.
+    fresh = revision is not service.rollouts[0].target and service.region.timeline.now < revision.earliest_end
     return {
         **_identity(service),
         **revision.spec,
         "serviceRevisionArn": arn,
         "createdAt": revision.created_at,
-        "containerImages": images,
+        "guardDutyEnabled": bool(service.region.world.faults.ecs.guardduty),
+        **present(containerImages=None if fresh else images),
     }
 
 
@@ -105,7 +109,7 @@ def _describe(region: Region, arns: list[str], key: str, view: Callable[[Service
     found = {arn: view(service, arn) if (service := _owner(region, arn)) else None for arn in arns}
     return {
         key: [item for item in found.values() if item],
-        "failures": [{"arn": arn, "reason": "MISSING"} for arn, item in found.items() if not item],
+        "failures": [{"arn": arn, "reason": "MISSING"} for arn in arns if not found[arn]],
     }
 
 
@@ -114,7 +118,25 @@ def describe_service_deployments(region: Region, params: Json) -> Json:
 
 
 def describe_service_revisions(region: Region, params: Json) -> Json:
-    return _describe(region, batch(params, "serviceRevisionArns", 20), "serviceRevisions", _revision_view)
+    arns = params["serviceRevisionArns"]
+    if len(arns) > 20:
+        raise invalid("Service Revision ARN count cannot exceed 20")
+    if not arns or not all(arn.startswith("arn:") for arn in arns):
+        raise invalid("The Service ARN provided is invalid.")
+    form = re.escape(region.arn("ecs", "service-revision/")) + r"[^/]+/[^/]+/\d+"
+    if not all(re.fullmatch(form, arn) for arn in arns):
+        raise invalid("The ServiceRevision ARN is invalid.")
+    (cluster, name), *others = {tuple(arn.split("/")[1:3]) for arn in arns}
+    if others:
+        raise invalid(
+            "Cross service requests are not allowed. All requested service revisions must be for a single service"
+        )
+    service = find_service(region, {"cluster": cluster, "service": name})
+    if service.fields["status"] == "INACTIVE":
+        raise invalid("Cannot call DescribeServiceRevisions for a service that is INACTIVE")
+    if any(arns.count(arn) > 1 for arn in arns if arn in service.revisions):
+        raise AwsError("ServerException", "Service Unavailable. Please try again later.", 500)
+    return _describe(region, arns, "serviceRevisions", _revision_view)
 
 
 def stop_service_deployment(region: Region, params: Json) -> Json:

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 from xml.sax.saxutils import escape
 
-from steady_ecs_sandbox import autoscaling, moto_backends, step_functions
+from steady_ecs_sandbox import autoscaling, moto_backends, parameters, step_functions
 from steady_ecs_sandbox.calls import Call
 from steady_ecs_sandbox.ecs import rollouts, scheduler, validation
 from steady_ecs_sandbox.ecs.definitions import runnable_definition
@@ -27,6 +27,8 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
         for balancer in moto_backends.backend("elbv2", region.account, region.name).load_balancers.values():
             balancer.scheme = balancer.scheme or "internet-facing"  # Moto has no default.
         return response
+    if call.service == "ssm":
+        return parameters.answer(region, call, request)
     if call.service == "states":
         return step_functions.answer(call, request)
     if call.service == "cloudwatch":
@@ -65,7 +67,7 @@ def replace_task_set(
     definition = runnable_definition(region, task_definition)
     fields = {**service.fields, **settings, "taskDefinition": definition["taskDefinitionArn"]}
     if service.controller == "CODE_DEPLOY":
-        validation.check_revision(region, fields, definition)
+        validation.check_revision(service.cluster, fields, definition)
     if target_group_arn:
         first, *others = fields["loadBalancers"]
         for action in moto_backends.listener_actions(region):
@@ -73,5 +75,5 @@ def replace_task_set(
             vars(action).update(vars(type(action)(json.loads(swapped))))
         fields["loadBalancers"] = [{**first, "targetGroupArn": target_group_arn}, *others]
     service.fields = fields
-    rollouts.begin(service, definition)
+    rollouts.begin(service, definition, service.desired)
     scheduler.wake(service)

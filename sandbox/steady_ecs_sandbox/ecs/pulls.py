@@ -6,11 +6,15 @@ import re
 from dataclasses import replace
 
 from steady_ecs_sandbox import moto_backends
+from steady_ecs_sandbox.ecr import pull_through
 from steady_ecs_sandbox.ecr.state import HOST
+from steady_ecs_sandbox.ecs import placement
 from steady_ecs_sandbox.ecs.state import Container, Task
 from steady_ecs_sandbox.images import BEHAVIOURS, Behaviour, Reference, digest_of
 from steady_ecs_sandbox.protocol import Json
 from steady_ecs_sandbox.world import World
+
+GUARDDUTY = "aws-guardduty-agent"
 
 
 class StartError(Exception):
@@ -27,8 +31,21 @@ def override_of(task: Task, container: Container) -> Json:
     return next((override for override in overrides if override.get("name") == container.fields["name"]), {})
 
 
+def is_guardduty(container: Container) -> bool:
+    return f"/{GUARDDUTY}-fargate:" in container.fields["image"]
+
+
 def prepare(task: Task, container: Container) -> None:
-    region = task.cluster.region
+    """Raises StartError if the container cannot start."""
+    region, faults = task.cluster.region, task.cluster.region.world.faults.ecs
+    if is_guardduty(container):
+        if faults.guardduty == "denied":
+            raise _denied(task, container.fields["image"])
+        return
+    for failure in faults.start_failures:
+        if failure.times != 0 and failure.image in container.fields["image"]:
+            failure.times = failure.times and failure.times - 1
+            raise StartError(failure.reason) if failure.reason else _denied(task, container.fields["image"])
     for secret in container.definition.get("secrets", []):
         if not moto_backends.secret_exists(region, source := secret["valueFrom"]):
             detail = (
@@ -42,6 +59,12 @@ def prepare(task: Task, container: Container) -> None:
                 f"execution resource retrieval failed: {detail}"
             )
     options = awslogs_options(container)
+    create = (options or {}).get("awslogs-create-group") or "false"
+    if create not in (*moto_backends.GO_TRUE, *moto_backends.GO_FALSE):
+        raise StartError(
+            "ResourceInitializationError: failed to validate logger args: "
+            f'strconv.ParseBool: parsing "{create}": invalid syntax'
+        )
     if options is not None and moto_backends.log_group(region, options) is None:
         raise StartError(
             "ResourceInitializationError: failed to validate logger args: failed to create Cloudwatch log "
@@ -49,7 +72,7 @@ def prepare(task: Task, container: Container) -> None:
         )
     digest = _pull(task, container)
     if not region.world.faults.ecs.no_digests:
-        container.fields["imageDigest"] = digest
+        container.fields["imageDigest"] = _reported(task, digest)
     container.behaviour = _configured(
         task, container, region.world.images.behaviours.get(digest, Behaviour())
     )
@@ -59,6 +82,34 @@ def prepare(task: Task, container: Container) -> None:
 
 def _cannot_pull(detail: str) -> StartError:
     return StartError(f"CannotPullContainerError: pull image manifest has been retried 5 time(s): {detail}")
+
+
+def _denied(task: Task, image: str) -> StartError:
+    reference, account = Reference.parse(image), task.cluster.region.account
+    host, _, name = reference.repository.partition("/")
+    if task.host is None:
+        return StartError(
+            "CannotPullContainerError: pull image manifest has been retried 1 time(s): failed to resolve ref "
+            f"{image}: unexpected status from HEAD request to https://{host}/v2/{name}/manifests/"
+            f"{reference.digest or reference.tag}: 403 Forbidden"
+        )
+    role = task.definition.get("executionRoleArn", "ecsInstanceRole").rpartition("/")[2]
+    return StartError(
+        "CannotPullContainerError: The task can\u2019t pull the image. Check that the role has the permissions "
+        "to pull images from the registry. Error response from daemon: pull access denied for "
+        f"{reference.repository}, repository does not exist or may require 'docker login': denied: User: "
+        f"arn:aws:sts::{account}:assumed-role/{role}/{task.id} is not authorized to perform: "
+        f"ecr:BatchGetImage on resource: {task.cluster.region.arn('ecr', f'repository/{name}')} because no "
+        "identity-based policy allows the ecr:BatchGetImage action"
+    )
+
+
+def _reported(task: Task, digest: str) -> str:
+    world = task.cluster.region.world
+    if task.host or world.unknowns.reports_index_digest:
+        return digest
+    wanted, children = placement.architecture(task.definition), world.images.children.get(digest, [])
+    return next((child for child in children if wanted in world.images.architectures[child]), digest)
 
 
 def _pull(task: Task, container: Container) -> str:
@@ -75,8 +126,7 @@ def _pull(task: Task, container: Container) -> str:
     consistent = task.deployment and container.definition.get("versionConsistency") != "disabled"
     held = task.deployment.digests if task.deployment and consistent else {}
     digest = _resolve(world, reference._replace(digest=reference.digest or held.get(name)))
-    platform = task.definition.get("runtimePlatform", {}).get("cpuArchitecture")
-    architecture = host.architecture if host else "arm64" if platform == "ARM64" else "amd64"
+    architecture = host.architecture if host else placement.architecture(task.definition)
     if architecture not in world.images.architectures.get(digest, {architecture}):
         raise _cannot_pull(
             f"image Manifest does not contain descriptor matching platform 'linux/{architecture}'"
@@ -91,8 +141,10 @@ def _resolve(world: World, reference: Reference) -> str:
     host, _, name = reference.repository.partition("/")
     asked = reference.repository + (f"@{reference.digest}" if reference.digest else f":{reference.tag}")
     if match := HOST.fullmatch(host):
-        repository = world.region(match[1], match[2]).repositories.get(name)
+        registry = world.region(match[1], match[2])
+        repository = registry.repositories.get(name)
         image = repository.find(reference.tag, reference.digest) if repository else None
+        image = image or pull_through.pull(registry, name, reference.tag, reference.digest)
         if image and not image.archived_at:
             image.pulled_at = world.timeline.stamp()
             return image.digest

@@ -18,9 +18,13 @@ STARTS_A_DEPLOYMENT = (
     "serviceConnectConfiguration",
     "volumeConfigurations",
     "vpcLatticeConfigurations",
+    "monitoring",
 )
 _REVISION_FIELDS = (*STARTS_A_DEPLOYMENT, "launchType", "capacityProviderStrategy", "platformFamily")
 _OPEN = ("IN_PROGRESS", "ROLLBACK_IN_PROGRESS")
+# Even with no task to start, as recorded.
+FIRST_DEPLOYMENT_SECONDS = 17
+LATER_DEPLOYMENT_SECONDS = 28
 
 
 def current(service: Service) -> Rollout | None:
@@ -43,7 +47,8 @@ def _set_state(service: Service, deployment: Deployment, state: str, reason: str
     deployment.updated_at = service.region.timeline.stamp()
 
 
-def begin(service: Service, definition: Definition) -> None:
+def begin(service: Service, definition: Definition, count_before: int) -> None:
+    """Start a deployment. `count_before` is the service's count before the call that starts it."""
     region = service.region
     close(service, "STOPPED", "Service deployment stopped because a newer deployment replaced it.")
     number, now = f"{region.world.random.randrange(10**18, 10**19)}", region.timeline.stamp()
@@ -51,6 +56,8 @@ def begin(service: Service, definition: Definition) -> None:
     arn = region.arn("ecs", f"service-revision/{path}/{number}")
     deployment = Deployment(number, arn, definition, pick(service.fields, *_REVISION_FIELDS), now, now)
     deployment.reason = f"ECS deployment {deployment.id} in progress."
+    least = LATER_DEPLOYMENT_SECONDS if service.deployments else FIRST_DEPLOYMENT_SECONDS
+    deployment.earliest_end = region.timeline.now + least
     traffic.choose_groups(service, deployment)
     alarms = service.configuration.get("alarms", {})
     watched = alarms.get("alarmNames", []) if alarms.get("enable") else []
@@ -73,6 +80,9 @@ def begin(service: Service, definition: Definition) -> None:
     if service.deployments:
         replaced = service.deployments[0]
         replaced.kept = sum(task.healthy for task in service.tasks_of(replaced))
+        replaced.updated_at = now
+        together = region.world.unknowns.one_call_starts_old_tasks
+        replaced.replaced_at_count = count_before if together else service.desired
     service.deployments.insert(0, deployment)
     service.revisions[arn] = deployment
     service.steady = False
@@ -92,7 +102,7 @@ def complete(service: Service) -> None:
 def fail(
     service: Service, cause: str, *, roll_back: bool, by: str = "ECS deployment circuit breaker"
 ) -> None:
-    failed, rollout, candidate = service.deployments[0], current(service), service.last_completed
+    failed, rollout, candidate = service.deployments[0], current(service), _candidate(service)
     _set_state(service, failed, "FAILED", f"{by}: {cause}.")
     service.report(f"(deployment {failed.id}) deployment failed: {cause}.")
     if rollout is None or rollout.target is not failed:
@@ -108,6 +118,15 @@ def fail(
             status="ROLLBACK_IN_PROGRESS", statusReason=reason, updatedAt=now, rollback=rollback
         )
         _restore(service, candidate, by)
+
+
+def _candidate(service: Service) -> Deployment | None:
+    """The deployment that a rollback would go back to."""
+    candidate, world = service.last_completed, service.region.world
+    if candidate is None or world.faults.ecs.no_rollback_candidate:
+        return None
+    usable = candidate.definition["status"] == "ACTIVE" or world.unknowns.inactive_revisions_deploy
+    return candidate if usable and (candidate.had_tasks or world.unknowns.rolls_back_to_empty) else None
 
 
 def _restore(service: Service, candidate: Deployment, by: str) -> None:

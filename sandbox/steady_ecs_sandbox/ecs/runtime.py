@@ -11,6 +11,7 @@ from steady_ecs_sandbox.ecs.state import Cluster, Container, Definition, Host, T
 from steady_ecs_sandbox.protocol import Json, pick, present
 
 PROVISION_SECONDS = 20
+CAPACITY_WAIT_SECONDS = 60
 START_SECONDS = 10
 RUN_SECONDS = 10
 """How long a container that exits by itself runs."""
@@ -25,8 +26,43 @@ class Observer(Protocol):
 
 
 def launch(
-    cluster: Cluster, definition: Definition, spec: Json, host: Host | None, observer: Observer
+    cluster: Cluster, definition: Definition, spec: Json, observer: Observer, hosts: list[Host] | None = None
 ) -> Task:
+    """Place a task and begin to start it. Raises PlacementError."""
+    try:
+        host = placement.choose(cluster, definition, spec, spec["group"], hosts)
+    except placement.PlacementError as error:
+        if not (error.host and placement.providers(spec)):
+            raise
+        # A capacity provider accepts the task, and stops it when no host has turned up.
+        task, reason = _create(cluster, definition, spec, None), f"TaskFailedToStart: {error.reason}"
+        task.containers.clear()
+        while_wanted(task, CAPACITY_WAIT_SECONDS, lambda: _give_up(task, reason, observer))
+        return task
+    task = _create(cluster, definition, spec, host)
+    while_wanted(task, PROVISION_SECONDS, lambda: _pull(task, observer))
+    return task
+
+
+def _give_up(task: Task, reason: str, observer: Observer) -> None:
+    if task.service:
+        task.service.report(f"was unable to place a task. Reason: {reason}.")
+    _end(task, "TaskFailedToStart", reason)
+    observer(task, "failed")
+
+
+def _injected(cluster: Cluster, spec: Json) -> list[Json]:
+    """Containers that AWS adds to a task."""
+    region, faults = cluster.region, cluster.region.world.faults.ecs
+    images = dict.fromkeys(faults.injected_containers, "public.ecr.aws/sandbox/injected:latest")
+    if faults.guardduty and placement.on_fargate(spec):
+        images[f"{pulls.GUARDDUTY}-{region.world.new_id(6)}"] = (
+            f"593207742271.dkr.ecr.{region.name}.amazonaws.com/{pulls.GUARDDUTY}-fargate:v1.5.0-Fg_x86_64"
+        )
+    return [{"name": n, "image": image, "essential": False, "environment": []} for n, image in images.items()]
+
+
+def _create(cluster: Cluster, definition: Definition, spec: Json, host: Host | None) -> Task:
     region = cluster.region
     task_id = region.world.new_id()
     arn = region.arn("ecs", f"task/{cluster.name}/{task_id}")
@@ -38,11 +74,9 @@ def launch(
         desiredStatus="RUNNING",
         lastStatus="PROVISIONING",
         healthStatus="UNKNOWN",
-        launchType="EC2" if host else "FARGATE",
-        platformVersion=None if host else "1.4.0",
-        capacityProviderName=next(
-            (p["capacityProvider"] for p in spec.get("capacityProviderStrategy", [])), None
-        ),
+        launchType=placement.launch_type(cluster, spec),
+        platformVersion="1.4.0" if placement.on_fargate(spec) else None,
+        capacityProviderName=next(iter(placement.providers(spec)), None),
         containerInstanceArn=host.arn if host else None,
         availabilityZone=host.attributes["ecs.availability-zone"] if host else f"{region.name}a",
         cpu=str(placement.needs(definition, "cpu")),
@@ -50,21 +84,12 @@ def launch(
         overrides=spec.get("overrides", {"containerOverrides": []}),
         **pick(spec, "group", "startedBy", "enableExecuteCommand"),
     )
-    injected = [
-        {
-            "name": name,
-            "image": "public.ecr.aws/sandbox/injected:latest",
-            "essential": False,
-            "environment": [],
-        }
-        for name in region.world.faults.ecs.injected_containers
-    ]
     containers = [
         Container(
             c,
             {**pick(c, "name", "image"), "taskArn": arn, "lastStatus": "PENDING", "healthStatus": "UNKNOWN"},
         )
-        for c in [*injected, *definition["containerDefinitions"]]
+        for c in [*_injected(cluster, spec), *definition["containerDefinitions"]]
     ]
     address = "172.31.{}.{}".format(*divmod(int(task_id[:4], 16), 256))
     task = cluster.tasks[task_id] = Task(cluster, task_id, definition, fields, containers, address, host)
@@ -72,7 +97,6 @@ def launch(
     if host:
         host.launches += 1
         host.tasks.append(task)
-    while_wanted(task, PROVISION_SECONDS, lambda: _pull(task, observer))
     return task
 
 
@@ -86,6 +110,9 @@ def _pull(task: Task, observer: Observer) -> None:
         try:
             pulls.prepare(task, container)
         except pulls.StartError as error:
+            if pulls.is_guardduty(container):
+                container.fields.update(lastStatus="STOPPED", reason=str(error))
+                continue
             if task.host:
                 # EC2's agent reports the cause on the container, and Fargate on the task.
                 container.fields["reason"] = str(error)
@@ -99,11 +126,12 @@ def _pull(task: Task, observer: Observer) -> None:
 def _start(task: Task, observer: Observer) -> None:
     now = task.cluster.region.timeline.stamp()
     task.fields.update(lastStatus="RUNNING", startedAt=now, pullStoppedAt=now, connectivity="CONNECTED")
-    for container in task.containers:
+    starting = [container for container in task.containers if container.fields["lastStatus"] == "PENDING"]
+    for container in starting:
         container.fields.update(lastStatus="RUNNING", runtimeId=f"{task.id}-{container.fields['name']}")
         _connect(task, container)
         _write_logs(task, container)
-    if ending := [container for container in task.containers if _exits(task, container)]:
+    if ending := [container for container in starting if _exits(task, container)]:
         while_wanted(task, RUN_SECONDS, lambda: _exit(task, ending, observer))
     observer(task, "running")
 

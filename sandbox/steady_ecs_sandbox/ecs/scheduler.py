@@ -33,7 +33,9 @@ def wake(service: Service, seconds: float = REACTION_SECONDS) -> None:
 def is_busy(world: World) -> bool:
     for service in world.services():
         state = service.deployments[0].state if service.deployments else None
-        if service.fields["status"] == "DRAINING" or state == "IN_PROGRESS":
+        if service.fields["status"] == "DRAINING" or (
+            state == "IN_PROGRESS" and service.fields["status"] == "ACTIVE"
+        ):
             return True
         reacting = any(due <= world.timeline.now + REACTION_SECONDS + 0.001 for due in service.wake_times)
         if reacting or not all(task.healthy for task in service.tasks):
@@ -62,13 +64,15 @@ def observe(task: Task, event: str) -> None:
     if event == "running":
         health.watch(task, service, passed, failed)
     elif event == "failed":
-        _count_failure(service, deployment, started="startedAt" in task.fields)
+        exited = task.fields["stopCode"] == "EssentialContainerExited"
+        counts = not exited or service.region.world.unknowns.exits_count_for_breaker
+        _count_failure(service, deployment, started="startedAt" in task.fields, counts=counts)
     wake(service)
 
 
-def _count_failure(service: Service, deployment: Deployment, *, started: bool) -> None:
+def _count_failure(service: Service, deployment: Deployment, *, started: bool, counts: bool = True) -> None:
     timeline = service.region.timeline
-    deployment.failed_tasks += 1
+    deployment.failed_tasks += counts
     if deployment.launch_after <= timeline.now:
         deployment.failed_rounds += 1
         doublings = 0 if started else min(2, max(0, deployment.failed_rounds - 2))
@@ -94,7 +98,8 @@ def _reconcile(service: Service) -> None:
         _retire(service, service.tasks)
         if not service.tasks:
             service.fields["status"] = "INACTIVE"
-            service.deployments.clear()
+            del service.deployments[1:]
+            service.events.clear()
         return
     if service.is_daemon:
         service.fields["desiredCount"] = len(daemon_hosts(service))
@@ -103,7 +108,7 @@ def _reconcile(service: Service) -> None:
     _check_alarms(service)
     primary = service.deployments[0]
     new = [task for task in service.tasks_of(primary) if task.wanted]
-    _retire(service, sorted(new, key=lambda task: not task.healthy)[service.desired :])
+    _retire(service, _best_first(new)[service.desired :])
     baking = _is_baking(service, primary)
     if _side_by_side(service):
         _launch(service, primary, service.desired - len(new))
@@ -111,6 +116,10 @@ def _reconcile(service: Service) -> None:
             _retire(service, [task for task in service.tasks if task.deployment is not primary])
     else:
         _roll(service, primary)
+    too_early = primary.earliest_end - service.region.timeline.now
+    if too_early > 0.001:
+        wake(service, too_early)
+        return
     service.deployments[1:] = [
         d for d in service.deployments[1:] if d.state == "FAILED" or service.tasks_of(d)
     ]
@@ -127,7 +136,13 @@ def _reconcile(service: Service) -> None:
 
 def daemon_hosts(service: Service) -> list[Host]:
     constraints = service.fields["placementConstraints"]
-    return [host for host in service.cluster.hosts if placement.is_member(host, constraints)]
+    return [
+        host for host in service.cluster.hosts if not host.managed and placement.is_member(host, constraints)
+    ]
+
+
+def _best_first(tasks: list[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: (not task.protected, not task.healthy))
 
 
 def _healthy(service: Service, deployment: Deployment) -> int:
@@ -179,9 +194,11 @@ def _roll(service: Service, primary: Deployment) -> None:
     old = [task for task in service.tasks if task.wanted and task.deployment is not primary]
     serving, arrived = [task for task in old if task.healthy], _healthy(service, primary)
     # Old tasks go when new ones have taken their place, or if they were never going to serve.
-    _retire(service, [t for t in old if not t.healthy and t.deployment is not service.last_completed])
-    _retire(service, sorted(old, key=lambda task: not task.healthy)[max(0, desired - arrived) :])
-    _keep_up_old(service, primary, floor - arrived - sum(task.wanted for task in old), ceiling)
+    fallback = _fallback(service)
+    _retire(service, [t for t in old if not t.healthy and t.deployment is not fallback])
+    _retire(service, _best_first(old)[max(0, desired - arrived) :])
+    if fallback:
+        _keep_up(service, fallback, floor - arrived - sum(task.wanted for task in old), ceiling)
     missing = desired - sum(task.wanted for task in service.tasks_of(primary))
     if missing <= 0 or not _may_launch(service, primary):
         return
@@ -199,11 +216,19 @@ def _roll(service: Service, primary: Deployment) -> None:
         )
 
 
-def _keep_up_old(service: Service, primary: Deployment, short_of_floor: int, ceiling: int) -> None:
-    old = service.last_completed
-    if old and old is not primary and old in service.deployments:
-        lost = old.kept - sum(task.wanted for task in service.tasks_of(old))
-        _launch(service, old, min(short_of_floor, lost, ceiling - len(service.tasks)))
+def _fallback(service: Service) -> Deployment | None:
+    """The older deployment that keeps the service available until the newest has taken over."""
+    older = service.deployments[1:]
+    if service.last_completed in older:
+        return service.last_completed
+    return next((d for d in older if d.state != "FAILED" and service.desired > d.replaced_at_count), None)
+
+
+def _keep_up(service: Service, old: Deployment, short_of_floor: int, ceiling: int) -> None:
+    """Replace the tasks that `old` has lost, and start as many as the count has risen."""
+    owed = old.kept + max(0, service.desired - old.replaced_at_count)
+    missing = owed - sum(task.wanted for task in service.tasks_of(old))
+    _launch(service, old, min(short_of_floor, missing, ceiling - len(service.tasks)))
 
 
 def _may_launch(service: Service, deployment: Deployment) -> bool:
@@ -232,14 +257,14 @@ def _launch(service: Service, deployment: Deployment, count: int) -> int:
         taken = {task.host for task in service.tasks} if service.is_daemon else set()
         hosts = [host for host in service.cluster.hosts if host not in taken]
         try:
-            host = placement.choose(service.cluster, deployment.definition, spec, group, hosts)
+            task = runtime.launch(service.cluster, deployment.definition, spec, observe, hosts)
         except placement.PlacementError as error:
             if all(task.wanted for task in service.tasks):
-                _report_once(service, f"was unable to place a task{error}")
+                _report_once(service, error.event)
             # On a shared beat, so that several reasons to wake do not multiply the retries.
             wake(service, 2 * PLACEMENT_RETRY_SECONDS - service.region.timeline.now % PLACEMENT_RETRY_SECONDS)
             break
-        task = runtime.launch(service.cluster, deployment.definition, spec, host, observe)
+        deployment.had_tasks = True
         task.service, task.deployment = service, deployment
         service.tasks.append(task)
         started.append(task)
@@ -260,7 +285,14 @@ def _roles_exist(service: Service, deployment: Deployment) -> bool:
 
 
 def _retire(service: Service, tasks: list[Task]) -> None:
-    if tasks := [task for task in tasks if task.wanted]:
+    protected = [task for task in tasks if task.protected and service.fields["status"] == "ACTIVE"]
+    if protected and (owner := protected[0].deployment):
+        _report_once(
+            service,
+            f"(service {service.name}, taskSet {owner.id}) was unable to scale in due to "
+            f"(reason {len(protected)} tasks under protection)",
+        )
+    if tasks := [task for task in tasks if task.wanted and task not in protected]:
         cause = service.deployments[0].id
         for task in tasks:
             reason = f"Scaling activity initiated by (deployment {cause})"

@@ -30,12 +30,27 @@ def find_service(region: Region, params: Json, key: str = "service") -> Service:
     return service
 
 
-def _merged(fields: Json, params: Json) -> Json:
+def _default_configuration(daemon: bool) -> Json:
+    return {
+        "deploymentCircuitBreaker": {"enable": False, "rollback": False},
+        "maximumPercent": 100 if daemon else 200,
+        "minimumHealthyPercent": 0 if daemon else 100,
+        "strategy": "ROLLING",
+        "bakeTimeInMinutes": 0,
+    }
+
+
+def _merged(region: Region, fields: Json, params: Json) -> Json:
     """A copy with the request applied, so that a refusal changes nothing."""
     merged = {**fields, **{name: value for name, value in params.items() if name not in _NOT_FIELDS}}
-    merged["deploymentConfiguration"] = {
-        **fields["deploymentConfiguration"],
-        **params.get("deploymentConfiguration", {}),
+    kept = fields["deploymentConfiguration"]
+    if "deploymentConfiguration" in params and not region.world.unknowns.partial_configuration_merges:
+        kept = _default_configuration(merged["schedulingStrategy"] == "DAEMON")
+    configuration = merged["deploymentConfiguration"] = {**kept, **params.get("deploymentConfiguration", {})}
+    configuration["deploymentCircuitBreaker"] = {
+        "resetOnHealthyTask": True,
+        "thresholdConfiguration": {"type": "BOUNDED_PERCENT", "value": 50},
+        **configuration["deploymentCircuitBreaker"],
     }
     if network := merged.pop("networkConfiguration", {}).get("awsvpcConfiguration"):
         defaults = {"securityGroups": [], "assignPublicIp": "DISABLED"}
@@ -48,18 +63,29 @@ def _merged(fields: Json, params: Json) -> Json:
     if placement.on_fargate(merged):
         merged.setdefault("platformVersion", "LATEST")
         merged.setdefault("platformFamily", "Linux")
+    elif "capacityProviderStrategy" in params:
+        merged.pop("platformVersion", None)
+        merged.pop("platformFamily", None)
     return merged
+
+
+def _without_providers(service: Service) -> Json:
+    """Where tasks go once an update has emptied the capacity provider strategy."""
+    if service.first_launch_type:
+        return {"launchType": service.first_launch_type}
+    if service.region.world.unknowns.providers_imply_launch_type:
+        return {"launchType": "FARGATE" if placement.on_fargate(service.fields) else "EC2"}
+    if default := service.cluster.fields["defaultCapacityProviderStrategy"]:
+        return {"capacityProviderStrategy": default}
+    raise invalid(
+        "No launch type to fall back to for empty capacity provider strategy. "
+        "Your service was not created with a launch type."
+    )
 
 
 def _defaults(cluster: Cluster, params: Json) -> Json:
     region, daemon = cluster.region, params.get("schedulingStrategy") == "DAEMON"
-    configuration = {
-        "deploymentCircuitBreaker": {"enable": False, "rollback": False},
-        "maximumPercent": 100 if daemon else 200,
-        "minimumHealthyPercent": 0 if daemon else 100,
-        "strategy": "ROLLING",
-        "bakeTimeInMinutes": 0,
-    }
+    configuration = _default_configuration(daemon)
     maximum = params.get("deploymentConfiguration", {}).get("maximumPercent", configuration["maximumPercent"])
     linked_role = "aws-service-role/ecs.amazonaws.com/AWSServiceRoleForECS"
     return {
@@ -83,13 +109,16 @@ def _defaults(cluster: Cluster, params: Json) -> Json:
         "enableECSManagedTags": False,
         "enableExecuteCommand": False,
         "propagateTags": "NONE",
+        "resourceManagementType": "CUSTOMER",
     }
 
 
 def _answer(service: Service, before: Json | None) -> Json:
     service.stale_view, service.stale_reads = before, service.region.world.faults.ecs.stale_reads
     scheduler.wake(service)
-    return {"service": views.service_view(service)}
+    view = views.service_view(service)
+    view.pop("currentServiceDeployment", None)  # No recorded reply to a write has it.
+    return {"service": view}
 
 
 def create_service(region: Region, params: Json) -> Json:
@@ -104,20 +133,27 @@ def create_service(region: Region, params: Json) -> Json:
         if existing.client_token and existing.client_token == params.get("clientToken"):
             return {"service": views.service_view(existing)}
         raise invalid("Creation of service was not idempotent.")
-    fields = _merged(_defaults(cluster, params), params)
+    fields = _merged(region, _defaults(cluster, params), params)
     validation.check_settings(fields, params)
     definition = None
     if fields["deploymentController"]["type"] != "EXTERNAL":
         definition = runnable_definition(region, params.get("taskDefinition", ""))
         fields["taskDefinition"] = definition["taskDefinitionArn"]
-        validation.check_revision(region, fields, definition)
-    arn = region.arn("ecs", f"service/{cluster.name}/{name}")
+        validation.check_revision(cluster, fields, definition)
+    short = region.world.faults.ecs.short_service_arns
+    if short and params.get("tags"):
+        raise invalid(
+            "The new ARN and resource ID format must be enabled to add tags to the service. "
+            "Opt in to the new format and try again."
+        )
+    arn = region.arn("ecs", f"service/{name}" if short else f"service/{cluster.name}/{name}")
     region.tags[arn] = tags.checked(params.get("tags"))
     service = cluster.services[name] = Service(cluster, name, arn, fields, params.get("clientToken"))
+    service.first_launch_type = fields.get("launchType")
     if service.is_daemon:
         fields["desiredCount"] = len(scheduler.daemon_hosts(service))
     if definition:
-        rollouts.begin(service, definition)
+        rollouts.begin(service, definition, 0)
     answer = _answer(service, None)
     answer["service"]["tags"] = tags.listed(region, arn)
     return answer
@@ -127,7 +163,9 @@ def update_service(region: Region, params: Json) -> Json:
     service = find_service(region, params)
     if service.fields["status"] != "ACTIVE":
         raise AwsError("ServiceNotActiveException", "Service was not ACTIVE.")
-    fields = _merged(service.fields, params)
+    emptied = params.get("capacityProviderStrategy") == [] and placement.providers(service.fields)
+    fields = _merged(region, service.fields, {**params, **(_without_providers(service) if emptied else {})})
+    validation.check_strategy_change(service.fields, fields, params)
     validation.check_controller_allows(fields["deploymentController"]["type"], params)
     validation.check_settings(fields, params)
     definition = service.deployments[0].definition if service.deployments else None
@@ -138,13 +176,19 @@ def update_service(region: Region, params: Json) -> Json:
     changed = any(
         (fields.get(k) or None) != (service.fields.get(k) or None) for k in rollouts.STARTS_A_DEPLOYMENT
     )
-    deploys = changed or params.get("forceNewDeployment")
+    unknowns = region.world.unknowns
+    resent = unknowns.unchanged_fields_deploy and any(k in params for k in rollouts.STARTS_A_DEPLOYMENT)
+    deploys = changed or resent or params.get("forceNewDeployment")
     if deploys and definition:
-        validation.check_revision(region, fields, definition)
+        if not unknowns.inactive_revisions_deploy:
+            runnable_definition(region, definition["taskDefinitionArn"])
+        if "taskDefinition" in params and not unknowns.update_keeps_volumes:
+            validation.check_volumes(params, definition)
+        validation.check_revision(service.cluster, fields, definition)
     before = views.service_view(service) if region.world.faults.ecs.stale_reads else None
-    service.fields = fields
+    count_before, service.fields = service.desired, fields
     if deploys and definition:
-        rollouts.begin(service, definition)
+        rollouts.begin(service, definition, count_before)
     return _answer(service, before)
 
 

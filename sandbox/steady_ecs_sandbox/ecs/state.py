@@ -24,6 +24,8 @@ class Host:
     architecture: str
     attributes: dict[str, str]
     launches: int = 0
+    managed: bool = False
+    """Whether ECS made it, for a Managed Instances provider."""
     cache: dict[str, str] = field(default_factory=dict)
     """The digest last pulled for each reference."""
     tasks: list[Task] = field(default_factory=list)
@@ -63,6 +65,10 @@ class Deployment:
     """When all of its tasks were first healthy."""
     kept: int = 0
     """How many tasks it keeps up while a newer deployment replaces it."""
+    replaced_at_count: int = 0
+    """The service's count when a newer deployment began. It also serves what the count has risen since."""
+    earliest_end: float = 0
+    had_tasks: bool = False
     groups: dict[str, str] = field(default_factory=dict)
     """For each target group that has an alternate, which of the two its tasks join."""
 
@@ -96,6 +102,8 @@ class Service:
     arn: str
     fields: Json
     client_token: str | None = None
+    first_launch_type: str | None = None
+    """What it was created with, and goes back to without capacity providers."""
     deployments: list[Deployment] = field(default_factory=list)
     """Those still listed, the primary first."""
     revisions: dict[str, Deployment] = field(default_factory=dict)
@@ -135,7 +143,7 @@ class Service:
 
     def report(self, text: str) -> None:
         region = self.region
-        message = f"(service {self.name}) {text}"
+        message = text if text.startswith("(service ") else f"(service {self.name}) {text}"
         self.events.appendleft(
             {"id": region.world.new_id(), "createdAt": region.timeline.stamp(), "message": message}
         )
@@ -172,6 +180,11 @@ class Task:
     deployment: Deployment | None = None
     targets: list[Target] = field(default_factory=list)
     healthy: bool = False
+    protected_until: float = 0
+
+    @property
+    def protected(self) -> bool:
+        return self.wanted and self.protected_until > self.cluster.region.timeline.now
 
     @property
     def wanted(self) -> bool:

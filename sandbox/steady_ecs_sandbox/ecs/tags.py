@@ -36,6 +36,8 @@ def included(region: Region, arn: str, params: Json) -> Json:
 
 def _known_arn(region: Region, params: Json) -> str:
     arn: str = params["resourceArn"]
+    if ":service/" in arn and arn.count("/") == 1:
+        raise invalid("Long arn format must be used for tagging operations")
     if arn not in region.tags:
         raise invalid(f"The specified resource could not be found: {arn}")
     return arn

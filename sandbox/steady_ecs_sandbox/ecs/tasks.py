@@ -10,7 +10,7 @@ from steady_ecs_sandbox.ecs.clusters import find_cluster
 from steady_ecs_sandbox.ecs.definitions import runnable_definition
 from steady_ecs_sandbox.ecs.services import find_service
 from steady_ecs_sandbox.ecs.state import Task
-from steady_ecs_sandbox.protocol import AwsError, Json, batch, invalid, page, pick
+from steady_ecs_sandbox.protocol import AwsError, Json, batch, invalid, page, pick, present
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
@@ -32,16 +32,17 @@ def run_task(region: Region, params: Json) -> Json:
     spec = {"group": f"family:{definition['family']}", **params}
     if not params.get("launchType") and not params.get("capacityProviderStrategy"):
         spec["capacityProviderStrategy"] = cluster.fields["defaultCapacityProviderStrategy"]
-    validation.check_launch(spec, definition)
+    validation.check_launch(cluster, spec, definition)
     _check_run(region, params, definition)
     checked_tags, started, failures = tags.checked(params.get("tags")), [], []
     for _ in range(params.get("count", 1)):
         try:
-            host = placement.choose(cluster, definition, spec, spec["group"])
+            started.append(runtime.launch(cluster, definition, spec, scheduler.observe))
         except placement.PlacementError as error:
-            failures.append({"reason": f"Unable to place a task{error}"})
+            if error.host is None and error.reason != placement.NO_FARGATE_CAPACITY:
+                raise invalid(error.reason) from None
+            failures.append(present(arn=error.host and error.host.arn, reason=error.reason))
             continue
-        started.append(runtime.launch(cluster, definition, spec, host, scheduler.observe))
         region.tags[started[-1].fields["taskArn"]] = dict(checked_tags)
     if token and started:
         cluster.runs[token] = started

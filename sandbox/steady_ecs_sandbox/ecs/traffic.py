@@ -41,9 +41,21 @@ def choose_groups(service: Service, deployment: Deployment) -> None:
         deployment.groups[first] = serving if rolls else second if serving == first else first
 
 
+def _show_serving_first(service: Service, balancer: Json, serving: str) -> None:
+    idle = next(arn for arn in _pair(balancer) if arn != serving)
+    advanced = {**balancer["advancedConfiguration"], "alternateTargetGroupArn": idle}
+    swapped = {**balancer, "targetGroupArn": serving, "advancedConfiguration": advanced}
+    service.fields["loadBalancers"] = [
+        swapped if one.get("targetGroupArn") in (serving, idle) else one
+        for one in service.fields["loadBalancers"]
+    ]
+
+
 def send_to(service: Service, deployment: Deployment) -> None:
     for balancer in _shifted(deployment):
         chosen = deployment.groups[balancer["targetGroupArn"]]
+        if service.region.world.unknowns.blue_green_swaps_groups:
+            _show_serving_first(service, balancer, chosen)
         for action in _forwarding(service, balancer):
             data = {key: value for key, value in action.data.items() if key != "TargetGroupArn"}
             if ":listener-rule/" in balancer["advancedConfiguration"]["productionListenerRule"]:

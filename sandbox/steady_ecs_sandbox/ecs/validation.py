@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from steady_ecs_sandbox import moto_backends
 from steady_ecs_sandbox.ecs import placement
-from steady_ecs_sandbox.ecs.state import Definition
+from steady_ecs_sandbox.ecs.state import Cluster, Definition
 from steady_ecs_sandbox.protocol import Json, invalid
 
 if TYPE_CHECKING:
@@ -66,10 +67,60 @@ def check_settings(fields: Json, params: Json) -> None:
             )
 
 
-def check_launch(spec: Json, definition: Definition) -> None:
+def check_strategy_change(old: Json, new: Json, params: Json) -> None:
+    before, after = (
+        sorted(f.get("capacityProviderStrategy", []), key=itemgetter("capacityProvider")) for f in (old, new)
+    )
+    if before != after and not params.get("forceNewDeployment"):
+        raise invalid(
+            "When switching from launch type to capacity provider strategy on an existing service, or making a "
+            "change to a capacity provider strategy on a service that is already using one, you must force a "
+            "new deployment."
+        )
+
+
+def check_volumes(spec: Json, definition: Definition) -> None:
+    wanted = {volume["name"] for volume in definition["volumes"] if volume.get("configuredAtLaunch")}
+    given = {volume["name"] for volume in spec.get("volumeConfigurations", [])}
+    if given - wanted:
+        raise invalid(
+            "Volume configuration provided but no matching configuredAtLaunch volume found in task definition."
+        )
+    if wanted - given:
+        raise invalid(
+            "Task definition has configuredAtLaunch volume but no volume configuration provided at runtime."
+        )
+
+
+def _check_capacity(cluster: Cluster, spec: Json) -> None:
+    strategy, names = spec.get("capacityProviderStrategy", []), placement.providers(spec)
+    if spec.get("launchType") == "MANAGED_INSTANCES":
+        raise invalid(
+            "To use Managed Instances, specify a capacity provider strategy and omit the launch type."
+        )
+    if spec.get("launchType") and strategy:
+        raise invalid("Specifying both a launch type and capacity provider strategy is not supported.")
+    if not set(names) <= set(cluster.fields["capacityProviders"]):
+        raise invalid(
+            "The specified capacity provider strategy cannot contain a capacity provider that is not associated "
+            "with the cluster. Associate the capacity provider with the cluster or specify a valid capacity "
+            "provider and try again."
+        )
+    if len({name.startswith("FARGATE") for name in names}) > 1:
+        raise invalid("A capacity provider strategy cannot mix Fargate with other capacity providers.")
+    if sum(bool(item.get("base")) for item in strategy) > 1:
+        raise invalid("Only one capacity provider in a strategy can have a base.")
+    if len(strategy) > 1 and not any(item.get("weight") for item in strategy):
+        raise invalid("At least one capacity provider in a strategy must have a weight above zero.")
+
+
+def check_launch(cluster: Cluster, spec: Json, definition: Definition) -> None:
+    """What a service and RunTask both need in order to start this definition."""
+    _check_capacity(cluster, spec)
+    check_volumes(spec, definition)
     awsvpc = definition.get("networkMode") == "awsvpc"
-    if placement.on_fargate(spec) and "FARGATE" not in definition["compatibilities"]:
-        raise invalid("Task definition does not support launch_type FARGATE.")
+    if (launch_type := placement.launch_type(cluster, spec)) not in definition["compatibilities"]:
+        raise invalid(f"Task definition does not support launch_type {launch_type}.")
     network = spec.get("networkConfiguration", {}).get("awsvpcConfiguration")
     if awsvpc and not (network and network.get("subnets")):
         raise invalid("Network Configuration must be provided when networkMode 'awsvpc' is specified.")
@@ -77,8 +128,8 @@ def check_launch(spec: Json, definition: Definition) -> None:
         raise invalid("Network Configuration is not valid for the given networkMode of this task definition.")
 
 
-def check_revision(region: Region, fields: Json, definition: Definition) -> None:
-    check_launch(fields, definition)
+def check_revision(cluster: Cluster, fields: Json, definition: Definition) -> None:
+    check_launch(cluster, fields, definition)
     containers = {container["name"]: container for container in definition["containerDefinitions"]}
     for balancer in fields["loadBalancers"]:
         name, port = balancer.get("containerName"), balancer.get("containerPort")
@@ -87,11 +138,16 @@ def check_revision(region: Region, fields: Json, definition: Definition) -> None
         if all(mapping.get("containerPort") != port for mapping in containers[name]["portMappings"]):
             raise invalid(f"The container {name} did not have a container port {port} defined.")
         if arn := balancer.get("targetGroupArn"):
-            _check_target_group(region, arn, definition, _alternate_of(balancer))
-    named = {port.get("name") for container in containers.values() for port in container["portMappings"]}
+            _check_target_group(cluster.region, arn, definition, _alternate_of(balancer))
+    named = {
+        port.get("name"): port for container in containers.values() for port in container["portMappings"]
+    }
     for endpoint in fields.get("serviceConnectConfiguration", {}).get("services", []):
         if endpoint["portName"] not in named:
             raise invalid(f"portName({endpoint['portName']}) does not refer to any named PortMapping.")
+        per_request = endpoint.get("timeout", {}).get("perRequestTimeoutSeconds")
+        if per_request is not None and not named[endpoint["portName"]].get("appProtocol"):
+            raise invalid(f"Per request timeout {per_request} can't be set for tcp application.")
 
 
 def _alternate_of(balancer: Json) -> str | None:

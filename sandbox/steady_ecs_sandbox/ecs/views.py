@@ -6,6 +6,7 @@ from steady_ecs_sandbox.ecs.state import Deployment, Service, Task
 from steady_ecs_sandbox.protocol import Json, pick
 
 _ONLY_ON_DEPLOYMENTS = ("serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations")
+_NOT_ON_SERVICES = (*_ONLY_ON_DEPLOYMENTS, "monitoring")
 _LAUNCH = (
     "taskDefinition",
     "launchType",
@@ -79,7 +80,7 @@ def _task_set_view(service: Service, deployment: Deployment) -> Json:
 
 def service_view(service: Service) -> Json:
     view = {
-        **{name: value for name, value in service.fields.items() if name not in _ONLY_ON_DEPLOYMENTS},
+        **{name: value for name, value in service.fields.items() if name not in _NOT_ON_SERVICES},
         **_counts(service.tasks),
         "serviceArn": service.arn,
         "serviceName": service.name,

@@ -1,0 +1,31 @@
+"""Where nobody has recorded what AWS does, the sandbox's guess is a switch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Unknowns:
+    """Each default is the likelier answer. Code that must work on AWS has to pass with both."""
+
+    one_call_starts_old_tasks: bool = True
+    """A count that rises in the same call as a new revision starts tasks of the old revision too."""
+    exits_count_for_breaker: bool = True
+    """The circuit breaker counts a task that reached RUNNING and then exited."""
+    unchanged_fields_deploy: bool = False
+    """Sending a task definition, network or the like starts a deployment even if it is the same."""
+    inactive_revisions_deploy: bool = True
+    """A service can be forced onto, or rolled back to, a deregistered revision that it has run."""
+    rolls_back_to_empty: bool = True
+    """A deployment that completed with a count of 0 is a candidate for a rollback."""
+    partial_configuration_merges: bool = True
+    """An update keeps the parts of `deploymentConfiguration` that it omits, and does not reset them."""
+    reports_index_digest: bool = True
+    """A Fargate task reports a multi-platform image's index, and not its own platform's image."""
+    blue_green_swaps_groups: bool = False
+    """After traffic has moved, `loadBalancers` shows the two target groups in each other's place."""
+    update_keeps_volumes: bool = True
+    """A new revision deploys with the service's `volumeConfigurations` when the call omits them."""
+    providers_imply_launch_type: bool = False
+    """A service created with capacity providers can drop them, and gets the matching launch type."""
