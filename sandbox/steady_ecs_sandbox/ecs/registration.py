@@ -22,7 +22,7 @@ _FARGATE_MEMORY = {
 }
 _HEALTH_CHECK_RANGES = {
     "interval": (5, 300),
-    "timeout": (2, 120),
+    "timeout": (2, 60),
     "retries": (1, 10),
     "startPeriod": (0, 300),
 }
@@ -43,6 +43,8 @@ def problems(definition: Definition) -> Iterator[str]:
     required = definition.get("requiresCompatibilities", [])
     if "FARGATE" in required:
         yield from _fargate_problems(definition)
+    if "ephemeralStorage" in definition and required and "FARGATE" not in required:
+        yield f"Tasks using the {required[0]} launch type do not support EphemeralStorage."
     for launch_type in required:
         if launch_type not in compatibilities(definition):
             yield f"{launch_type} does not support network mode '{_mode(definition)}'."
@@ -109,7 +111,7 @@ def _task_problems(definition: Definition) -> Iterator[str]:
     if not any(container["essential"] for container in containers):
         yield "Task definition doesn't have any essential container."
     if "cpu" in definition and sum(c["cpu"] for c in containers) > int(definition["cpu"]):
-        yield "The sum of all container 'cpu' values cannot be greater than the value of the task 'cpu'."
+        yield "The sum of all container 'cpu' values cannot be greater than the task-level 'cpu' value."
     reserved = sum(c.get("memoryReservation", 0) for c in containers)
     if "memory" in definition and reserved > int(definition["memory"]):
         yield "The sum of the container 'memoryReservation' values must not be greater than the task 'memory'."
@@ -170,6 +172,12 @@ def _log_problems(definition: Definition, container: Json) -> Iterator[str]:
     missing = [key for key in ("awslogs-region", "awslogs-group") if key not in options]
     if _driver(container) == "awslogs" and missing:
         yield f"Log driver awslogs requires options: {', '.join(missing)}"
+    on_fargate = "FARGATE" in definition.get("requiresCompatibilities", [])
+    if _driver(container) == "awslogs" and on_fargate and "awslogs-stream-prefix" not in options:
+        yield (
+            "Fargate requires log configuration options to include awslogs-stream-prefix to support log "
+            "driver awslogs."
+        )
     routed = any("firelensConfiguration" in other for other in definition["containerDefinitions"])
     if _driver(container) == "awsfirelens" and not routed:
         yield (
@@ -276,10 +284,3 @@ def _fargate_container_problems(container: Json) -> Iterator[str]:
             yield f"{capability} is not allowed on Fargate."
     if driver not in (None, "awslogs", "splunk", "awsfirelens"):
         yield f"{driver} is not a valid log driver. Must be one of [awslogs,splunk,awsfirelens]"
-    if driver == "awslogs" and "awslogs-stream-prefix" not in container["logConfiguration"].get(
-        "options", {}
-    ):
-        yield (
-            "Fargate requires log configuration options to include awslogs-stream-prefix to support log "
-            "driver awslogs."
-        )
