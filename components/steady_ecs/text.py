@@ -8,6 +8,27 @@ from collections.abc import Iterable
 
 # Control characters, and the Unicode marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Text that is obeyed instead of shown. Each match is the part before the backslash that disarms it.
+_COMMAND = re.compile(
+    r"""
+      <\{(?=%)                        # Pulumi's colour markup. The engine panics on a colour it does not know.
+    | ^\s*:(?=:)                      # GitHub Actions, at the start of a line.
+    | \#(?=\#(?:vso|teamcity)?\[)     # GitHub Actions, Azure Pipelines and TeamCity, anywhere in a line.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def harmless(text: str) -> str:
+    """Lines that a terminal, Pulumi and a CI runner only show. Everything that we print or raise passes here."""
+    return "\n".join(_COMMAND.sub(r"\g<0>\\", printable(line)) for line in text.split("\n"))
+
+
+def harmless_json(document: str) -> str:
+    """The same for the text of a JSON document, whose values stay as they are."""
+    # A command can only be inside a string, where any character may be written as its code.
+    lines = document.split("\n")
+    return "\n".join(_COMMAND.sub(lambda m: f"{m[0][:-1]}\\u{ord(m[0][-1]):04x}", line) for line in lines)
 
 
 def printable(text: str) -> str:

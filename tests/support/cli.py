@@ -30,7 +30,7 @@ def steady_ecs(box, *arguments, code=0):
     """`code=None` accepts any exit code."""
     out, err = io.StringIO(), io.StringIO()
     with (
-        mock.patch("steady_ecs.aws.session.connect", lambda _: aws_of(box)),
+        mock.patch("steady_ecs.aws.connection.connect", lambda _: aws_of(box)),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

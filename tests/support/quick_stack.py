@@ -11,7 +11,8 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from unittest import mock
 
-from steady_ecs.aws.session import Aws, Connection
+from steady_ecs.aws.connection import Connection, connection_text
+from steady_ecs.aws.session import Aws
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Failed
@@ -84,7 +85,7 @@ class QuickStack:
         self._result, self._preview = Result(), preview
         printed = io.TextIOWrapper(io.BytesIO(), encoding="utf-8")
         with (
-            mock.patch("steady_ecs.aws.session.connect", lambda _: aws_of(self.box)),
+            mock.patch("steady_ecs.aws.connection.connect", lambda _: aws_of(self.box)),
             mock.patch("steady_ecs.providers.reports.write", self._report),
             redirect_stdout(printed),
         ):
@@ -106,7 +107,7 @@ class QuickStack:
         args = self.args
         where = {"cluster": args["cluster"], "service_name": args["service_name"]}
         family = args.get("family", args["service_name"])
-        connection = run.connection_text(Connection(self.box.region))
+        connection = connection_text(Connection(self.box.region))
         shared = {"version": 1, "owner": "urn", "connection": connection, "account": self.box.account}
         about = {**where, "family": family, "desired_count": args.get("desired_count")}
         self._step("last-run", LastRunProvider(), shared | about | {"preview": self._preview})

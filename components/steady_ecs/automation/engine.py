@@ -86,7 +86,7 @@ def _with_variables(stack: auto.Stack, variables: dict[str, str]) -> auto.Stack:
 
 
 def _errors(events: Events, written: reports.Reports, failure: auto.CommandError) -> tuple[Problem, ...]:
-    """Where a provider reported its failure as data, the engine's traceback of it is left out."""
+    """Where a provider reported its failure as data, the engine's copy of it is left out."""
     ours = [
         Problem(report["error"], report["message"], urn)
         for (urn, kind), report in written.items()
@@ -101,7 +101,9 @@ def _errors(events: Events, written: reports.Reports, failure: auto.CommandError
     others = [
         error
         for error in events.errors()
-        if not ("steady_ecs.Failed" in error.message and parents.get(error.resource or "") in explained)
+        if "Traceback (most recent call last)" in error.message
+        or ":Rollout::" not in (error.resource or "")
+        or parents.get(error.resource or "") not in explained
     ]
     was_refused = any(violation.level == "mandatory" for violation in events.violations())
     return (*ours, *others) if explained or others or was_refused else (problem_of(failure),)

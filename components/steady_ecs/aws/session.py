@@ -8,13 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 import boto3
-import botocore.session
 from botocore.config import Config
-from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
 from botocore.exceptions import (
     BotoCoreError,
     ClientError,
@@ -60,24 +57,6 @@ class Clock(Protocol):
     def monotonic(self) -> float: ...
 
     def sleep(self, seconds: float, /) -> None: ...
-
-
-@dataclass(frozen=True)
-class AssumedRole:
-    arn: str
-    session_name: str | None = None
-    external_id: str | None = None
-
-
-@dataclass(frozen=True)
-class Connection:
-    """Where and as whom to call AWS. It is stored in Pulumi state, so it never holds a credential."""
-
-    region: str | None = None
-    profile: str | None = None
-    roles: tuple[AssumedRole, ...] = ()
-    endpoints: tuple[tuple[str, str], ...] = ()
-    """Pairs of boto3 service name and URL."""
 
 
 class Aws:
@@ -140,32 +119,6 @@ class Aws:
                     raise
             self.clock.sleep(random.uniform(pause / 2, pause))
             pause = min(pause * 2, 8)
-
-
-@functools.cache
-def connect(connection: Connection) -> Aws:
-    """One `Aws` for each connection: creating a client costs more than most calls."""
-    endpoints = dict(connection.endpoints)
-    with calling("load the AWS configuration"):
-        session = boto3.Session(profile_name=connection.profile, region_name=connection.region)
-        for role in connection.roles:
-            session = _assume(session, role, endpoints.get("sts"))
-    return Aws(session, endpoints=endpoints)
-
-
-def _assume(source: boto3.Session, role: AssumedRole, sts_endpoint: str | None) -> boto3.Session:
-    credentials = source.get_credentials()
-    if credentials is None:
-        raise NoCredentialsError
-    extra = {"RoleSessionName": role.session_name or "steady-ecs"}
-    if role.external_id:
-        extra["ExternalId"] = role.external_id
-    create_client: Any = functools.partial(source.client, endpoint_url=sts_endpoint)
-    fetcher = AssumeRoleCredentialFetcher(create_client, credentials, role.arn, extra_args=extra)
-    # Refreshable, because a rollout can outlast a role session.
-    inner: Any = botocore.session.get_session()
-    inner._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
-    return boto3.Session(botocore_session=inner, region_name=source.region_name)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from steady_ecs.aws import session
+from steady_ecs.aws import connection
 from steady_ecs.cli.output import Output
 from steady_ecs.errors import InputError
 from steady_ecs.fleet.model import Fleet, Gap
@@ -60,12 +60,12 @@ class Scope:
     def scanner(self, output: Output) -> Scanner:
         regions = self.regions or [os.environ.get("AWS_REGION", "")]
         connections = [
-            session.Connection(region or None, profile or None)
+            connection.Connection(region or None, profile or None)
             for profile in self.profiles or [""]
             for region in regions
         ]
         output.progress("Scanning...")
-        return Scanner([session.connect(connection) for connection in connections], _Progress(output))
+        return Scanner([connection.connect(each) for each in connections], _Progress(output))
 
     @property
     def options(self) -> str:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from steady_ecs.aws import session
+from steady_ecs.aws import connection
 from steady_ecs.cli.exits import Exit, exit_of_error, exit_of_outcome
 from steady_ecs.cli.output import Output
 from steady_ecs.errors import SteadyEcsError
@@ -45,7 +45,7 @@ class Invocation:
     def context(self) -> Context:
         # boto3 reads only AWS_DEFAULT_REGION. The AWS CLI prefers AWS_REGION.
         region = self._region or os.environ.get("AWS_REGION") or None
-        connected = session.connect(session.Connection(region, self._profile or None))
+        connected = connection.connect(connection.Connection(region, self._profile or None))
         return Context(connected, progress=self.output.progress, patience=_PATIENCE)
 
     @property

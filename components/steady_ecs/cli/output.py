@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-import re
 import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,13 +12,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, TextIO
 
 from steady_ecs.cli.exits import Exit
-from steady_ecs.text import printable
+from steady_ecs.text import harmless, harmless_json, printable
 
 if TYPE_CHECKING:
     from rich.status import Status
-
-# CI runners obey such lines, and a container's log or a note can hold one.
-_RUNNER_COMMAND = re.compile(r"^(\s*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)")
 
 
 class Output:
@@ -58,7 +54,7 @@ class Output:
         """`data` may hold dataclasses, sets and times."""
         self.stop_progress()
         if self.as_json:
-            _emit(json.dumps(data, indent=2, default=_plain), sys.stdout)
+            _emit(harmless_json(json.dumps(data, indent=2, default=_json_form)), sys.stdout)
         elif text:
             _print(text, sys.stdout)
 
@@ -80,8 +76,7 @@ def _is_interactive(stream: TextIO) -> bool:
 
 
 def _print(text: str, stream: TextIO) -> None:
-    lines = (_RUNNER_COMMAND.sub(r"\g<0>\\", printable(line)) for line in text.split("\n"))
-    _emit("\n".join(lines), stream)
+    _emit(harmless(text), stream)
 
 
 def _emit(text: str, stream: TextIO) -> None:
@@ -92,7 +87,7 @@ def _emit(text: str, stream: TextIO) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _plain(value: object) -> Any:
+def _json_form(value: object) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, datetime):

@@ -8,7 +8,7 @@ from pulumi.dynamic import CreateResult, DiffResult
 
 from steady_ecs.adopt.adopt import claim
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, briefly, only
+from steady_ecs.providers.host import Provider, only, without_traceback
 
 
 class ClaimProvider(Provider):
@@ -18,7 +18,7 @@ class ClaimProvider(Provider):
         return DiffResult(changes=False)
 
     def create(self, props: dict[str, Any]) -> CreateResult:
-        with briefly():
+        with without_traceback():
             context = run.context_of(props, writing=True)
             claim(context, props["cluster"], props["service_name"], props["template_family"])
         return CreateResult("claim", only(props))

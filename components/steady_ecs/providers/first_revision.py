@@ -10,7 +10,7 @@ from steady_ecs.errors import RefusedError
 from steady_ecs.model.names import START_COUNT_TAG
 from steady_ecs.model.revision import has_placeholder
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, briefly, differ, only, plain
+from steady_ecs.providers.host import Provider, differ, only, plain, without_traceback
 from steady_ecs.rollout.plan import differences_from
 from steady_ecs.up.plan import Wanted, wanted_definition
 
@@ -31,7 +31,7 @@ class FirstRevisionProvider(Provider):
 
 
 def _register(props: dict[str, Any]) -> dict[str, Any]:
-    with briefly():
+    with without_traceback():
         context, past = run.context_of(props, writing=True), run.service_run(props).past
         template = context.ecs.revision(props["template"])
         definition, _ = wanted_definition(context, Wanted(template, recalled=past.recalled), past.live)

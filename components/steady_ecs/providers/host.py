@@ -1,9 +1,10 @@
-"""Living in Pulumi's dynamic provider host: its threads, its output and its way with values."""
+"""The base of our dynamic providers, and how they print, fail and get threads in Pulumi's provider process."""
 
 from __future__ import annotations
 
 import sys
 import threading
+import traceback
 import weakref
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +15,10 @@ from pulumi.dynamic import CheckFailure, CheckResult, ConfigureRequest, Resource
 from pulumi.output import contains_unknowns
 
 from steady_ecs.errors import InputError, RefusedError, SteadyEcsError
+from steady_ecs.text import harmless
 
 FORMAT_VERSION = 1
-"""Of the inputs and outputs in Pulumi state."""
+"""The version of our resources' inputs and outputs in Pulumi state."""
 
 _THREADS = 1024
 _printing = threading.Lock()
@@ -28,20 +30,23 @@ class Provider(ResourceProvider):
     serialize_as_secret_always = False
 
     def configure(self, req: ConfigureRequest) -> None:
+        _report_failures_without_frames()
         if not widen_thread_pool():
             say(
                 "warning: steady-ecs could not widen the provider host's thread pool: only four rollouts run at once."
             )
 
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
-        """A CheckFailure is the one error that Pulumi shows without a traceback."""
-        try:
-            if _olds.get("version", FORMAT_VERSION) > FORMAT_VERSION:
-                raise RefusedError("This stack was last updated by a newer steady-ecs. Upgrade this one.")
-            return CheckResult(news | self.derive(plain(_olds), plain(news)), [])
-        except SteadyEcsError as error:
-            where = news.get("path") if isinstance(error, InputError) and not error.path else None
-            return CheckResult(news, [CheckFailure("", f"{where}: {error}" if where else str(error))])
+        """Adds the derived inputs. Our own errors become check failures, which Pulumi shows with the resource."""
+        with without_traceback():
+            try:
+                if _olds.get("version", FORMAT_VERSION) > FORMAT_VERSION:
+                    raise RefusedError("This stack was last updated by a newer steady-ecs. Upgrade this one.")
+                return CheckResult(news | self.derive(plain(_olds), plain(news)), [])
+            except SteadyEcsError as error:
+                where = news.get("path") if isinstance(error, InputError) and not error.path else None
+                reason = f"{where}: {error}" if where else str(error)
+                return CheckResult(news, [CheckFailure("", harmless(reason))])
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         """Inputs to add. Unlike outputs, they are known in preview, and are saved even when nothing differs."""
@@ -49,7 +54,7 @@ class Provider(ResourceProvider):
 
 
 def widen_thread_pool() -> bool:
-    """The host has four threads, so four waiting rollouts would freeze the stack.
+    """Give the host more threads. It has four, so four waiting rollouts would freeze the stack.
 
     A worker holds a weak reference to its executor, and there is no public way to reach or resize either.
     """
@@ -64,24 +69,53 @@ def widen_thread_pool() -> bool:
 
 
 def say(text: str) -> None:
-    """The engine shows what a provider prints, while it waits."""
+    """Print progress, which the engine shows while it waits for the provider."""
     with _printing:
-        sys.stdout.buffer.write(f"{text}\n".encode(errors="backslashreplace"))
+        sys.stdout.buffer.write(f"{harmless(text)}\n".encode(errors="backslashreplace"))
         sys.stdout.flush()
 
 
 class Failed(Exception):
-    """The host prints a traceback for any exception. This keeps it short, and ends it with the diagnosis."""
+    """Fails a step with a complete report. Pulumi shows the report, and no traceback."""
 
     __module__ = "steady_ecs"
 
+    def __init__(self, report: str) -> None:
+        # Pulumi puts words of its own before it, so it starts on a new line.
+        super().__init__("\n\n" + harmless(report.lstrip("\n")))
+
 
 @contextmanager
-def briefly() -> Iterator[None]:
+def without_traceback() -> Iterator[None]:
+    """Fail the step with just the message of an error that we raised on purpose. A bug keeps its traceback."""
     try:
         yield
     except SteadyEcsError as error:
-        raise Failed(f"\n\n{error}") from None
+        raise Failed(str(error)) from None
+    except Exception:
+        frames = traceback.format_exc()
+        if harmless(frames) == frames:
+            raise
+        raise RuntimeError(harmless(frames)) from None  # The bug's message quotes someone else's text.
+
+
+class _HostTraceback:
+    """Stands in for the `traceback` module in the SDK's host, which formats every provider's exceptions with it."""
+
+    def format_exc(self, *args: Any, **kwargs: Any) -> str:
+        error = sys.exception()
+        return str(error).lstrip("\n") if isinstance(error, Failed) else traceback.format_exc(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(traceback, name)
+
+
+def _report_failures_without_frames() -> None:
+    """The SDK has no way to fail a step without a traceback. Older ones show only the message anyway."""
+    host = sys.modules["__main__"]
+    is_host = getattr(host.__spec__, "name", None) == "pulumi.dynamic.__main__"
+    if is_host and vars(host).get("traceback") is traceback:
+        vars(host)["traceback"] = _HostTraceback()
 
 
 def is_known(*values: Any) -> bool:
@@ -89,7 +123,7 @@ def is_known(*values: Any) -> bool:
 
 
 def plain(value: Any) -> Any:
-    """Whole numbers arrive as floats."""
+    """Turn whole numbers back into integers: Pulumi sends every number as a float."""
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -98,7 +132,7 @@ def plain(value: Any) -> Any:
 
 
 def differ(olds: Mapping[str, Any], news: Mapping[str, Any], *keys: str) -> bool:
-    """An unknown differs from everything."""
+    """Whether any of the keys has changed. An unknown differs from everything."""
     return any(olds.get(key) != news.get(key) for key in keys)
 
 

@@ -10,7 +10,7 @@ from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.providers import reports, run
-from steady_ecs.providers.host import Failed, Provider, briefly, differ, is_known, only, plain, say
+from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, plain, say, without_traceback
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.finish import without_release
@@ -40,7 +40,7 @@ class RolloutProvider(Provider):
         edited = bool(started) or differ(_olds, _news, *_WANTED)
         if differ(_olds, _news, "service_arn", "template") or not _can_compare(_news):
             return DiffResult(changes=edited)
-        with briefly():
+        with without_traceback():
             return DiffResult(changes=_show_drift(plain(_olds), plain(_news)) or edited)
 
     def create(self, props: dict[str, Any]) -> CreateResult:
@@ -79,7 +79,7 @@ def _show_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
 
 
 def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-    with briefly():
+    with without_traceback():
         try:
             context = run.context_of(news, writing=True)
             live = _await_service(context, news)

@@ -11,7 +11,7 @@ from typing import Any
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, briefly, differ, only
+from steady_ecs.providers.host import Provider, differ, only, without_traceback
 
 _KEYS = ("rule", "target_groups")
 
@@ -29,7 +29,7 @@ class RuleTargetsProvider(Provider):
 
 def _write(props: dict[str, Any]) -> dict[str, Any]:
     rule, groups = props["rule"], props["target_groups"]
-    with briefly():
+    with without_traceback():
         aws = run.context_of(props, writing=True).aws
         elb = aws.client("elbv2")
         reply = aws.patiently(f"read rule {rule}", lambda: elb.describe_rules(RuleArns=[rule]))

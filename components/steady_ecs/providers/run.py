@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-import json
 from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-from steady_ecs.aws import session
+from steady_ecs.aws.connection import connect_by_text
 from steady_ecs.aws.rate_limit import PacedEcs, Pacer
-from steady_ecs.aws.session import AssumedRole, Aws, Connection
+from steady_ecs.aws.session import Aws
 from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.providers.host import is_known, say
 from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
@@ -64,13 +63,9 @@ def service_run(props: Mapping[str, Any]) -> ServiceRun:
     return services[props["owner"]]
 
 
-def connection_text(connection: Connection) -> str:
-    return json.dumps(asdict(connection), sort_keys=True)
-
-
 def context_of(props: Mapping[str, Any], *, writing: bool = False) -> Context:
     """Checks the account first: other credentials would find no service, and take that for a new one."""
-    aws = _connect(props["connection"])
+    aws = connect_by_text(props["connection"])
     expected = props.get("account")
     if expected and is_known(expected) and aws.account != expected:
         raise AccessDeniedError(
@@ -100,13 +95,6 @@ def forget() -> None:
     services.clear()
     for cached in (read_ahead, _pacer, _ecs, _images):
         cached.cache_clear()
-
-
-def _connect(text: str) -> Aws:
-    record = json.loads(text)
-    roles = tuple(AssumedRole(**role) for role in record["roles"])
-    endpoints = tuple((service, url) for service, url in record["endpoints"])
-    return session.connect(Connection(record["region"], record["profile"], roles, endpoints))
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from typing import Any
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, briefly, differ, only, plain
+from steady_ecs.providers.host import Provider, differ, only, plain, without_traceback
 
 _KEYS = ("resource_id", "min", "max")
 
@@ -24,7 +24,7 @@ class ScalingRangeProvider(Provider):
 
 
 def _write(props: dict[str, Any]) -> dict[str, Any]:
-    with briefly():
+    with without_traceback():
         aws = run.context_of(props, writing=True).aws
         aws.patiently(
             f"set the scaling range of {props['resource_id']}",

@@ -12,10 +12,9 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.aws.session import AssumedRole, Connection
+from steady_ecs.aws.connection import AssumedRole, Connection, connection_text
 from steady_ecs.model.identity import Arn
-from steady_ecs.providers.run import connection_text
-from steady_ecs.text import shown
+from steady_ecs.text import harmless, shown
 
 # The provider's names for the endpoints of the services that we call, and boto3's.
 _SERVICES = {
@@ -75,8 +74,10 @@ class Account:
             return aws.ec2.get_subnet(id=subnet, opts=pulumi.InvokeOptions(provider=self.provider)).vpc_id
         except Exception as error:  # An invoke raises nothing narrower.
             raise pulumi.RunError(
-                f"subnets: {shown(subnet)} could not be found in account {here.account} and {here.region}. "
-                f"Check the id, and that the credentials and region are the right ones. {error}"
+                harmless(
+                    f"subnets: {shown(subnet)} could not be found in account {here.account} and {here.region}. "
+                    f"Check the id, and that the credentials and region are the right ones. {error}"
+                )
             ) from None
 
     def _setting(self, key: str) -> Input[str] | None:
