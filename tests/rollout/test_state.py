@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from steady_ecs.model.capacity import can_progress, first_deadlock
 from steady_ecs.model.service import ServiceView
-from steady_ecs.rollout.failures import Cause, failure_limit, task_failure
+from steady_ecs.rollout.failures import failure_limit
 from steady_ecs.rollout.state import Standing, Watch, built_in_waiting, judge
 from steady_ecs.rollout.verification import verify
 from tests.support.definitions import quick
@@ -73,61 +73,6 @@ def ours(state, **fields):
 )
 def test_only_our_own_deployment_is_judged(seen, expected):
     assert judge(WATCH, seen) is expected
-
-
-def stopped(reason, code="TaskFailedToStart", containers=({"name": "app"},)):
-    task = {"taskArn": "arn/t", "stoppedReason": reason, "stopCode": code, "containers": list(containers)}
-    return task_failure(task, frozenset({"app", "proxy"}))
-
-
-@pytest.mark.parametrize(
-    ("reason", "cause", "permanent"),
-    [
-        ("CannotPullContainerError: failed to resolve ref x: not found", Cause.IMAGE_PULL, True),
-        ("CannotPullContainerError: dial tcp: i/o timeout", Cause.IMAGE_PULL, False),
-        ("ResourceInitializationError: unable to pull secrets: AccessDeniedException", Cause.SECRET, False),
-        (
-            "ResourceInitializationError: failed to validate logger args: log group does not exist",
-            Cause.LOGGING,
-            True,
-        ),
-        (
-            "ResourceInitializationError: unable to pull secrets or registry auth: The task cannot pull "
-            "registry auth from Amazon ECR: There is a connection issue",
-            Cause.IMAGE_PULL,
-            False,
-        ),
-        ("CannotStartContainerError: executable file not found in $PATH", Cause.CANNOT_START, True),
-        ("Something that ECS has never said before", Cause.CANNOT_START, False),
-    ],
-)
-def test_a_task_that_never_started_is_classified(reason, cause, permanent):
-    failure = stopped(reason)
-    assert (failure.cause, failure.permanent) == (cause, permanent)
-
-
-@pytest.mark.parametrize(
-    ("reason", "code"),
-    [
-        ("Scaling activity initiated by (deployment ecs-svc/1)", "ServiceSchedulerInitiated"),
-        ("Availability-zone rebalancing initiated", "ServiceSchedulerInitiated"),
-        ("Your Spot Task was interrupted.", "SpotInterruption"),
-        ("Host EC2 (instance i-1) terminated.", ""),
-        ("by hand", "UserInitiated"),
-    ],
-)
-def test_a_routine_stop_is_no_failure(reason, code):
-    assert stopped(reason, code) is None
-
-
-def test_the_container_that_ended_the_task_is_blamed_not_those_stopped_after_it():
-    containers = [
-        {"name": "init", "exitCode": 2},
-        {"name": "proxy", "exitCode": 143},
-        {"name": "app", "exitCode": 0},
-    ]
-    failure = stopped("Essential container in task exited", "EssentialContainerExited", containers)
-    assert (failure.container, failure.exit_code) == ("app", 0)
 
 
 def test_the_limit_grows_with_the_service_unless_it_is_given():

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from steady_ecs.model.identity import short_name
 from steady_ecs.rollout.failures import Cause, Obstacle, TaskFailure
@@ -13,12 +16,13 @@ from steady_ecs.text import plural
 
 _MOST_LINES = 3
 _LONGEST_LOG_LINE = 300
+_LONGEST_EVIDENCE_LINE = 800
 
 _SUMMARY = {
-    Cause.EXITED: "container {container} exited{code}",
-    Cause.OUT_OF_MEMORY: "container {container} ran out of memory",
+    Cause.EXITED: "{container} exited{code}",
+    Cause.OUT_OF_MEMORY: "{container} ran out of memory",
     Cause.UNHEALTHY_TARGET: "the new tasks failed the load balancer's health checks",
-    Cause.UNHEALTHY_CONTAINER: "container {container} failed its health check",
+    Cause.UNHEALTHY_CONTAINER: "{container} failed its health check",
     Cause.IMAGE_PULL: "an image could not be pulled",
     Cause.SECRET: "a secret could not be read",
     Cause.LOGGING: "logging could not be set up",
@@ -26,6 +30,7 @@ _SUMMARY = {
     Cause.PLACEMENT: "no host satisfies the placement constraints",
     Cause.NO_CAPACITY: "there is no capacity for the new tasks",
     Cause.DEADLOCK: "the deployment percentages let ECS neither stop an old task nor start a new one",
+    Cause.PROTECTED: "old tasks are under scale-in protection, so ECS cannot stop them yet",
 }
 ADVICE = {
     Cause.EXITED: "Read the log, then run the image locally with the same command and variables.",
@@ -54,15 +59,25 @@ ADVICE = {
     Cause.DEADLINE: "If the tasks are only slow to start or drain, allow a longer timeout.",
     Cause.ONE_OFF_TASK: "Fix the command or the image, then run this again.",
     Cause.SERVICE_DELETED: "Find out who deleted it, then run `pulumi up --refresh`.",
+    Cause.PROTECTED: (
+        "Wait until those tasks give up their protection or it expires, or end it with "
+        "`aws ecs update-task-protection --no-protection-enabled`."
+    ),
+    Cause.UNVERIFIED: (
+        "Allow ecs:ListTasks and ecs:DescribeTasks, or renew the credentials, then check the service with "
+        "`steady-ecs status`."
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """What was seen of a rollout that failed."""
+
     failures: Sequence[TaskFailure] = ()
     obstacles: Sequence[Obstacle] = ()
     ecs_reason: str = ""
-    """ECS's own word on the deployment."""
+    """The deployment's `rolloutStateReason`."""
     timed_out: str = ""
     """How far the deployment had come, if the deadline ended it."""
     details: Sequence[str] = ()
@@ -72,18 +87,19 @@ class Evidence:
 
 
 def leading_failure(failures: Sequence[TaskFailure]) -> TaskFailure | None:
-    """One that cannot heal, or else the latest of the commonest kind."""
-    counts = Counter(failure.cause for failure in failures)
+    """The failure to report: a permanent one, or else the latest of the commonest kind. Lack of capacity is last."""
+    counts = Counter(failure.cause for failure in failures if failure.cause is not Cause.NO_CAPACITY)
     return max(reversed(failures), key=lambda found: (found.permanent, counts[found.cause]), default=None)
 
 
 def describe_failure(failure: TaskFailure) -> str:
     code = "" if failure.exit_code is None else f" with code {failure.exit_code}"
-    return _SUMMARY[failure.cause].format(container=failure.container, code=code)
+    container = f"container {failure.container}" if failure.container else "a container"
+    return _SUMMARY[failure.cause].format(container=container, code=code)
 
 
 def describe_obstacle(obstacle: Obstacle) -> str:
-    return _SUMMARY[obstacle.cause]
+    return _SUMMARY[obstacle.cause].format(container="a container", code="")
 
 
 def only_host(evidence: Evidence) -> str | None:
@@ -94,6 +110,7 @@ def only_host(evidence: Evidence) -> str | None:
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
+    """Name the cause of a failed rollout, with the lines that show it and what to try."""
     failure = leading_failure(evidence.failures)
     obstacle = max(reversed(evidence.obstacles), key=lambda found: found.permanent, default=None)
     if obstacle and (obstacle.permanent or not failure):
@@ -116,16 +133,48 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         evidence.ecs_reason and f"ECS says: {evidence.ecs_reason}",
         evidence.timed_out,
     ]
-    return Diagnosis(cause, summary, advice, tuple(dict.fromkeys(filter(None, lines))))
+    shown = (_clipped(line, _LONGEST_EVIDENCE_LINE) for line in lines if line)
+    return Diagnosis(cause, summary, advice, tuple(dict.fromkeys(shown)))
 
 
 def masked(line: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        # A secret of several lines reaches the log as several events.
-        for part in filter(None, (piece.strip() for piece in secret.splitlines())):
-            line = line.replace(part, "[secret]")
-    return line
+    """Replace each secret in a log line, also where secrets overlap or are escaped for JSON or a URL."""
+    spans = sorted(
+        (found.start(), found.start() + len(form))
+        for form in _logged_forms(secrets)
+        if form in line
+        for found in re.finditer(f"(?={re.escape(form)})", line)
+    )
+    pieces, done = [], 0
+    for start, end in spans:
+        if start >= done:
+            pieces += [line[done:start], "[secret]"]
+        done = max(done, end)
+    return "".join([*pieces, line[done:]])
 
 
 def log_excerpt(lines: Iterable[str], secrets: Iterable[str]) -> tuple[str, ...]:
-    return tuple(masked(line, secrets).rstrip()[:_LONGEST_LOG_LINE] for line in lines)
+    """Log lines fit for a report. They are masked before they are cut, as half a secret would not be found."""
+    secrets = tuple(secrets)
+    return tuple(_clipped(masked(line, secrets).rstrip(), _LONGEST_LOG_LINE) for line in lines)
+
+
+def _logged_forms(secrets: Iterable[str]) -> set[str]:
+    # A secret of several lines reaches the log as several events.
+    parts = {part.strip() for secret in secrets for part in (secret, *secret.splitlines())} - {""}
+    return {
+        form
+        for part in parts
+        for form in (
+            part,
+            json.dumps(part)[1:-1],
+            json.dumps(part, ensure_ascii=False)[1:-1],
+            quote(part, safe="", errors="replace"),
+        )
+    }
+
+
+def _clipped(line: str, limit: int) -> str:
+    """Cut the middle out of a long line. An error tends to open with what failed and end with why."""
+    keep = (limit - 5) // 2
+    return line if len(line) <= limit else f"{line[:keep]} ... {line[-keep:]}"

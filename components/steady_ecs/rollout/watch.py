@@ -110,12 +110,11 @@ class Watcher:
             self._note(f"stopped tasks could not be read, so only ECS could notice a failure. {error}")
             return
         containers = self.revision.containers
-        essential = frozenset(name for name, found in containers.items() if found.get("essential", True))
         for task in tasks:
             ours = self.watch.deployment.started(task)
             if not ours or task.get("lastStatus") == "STOPPED":
                 self._finished_with.add(task["taskArn"])
-            if ours and (failure := task_failure(task, essential)):
+            if ours and (failure := task_failure(task, containers)):
                 self._failures[failure.task] = failure
                 self._say_once(f"task {failure.task} failed: {describe_failure(failure)}")
 
