@@ -32,6 +32,8 @@ NOTE_TAG = "steady-ecs:note"
 """A release's note. A long one goes on in `steady-ecs:note-2` and so on."""
 ROLLBACK_TAG = "steady-ecs:rolled-back-from"
 """On a revision that `rollback` made: the `family:number` that it took out of service."""
+FAILED_TAG = "steady-ecs:failed"
+"""The revision before, if it failed after ECS had recorded its deployment as successful."""
 BUILT_ON_TAG = "steady-ecs:built-on"
 """The revision before, on one that has a note, a migration or a rollback's tag.
 
