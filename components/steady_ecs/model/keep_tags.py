@@ -31,8 +31,8 @@ def prefix_of(tag: str) -> str:
 
 
 def service_prefix(service: ServiceId) -> str:
-    return f"{PREFIX}{service.account}-{service.region}-{_hashed(service.cluster)}-{_hashed(service.name)}-"
+    return f"{PREFIX}{service.account}-{service.region}-{hashed(service.cluster)}-{hashed(service.name)}-"
 
 
-def _hashed(name: str) -> str:
+def hashed(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:_NAME_DIGITS]

@@ -34,6 +34,8 @@ ROLLBACK_TAG = "steady-ecs:rolled-back-from"
 """On a revision that `rollback` made: the `family:number` that it took out of service."""
 FAILED_TAG = "steady-ecs:failed"
 """The revision before, if it failed after ECS had recorded its deployment as successful."""
+EARLIER_RELEASES_TAG = "steady-ecs:earlier-releases"
+"""With `-1` to `-8`, on the first release after a replacement: what the old service could roll back to."""
 BUILT_ON_TAG = "steady-ecs:built-on"
 """The revision before, on one that has a note, a migration or a rollback's tag.
 

@@ -1,13 +1,11 @@
-"""An old release on today's configuration, and which release to go back to."""
+"""An old release on today's configuration."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
-from steady_ecs.model.diff import differences
 from steady_ecs.model.ownership import Ownership, take_pipeline_fields
 from steady_ecs.model.revision import (
     Container,
@@ -19,8 +17,6 @@ from steady_ecs.model.revision import (
     pin,
 )
 from steady_ecs.pipeline.changes import Owners
-
-T = TypeVar("T")
 
 
 def restored(
@@ -48,23 +44,3 @@ def pinned(container: Container, digests: Mapping[str, str]) -> Container:
     if result["name"] in digests and image_if_valid(result) and not floats(result):
         pin(result, digests[result["name"]])
     return result
-
-
-def last_good(
-    present: Definition,
-    history: Iterable[T],
-    restore: Callable[[T], Definition],
-    is_rollback: Callable[[T], bool],
-) -> T | None:
-    """The newest of `history` that differs from `present`, and that no rollback since has left or jumped over."""
-    ruled_out = [present]
-    returned_to: Definition | None = None
-    for release in history:
-        definition = restore(release)
-        if returned_to and differences(definition, returned_to):
-            ruled_out.append(definition)
-            continue
-        if all(differences(definition, other) for other in ruled_out):
-            return release
-        returned_to = definition if is_rollback(release) else None
-    return None

@@ -20,8 +20,15 @@ from steady_ecs.pipeline.deploy import (
     rehearse,
     starting_point,
 )
-from steady_ecs.pipeline.history import Release, Setback, latest_setback, releases
-from steady_ecs.pipeline.restore import last_good, restored
+from steady_ecs.pipeline.history import (
+    FailedDeployment,
+    Present,
+    Release,
+    last_failed_deployment,
+    releases,
+    rollback_targets,
+)
+from steady_ecs.pipeline.restore import restored
 from steady_ecs.rollout import revert
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.contention import release_under_way, watch_primary
@@ -60,9 +67,9 @@ class Rollback:
         self._tags = note_tags(note)
         self._managed = find_managed(context, live.service)
         self._base = starting_point(live, self._managed)
-        self._setback: Setback | None = None
+        self._setback: FailedDeployment | None = None
         with suppress(AccessDeniedError):  # Stopping a rollout needs no history.
-            self._setback = latest_setback(context.ecs, live.service)
+            self._setback = last_failed_deployment(context.ecs, live.service)
         coming = release_under_way(live)
         # A deployment that takes a failure back is followed. When it is ECS's own, it is the live one.
         is_return = coming and (coming.deployment_id == live.deployment_id or self._setback)
@@ -146,11 +153,10 @@ class Rollback:
             raise RefusedError(f"{service.id} has no release to return to. Deploy a corrected image.")
         if release_under_way(live) or _is_stranded(live):
             return _Target.of_live(live)
-        history = map(_Target.of_release, releases(self._context.ecs, service))
-        present = self._restored(_Target.of_live(live))
-        target = last_good(
-            present, history, self._restored, lambda found: ROLLBACK_TAG in found.revision.tags
-        )
+        present = Present(self._base, live.deployment_id, _Target.of_live(live).digests)
+        owners = self._managed.owners if self._managed else None
+        targets = rollback_targets(present, releases(self._context.ecs, service), owners)
+        target = next(map(_Target.of_release, targets), None)
         self._refuse_if_already_back(target)
         if target is None:
             raise RefusedError(f"{service.id} has no earlier release to return to. {self._why_none()}")

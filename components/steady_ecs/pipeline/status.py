@@ -13,7 +13,7 @@ from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.ownership import Ownership, merge
 from steady_ecs.model.revision import is_placeholder, tag_of
 from steady_ecs.pipeline.deploy import Managed, find_managed
-from steady_ecs.pipeline.history import Release, Setback, latest_setback, releases
+from steady_ecs.pipeline.history import FailedDeployment, Release, last_failed_deployment, releases
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import differences_from
@@ -70,7 +70,7 @@ class Status:
     drift: tuple[Difference, ...]
     """What `pulumi up` would change in the task, as live -> declared."""
     rollout: RolloutStatus | None
-    setback: Setback | None = None
+    setback: FailedDeployment | None = None
     releases: tuple[PastRelease, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -96,7 +96,7 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
     try:
         recent = itertools.islice(releases(context.ecs, service), release_count)
         return replace(
-            status, releases=tuple(map(_past, recent)), setback=latest_setback(context.ecs, service)
+            status, releases=tuple(map(_past, recent)), setback=last_failed_deployment(context.ecs, service)
         )
     except AccessDeniedError as error:
         return replace(status, notes=(*notes, f"past releases could not be read. {error}"))
