@@ -1,4 +1,4 @@
-"""Writes a Pulumi program. Whatever a value holds, it stays a value."""
+"""Writes a Pulumi program. Every value is written as a literal, so no text can become code."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Commented:
 
 
 def service_program(name: str, arguments: Mapping[str, Any], *, reads_config: bool) -> str:
-    """It is all ASCII, so no shell's redirection can corrupt it."""
+    """The source of a program with one `Service`. It is all ASCII, so any shell can redirect it to a file."""
     imported = "Service, moved_from" if "opts" in arguments else "Service"
     return "\n".join(
         [

@@ -34,7 +34,7 @@ def _as_map(key: str) -> Field:
 
 
 def _only(items: list[Any]) -> Any:
-    """ECS takes a list, and allows one item."""
+    """The one item of a list that ECS limits to one, where pulumi-aws takes the item itself."""
     return items[0]
 
 
@@ -131,7 +131,7 @@ SERVICE = _fields(
 
 
 def translate(value: Any, fields: Fields, lost: list[str], path: str = "") -> Any:
-    """Adds to `lost` the path of each field that has a value and no name in pulumi-aws."""
+    """`value` under pulumi-aws's names. The path of each field that has no such name is added to `lost`."""
     if isinstance(value, list):
         return [translate(item, fields, lost, f"{path}[{index}]") for index, item in enumerate(value)]
     result = {}

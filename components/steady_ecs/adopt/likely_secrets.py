@@ -9,24 +9,47 @@ from typing import Any
 
 from steady_ecs.adopt.codegen import Call
 
-_NAME = re.compile(
-    r"secret|passw|passphrase|token|credential|private|api_?key|access_?key|licen[cs]e|connection_?string"
-    r"|(^|_)(pass|pwd|pw|key|auth|authorization|salt|dsn|webhook|pat)(_|$)"
+# Names are matched in snake_case.
+_SECRET_NAME = re.compile(
+    r"secret|passw|passphrase|token(?!iz)|credential|(api|access|private)_?key|licen[cs]e|connection_?string"
+    r"|(^|_)(pass|pwd|pw|key|auth|authorization|salt|dsn|webhook|pat|private$)(_|$)"
 )
-_VALUE = re.compile(
-    r"://[^/\s:@]*:[^/\s]+@|-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{10,}\.[\w-]{10,}\."
-    r"|\b(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-)[\w-]{16,}|hooks\.slack\.com/services/"
-    r"|(?i:(passw(or)?d|pwd|secret|token|api[_-]?key)\"?\s?[=:]\s?\"?[^\s$\"]|bearer [\w.-]{8,})"
+# A setting about a secret, such as TOKEN_TTL, or a key that opens nothing, such as Fluent Bit's log_key.
+_HARMLESS_NAME = re.compile(
+    r"_(file|dir|names?|arn|region|host|port|domain|ttl|timeout|expiry|expiration|expires_in|lifetime|ms|seconds"
+    r"|minutes|hours|days|length|size|limit|count|rounds|type|mode|method|scheme|provider|backend|driver|format"
+    r"|prefix|delimiters|issuer|audience|algorithm|enabled|required|version|client_id|pool_id)$"
+    r"|(^|_)(max|min|num)_([a-z]+_)?tokens$"
+    r"|(^|_)(log|message|time|timestamp|date|tag|id|level|severity|partition|sort|cache|object|public|publishable"
+    r"|kms)_key(_id)?$"
 )
-_POINTS_ELSEWHERE = re.compile(r"|true|false|arn:[\w-]+:\S+", re.IGNORECASE)
+# Such an address is harmless, unless knowing it is what grants access.
+_ADDRESS_NAME = re.compile(r"(?!.*(webhook|secret_(ur[il]|path)$|dsn|sas_|signed)).*_(ur[il]|endpoint|path)")
+_HARMLESS_VALUE = re.compile(
+    r"(?i:|true|false|on|off|yes|no|none|null|enabled|disabled|required|optional|accept|[01yn])"
+    r"|\$\{\w+\}|\$[A-Z_]+|\$\([^()]*\)|/(run|etc|var|opt|mnt|home|app|tmp|usr)(/[\w.-]+)*"
+)
+_ARN = re.compile(r"arn:aws[\w-]*:[\w-]+:[\w-]*:\d*:[\w:/+=.@*!-]+")
+_SECRET_VALUE = re.compile(
+    r"://[^/\s:@]*:(?!\$\{\w+\}@|\$[A-Z_]+@)[^/\s]+@|://[0-9a-f]{20,}@|-----BEGIN [A-Z ]*PRIVATE KEY"
+    r"|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{10,}\.[\w-]{10,}\."
+    r"|\b(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-)[\w-]{16,}"
+    r"|hooks\.slack\.com/services/|/api/webhooks/\d|/receiver/v1/http/\w|[?&](key|sig|code)=[\w%-]{16,}"
+    r"|(?i:bearer [\w.-]{8,}|authorization:? \w+ [\w+/=.-]{8,}|-(api-?key|license-key|token):? [\w.-]{16,})"
+)
+_ASSIGNMENT = re.compile(
+    r"(?:passw(?:or)?d|pwd|secret|token|(?:api|access|account|secret)[_-]?key)\"?\s?[=:]\s?[\"']?([^\s$\"'][^\s\"',;&]*)",
+    re.IGNORECASE,
+)
 # Users choose the keys of these maps, and the names in these lists.
 _FREE_FORM = frozenset({"dockerLabels", "driverOpts", "labels", "options"})
 _SECRET_FLAG = re.compile(r"--?[\w-]*(password|passwd|requirepass|secret|token|api-?key)", re.IGNORECASE)
-_NEVER = frozenset({"family", "image", "name", "valueFrom", "taskRoleArn", "executionRoleArn"})
+# These fields name things. The program needs them as plain text.
+_NEVER_SECRET = frozenset({"family", "image", "name", "valueFrom", "taskRoleArn", "executionRoleArn"})
 
 
 class Secrets:
-    """`commands` copy each value from ECS into the stack's config, without showing it."""
+    """Replaces secrets with reads of config. `commands` copy each from ECS to the config without showing it."""
 
     def __init__(self, prefix: str, cli_options: list[str]) -> None:
         self.commands: dict[str, str] = {}
@@ -34,7 +57,11 @@ class Secrets:
         self._cli_options = cli_options
 
     def hide(self, value: Any, source: list[str], query: str, label: str = "", name: str = "") -> Any:
-        """`value` is what `aws ecs` prints, given `source`, for `query`. `name` is a user's name for it."""
+        """`value` with its secrets replaced.
+
+        `aws ecs` prints it when given the arguments `source` and the JMESPath `query`. `label` becomes part of
+        its config key. `name` is the variable, label or option that holds it, if any.
+        """
         if isinstance(value, str):
             return self._from_config(source, query, label) if _is_secret(name, value) else value
         if isinstance(value, list):
@@ -43,7 +70,7 @@ class Secrets:
             return value
         result = dict(value)
         free_form = name in _FREE_FORM
-        for key in value if free_form else [key for key in value if key not in _NEVER]:
+        for key in value if free_form else [key for key in value if key not in _NEVER_SECRET]:
             where = f"{query}.{_quoted(key) if free_form else key}"
             if key == "value":
                 result[key] = self.hide(value[key], source, where, label, value.get("name", ""))
@@ -58,7 +85,7 @@ class Secrets:
         item = items[index]
         if isinstance(item, dict) and "name" in item:  # ECS does not keep the order of variables.
             literal = _quoted(item["name"])
-            return self.hide(item, source, f"({query}[?name==`{literal}`] | [0])", f"{label}-{item['name']}")
+            return self.hide(item, source, f"({query}[?name==`{literal}`] | [-1])", f"{label}-{item['name']}")
         previous = items[index - 1] if index else None
         flag = previous if isinstance(previous, str) and _SECRET_FLAG.fullmatch(previous) else ""
         return self.hide(item, source, f"{query}[{index}]", label, flag and "password")
@@ -75,10 +102,14 @@ class Secrets:
 
 
 def _quoted(text: str) -> str:
-    """For JMESPath, where a backtick ends a literal, and for CI runners, which obey a doubled #."""
+    """A JSON string without backticks, which end a JMESPath literal, or #, which starts a CI command."""
     return json.dumps(text).replace("`", r"\u0060").replace("#", r"\u0023")
 
 
 def _is_secret(name: str, value: str) -> bool:
+    text = _ARN.sub("", value)  # An ARN only points at a secret.
+    if _SECRET_VALUE.search(text) or not all(map(_HARMLESS_VALUE.fullmatch, _ASSIGNMENT.findall(text))):
+        return True
     words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
-    return not _POINTS_ELSEWHERE.fullmatch(value) and bool(_VALUE.search(value) or _NAME.search(words))
+    harmless_name = _HARMLESS_NAME.search(words) or _ADDRESS_NAME.fullmatch(words)
+    return bool(_SECRET_NAME.search(words)) and not (harmless_name or _HARMLESS_VALUE.fullmatch(text.strip(", ")))

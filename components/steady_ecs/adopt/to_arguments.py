@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -20,6 +21,8 @@ Arguments = dict[str, Any]
 
 ROLES = {"task_role": "taskRoleArn", "execution_role": "executionRoleArn"}
 
+# A file that allows several gets the first.
+_LAUNCH_TYPES = ("FARGATE", "EC2", "EXTERNAL", "MANAGED_INSTANCES")
 _NETWORK_MODES = ("awsvpc", "bridge", "host", "none")
 _SIZE = re.compile(r"\s*(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})\s*([a-z]*)\s*", re.ASCII)
 _UNITS = {"cpu": {"": 1, "vcpu": 1024}, "memory": {"": 1, "mb": 1, "mib": 1, "gb": 1024, "gib": 1024}}
@@ -32,7 +35,7 @@ _TASK_ARGUMENTS = {
     "networkMode",
     "taskRoleArn",
 }
-_SAME_VALUE = ("command", "entryPoint", "cpu", "memory", "memoryReservation")
+_RENAMED_ONLY = ("command", "entryPoint", "cpu", "memory", "memoryReservation")
 _PORT = {
     "containerPort": "port",
     "hostPort": "host_port",
@@ -41,8 +44,8 @@ _PORT = {
     "appProtocol": "app_protocol",
 }
 FARGATE_PROVIDERS = ("FARGATE", "FARGATE_SPOT")
-# These have arguments of their own, or are only reported.
-_ELSEWHERE = frozenset(
+# Fields of a service that have arguments of their own, or are read-only.
+_NOT_PASSED_THROUGH = frozenset(
     {
         *("clusterArn", "desiredCount", "launchType", "networkConfiguration", "serviceName", "tags"),
         *("createdAt", "createdBy", "currentServiceDeployment", "currentServiceRevisions", "deployments"),
@@ -74,12 +77,13 @@ def task_arguments(
     pipeline: Collection[str] = (),
     pipeline_env: Sequence[str] = (),
 ) -> Arguments:
-    """Every default of ours that would add to the definition is switched off.
+    """The arguments that give this task definition, with each default that would add to it switched off.
 
-    `pipeline_env` applies to each container in `pipeline`.
+    `pipeline_env` applies to each container in `pipeline`. Programs edit the loader's result in place, so a
+    field never moves out of `container_args` or `task_definition_args` here: see `with_named_arguments`.
     """
     compatible = definition.get("requiresCompatibilities") or []
-    launch_type = launch_type or next((t for t in ("FARGATE", "EC2", "EXTERNAL") if t in compatible), "EC2")
+    launch_type = launch_type or next((t for t in _LAUNCH_TYPES if t in compatible), "EC2")
     network_mode = _network_mode(definition)
     arguments: Arguments = {"family": definition["family"]} if definition.get("family") else {}
     arguments |= {"launch_type": launch_type, "network_mode": network_mode}
@@ -95,17 +99,41 @@ def task_arguments(
     }
     others = _other_task_fields(definition)
     others["requires_compatibilities"] = compatible
-    if compatible == [launch_type]:
+    if compatible == [launch_type] and launch_type != "MANAGED_INSTANCES":
         del others["requires_compatibilities"]
     return arguments | ({"task_definition_args": others} if others else {})
 
 
+def with_named_arguments(arguments: Arguments) -> Arguments:
+    """A service's arguments for a new program, with pass-through fields moved to arguments of their own."""
+    result = copy.deepcopy(arguments)
+    for container in result["containers"].values():
+        if (seconds := _take(container, "container_args", "stopTimeout")) is not None:
+            container["stop_timeout"] = seconds
+    launch_type = result.get("launch_type", "FARGATE")
+    if launch_type == "FARGATE" and (storage := _take(result, "task_definition_args", "ephemeral_storage")):
+        result["ephemeral_storage"] = storage["size_in_gib"]
+    if result.get("task_definition_args", {}).get("requires_compatibilities") == [launch_type]:
+        _take(result, "task_definition_args", "requires_compatibilities")
+    if (grace := _take(result, "service_args", "health_check_grace_period_seconds")) is not None:
+        result["health_check_grace"] = grace
+    return result
+
+
+def _take(arguments: Arguments, pass_through: str, field: str) -> Any:
+    value = arguments.get(pass_through, {}).pop(field, None)
+    if not arguments.get(pass_through):
+        arguments.pop(pass_through, None)
+    return value
+
+
 def own_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """Without those that only AWS may set, or that steady-ecs sets."""
+    """The tags without those that only AWS may set, or that steady-ecs sets."""
     return {key: value for key, value in tags.items() if not key.lower().startswith(("aws:", TAG_PREFIX))}
 
 
 def by_name(entries: Sequence[Mapping[str, Any]], path: str, name: str, value: str) -> dict[str, Any]:
+    """A list of name and value pairs as a dictionary. A name with two values is refused."""
     found: dict[str, Any] = {}
     for index, entry in enumerate(entries):
         if not any(entry.values()):  # The console's empty row.
@@ -146,7 +174,10 @@ def _other_task_fields(definition: Definition) -> Arguments:
     given = {key: value for key, value in definition.items() if key not in _TASK_ARGUMENTS}
     others: Arguments = field_names.translate(given, field_names.TASK, lost)
     if lost:
-        raise InputError("pulumi-aws has no argument for this, so it would be lost.", path=", ".join(lost))
+        raise InputError(
+            "pulumi-aws has no argument for this, so it would be lost. Remove it to go on without it.",
+            path=", ".join(lost),
+        )
     return others
 
 
@@ -165,6 +196,8 @@ def _containers(
         if name in pipeline and pipeline_env:
             found[name]["pipeline_env"] = list(pipeline_env)
         found[name] |= _container(container, network_mode, path)
+        if container.get("versionConsistency") == "disabled" and found[name]["image_mode"] != "floating":
+            found[name].setdefault("container_args", {})["versionConsistency"] = "disabled"
     if not found:
         raise InputError("is missing or empty. A task needs a container.", path="containerDefinitions")
     for name in pipeline:
@@ -179,15 +212,11 @@ def _image(container: Container, is_pipelines: bool, path: str) -> Arguments:
     consistency = container.get("versionConsistency") or "enabled"
     if consistency not in ("enabled", "disabled"):
         raise InputError("must be 'enabled' or 'disabled'.", path=f"{path}.versionConsistency")
-    if consistency == "disabled" and (is_pipelines or not floats(container)):
-        raise InputError(
-            "'disabled' is carried by image_mode 'floating' alone, which needs a tag that no pipeline owns. "
-            "Enable it, or do not give this container to the pipeline.",
-            path=f"{path}.versionConsistency",
-        )
     arguments: Arguments = {"image": container["image"]}
     if is_pipelines or floats(container):
         return arguments | {"image_mode": "pipeline" if is_pipelines else "floating"}
+    if consistency == "disabled":  # The image has a digest.
+        arguments["image_mode"] = "locked"
     image = image_if_valid(container)
     return arguments | ({"pin_with_tag": True} if image and image.tag and image.digest else {})
 
@@ -199,11 +228,11 @@ def _container(container: Container, network_mode: str, path: str) -> Arguments:
     for index, requirement in enumerate(rest.get("resourceRequirements", [])):
         if requirement.get("sharingStrategy"):  # The provider passes containers through its own, older types.
             raise InputError(
-                "the AWS provider drops this field.",
+                "the AWS provider drops this field. Remove it to go on without it.",
                 path=f"{path}.resourceRequirements[{index}].sharingStrategy",
             )
     arguments: Arguments = {} if rest.pop("essential", True) else {"essential": False}
-    arguments |= {snake_case(key): value for key in _SAME_VALUE if (value := rest.pop(key, None))}
+    arguments |= {snake_case(key): value for key in _RENAMED_ONLY if (value := rest.pop(key, None))}
     variables = by_name(rest.pop("environment", []), f"{path}.environment", "name", "value")
     variables.pop(IMAGE_VARIABLE, None)
     secrets = by_name(rest.pop("secrets", []), f"{path}.secrets", "name", "valueFrom")
@@ -217,10 +246,12 @@ def _container(container: Container, network_mode: str, path: str) -> Arguments:
         arguments["ports"] = [_port(mapping, network_mode) for mapping in mappings]
     else:
         rest["portMappings"] = mappings
+    # `health_check` would put CMD before any other first word, so such a check is passed through as written.
+    if rest.get("healthCheck", {}).get("command", [])[:1] in (["CMD"], ["CMD-SHELL"]):
+        arguments["health_check"] = {snake_case(key): value for key, value in rest.pop("healthCheck").items()}
     arguments |= {
         "environment": dict(sorted(variables.items())),
         "secrets": dict(sorted(secrets.items())),
-        "health_check": _health_check(rest.pop("healthCheck", {}), f"{path}.healthCheck"),
         "docker_labels": {k: v for k, v in labels_of(container).items() if not k.startswith(LABEL_PREFIX)},
         "repository_credentials": rest.pop("repositoryCredentials", {}).get("credentialsParameter"),
         "container_args": rest,
@@ -238,7 +269,7 @@ def _check_host_ports(mappings: Sequence[Mapping[str, Any]], network_mode: str, 
 
 
 def _port(mapping: Mapping[str, Any], network_mode: str) -> int | Arguments:
-    """Leaves out what ECS fills in, so that the port can be changed in one place."""
+    """A port mapping without what ECS fills in, so that the port can be changed in one place."""
     implied = {"protocol": "tcp"}
     if network_mode in ("awsvpc", "host"):
         implied["hostPort"] = mapping["containerPort"]
@@ -248,17 +279,15 @@ def _port(mapping: Mapping[str, Any], network_mode: str) -> int | Arguments:
     return int(port["port"]) if len(port) == 1 else port
 
 
-def _health_check(check: Mapping[str, Any], path: str) -> Arguments:
-    if check and (check.get("command") or [""])[0] not in ("CMD", "CMD-SHELL"):
-        raise InputError("must start with 'CMD' or 'CMD-SHELL'.", path=f"{path}.command")
-    return {snake_case(key): value for key, value in check.items()}
-
-
-def launch_type_of(service: ServiceView) -> str:
+def launch_type_of(service: ServiceView, definition: Definition) -> str:
     strategy = service.described.get("capacityProviderStrategy") or []
     if any(item["capacityProvider"] in FARGATE_PROVIDERS for item in strategy):
         return "FARGATE"
-    return "EC2" if strategy else str(service.described.get("launchType", "EC2"))
+    if not strategy:
+        return str(service.described.get("launchType", "EC2"))
+    # A provider's name does not tell its kind. Where the revision allows both, either gives the same service.
+    compatible = definition.get("requiresCompatibilities") or []
+    return "MANAGED_INSTANCES" if "MANAGED_INSTANCES" in compatible and "EC2" not in compatible else "EC2"
 
 
 def service_arguments(service: ServiceView) -> Arguments:
@@ -280,8 +309,11 @@ def service_arguments(service: ServiceView) -> Arguments:
 
 
 def passed_through(service: ServiceView, on_deployment: Mapping[str, Any], lost: list[str]) -> Arguments:
-    """`service_args`. `on_deployment` holds the settings that ECS shows only there. Adds to `lost`."""
-    fields = {key: value for key, value in service.described.items() if key not in _ELSEWHERE}
+    """The service's `service_args`. The fields that pulumi-aws cannot carry are added to `lost`.
+
+    `on_deployment` holds the settings that ECS shows only on a deployment.
+    """
+    fields = {key: value for key, value in service.described.items() if key not in _NOT_PASSED_THROUGH}
     fields.update(on_deployment)
     strategy = {key: value for key, value in service.configuration.items() if not key.endswith("Percent")}
     fields |= {key: strategy.pop(key, None) for key in ("alarms", "deploymentCircuitBreaker")}
@@ -291,7 +323,7 @@ def passed_through(service: ServiceView, on_deployment: Mapping[str, Any], lost:
         fields["deploymentCircuitBreaker"] = {
             key: value for key, value in breaker.items() if (key, value) not in _BREAKER_DEFAULTS
         }
-    # Behind a load balancer, our default is not ECS's.
+    # Behind a load balancer, 0 must be written out, because `Service` defaults to 60 there.
     grace = fields.get("healthCheckGracePeriodSeconds", 0)
     fields["healthCheckGracePeriodSeconds"] = grace if grace or fields.get("loadBalancers") else None
     if fields["alarms"]:

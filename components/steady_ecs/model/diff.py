@@ -21,14 +21,20 @@ from steady_ecs.text import printable
 
 # In these, an empty string is a value and order matters.
 _VERBATIM = frozenset({"command", "entryPoint", "environment", "dockerLabels", "options", "secrets"})
+# Sets. ECS is known to reorder links, portMappings, requiresCompatibilities and volumesFrom.
 _UNORDERED = frozenset(
     {
+        "add",
         "dependsOn",
+        "drop",
+        "links",
         "mountPoints",
         "placementConstraints",
+        "permissions",
         "portMappings",
         "properties",
         "requiresCompatibilities",
+        "resourceRequirements",
         "secretOptions",
         "ulimits",
         "volumesFrom",
@@ -48,6 +54,7 @@ _SAFE_TO_SHOW = frozenset(
     }
 )
 _HEALTH_CHECK_DEFAULTS = {"interval": 30, "timeout": 5, "retries": 3}
+_RESTART_DEFAULTS = {"restartAttemptPeriod": 300}
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,10 @@ class Difference:
 def differences(
     live: Definition, wanted: Definition, *, same_image: Collection[str] = ()
 ) -> list[Difference]:
-    """`same_image` names containers that are known to run the wanted digest under another spelling."""
+    """The fields that differ, apart from what ECS fills in, drops or reorders.
+
+    `same_image` names containers that are known to run the wanted digest under another spelling.
+    """
     before, after = _comparable(live), _comparable(wanted)
     for name in same_image:
         before["containers"][name]["image"] = after["containers"][name]["image"]
@@ -71,7 +81,7 @@ def differences(
 
 
 def without_empties(value: Any, key: str = "") -> Any:
-    """ECS and other tools write absence as null, false, "", [] or {}."""
+    """`value` with its sets sorted, and without null, false, "", [] and {}, which all mean absent."""
     if key in _VERBATIM:
         return value
     if isinstance(value, Mapping):
@@ -92,7 +102,10 @@ def _is_empty(value: Any) -> bool:
 def _comparable(definition: Definition) -> dict[str, Any]:
     task = {key: value for key, value in definition.items() if key != "containerDefinitions"}
     task["networkMode"] = task.get("networkMode") or "bridge"
-    task["volumes"] = {volume["name"]: _comparable_volume(volume) for volume in task.get("volumes") or []}
+    volumes = {volume["name"]: _comparable_volume(volume) for volume in task.pop("volumes", None) or []}
+    if proxy := task.get("proxyConfiguration"):
+        properties = [entry for entry in proxy.get("properties") or [] if entry.get("value")]
+        task["proxyConfiguration"] = proxy | {"type": proxy.get("type") or "APPMESH", "properties": properties}
     for role in ("taskRoleArn", "executionRoleArn"):
         task[role] = short_name(task.get(role) or "")
     task["runtimePlatform"] = {
@@ -104,15 +117,19 @@ def _comparable(definition: Definition) -> dict[str, Any]:
         name: without_empties(_comparable_container(container, task["networkMode"]))
         for name, container in containers_of(definition).items()
     }
-    return {**without_empties(task), "containers": containers}
+    # Added afterwards, or a volume called "secrets" would be treated like that field.
+    return {**without_empties(task), "containers": containers, "volumes": volumes}
 
 
 def _comparable_container(container: Container, network_mode: str) -> Container:
     variables = variables_of(container)
     variables.pop(IMAGE_VARIABLE, None)
-    check = container.get("healthCheck")
+    check, restart = container.get("healthCheck"), container.get("restartPolicy") or {}
     return container | {
-        "cpu": container.get("cpu") or None,
+        **{key: container.get(key) or None for key in ("cpu", "memory", "memoryReservation")},
+        # ECS sets this on a log router.
+        "user": container.get("user") or ("0" if container.get("firelensConfiguration") else None),
+        "restartPolicy": _RESTART_DEFAULTS | without_empties(restart) if restart.get("enabled") else None,
         "essential": "yes" if container.get("essential", True) else "no",
         "versionConsistency": container.get("versionConsistency") or "enabled",
         "placeholder": is_placeholder(container),
@@ -133,10 +150,12 @@ def _comparable_port(port: Mapping[str, Any], network_mode: str) -> dict[str, An
 
 
 def _comparable_volume(volume: Mapping[str, Any]) -> dict[str, Any]:
-    result = dict(volume)
+    result = dict(without_empties(volume))
     for kind in ("efsVolumeConfiguration", "s3filesVolumeConfiguration"):
-        if volume.get(kind):
-            result[kind] = {"rootDirectory": "/"} | without_empties(volume[kind])
+        if mount := result.get(kind):
+            access = {key: value for key, value in mount.get("authorizationConfig", {}).items() if value != "DISABLED"}
+            given = mount | {"authorizationConfig": access}
+            result[kind] = {"rootDirectory": "/"} | {key: value for key, value in given.items() if value and value != "DISABLED"}
     if docker := volume.get("dockerVolumeConfiguration"):
         result["dockerVolumeConfiguration"] = {"driver": "local", "scope": "task"} | without_empties(docker)
     return result

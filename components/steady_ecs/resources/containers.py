@@ -44,12 +44,10 @@ _OWN_ARGUMENTS = {
     **{field: argument for argument, field in _RENAMED.items()},
     "environment": "environment",
     "essential": "essential",
-    "healthCheck": "health_check",
     "image": "image",
     "name": "containers (its keys are the names)",
     "repositoryCredentials": "repository_credentials",
     "secrets": "secrets",
-    "versionConsistency": "image_mode",
 }
 
 
@@ -76,7 +74,7 @@ def check_names(containers: Mapping[str, Any]) -> None:
 
 
 def definition(name: str, args: Mapping[str, Any]) -> Container:
-    """All that the arguments alone decide. `args` holds no outputs, and `secrets` are already ARNs or names."""
+    """The container without its image. `args` holds no outputs, and `secrets` are already ARNs or names."""
     path = f"containers.{name}"
     variables, secrets = args.get("environment", {}), args.get("secrets", {})
     _check_variables(variables, secrets, args.get("docker_labels", {}), path)
@@ -85,12 +83,11 @@ def definition(name: str, args: Mapping[str, Any]) -> Container:
     set_variables(container, variables)
     if secrets:
         container["secrets"] = [{"name": key, "valueFrom": value} for key, value in sorted(secrets.items())]
-    if check := args.get("health_check"):
-        container["healthCheck"] = _health_check(check)
     if credentials := args.get("repository_credentials"):
         container["repositoryCredentials"] = {"credentialsParameter": credentials}
     others = _passed_through(args.get("container_args", {}), f"{path}.container_args")
-    for field, value in _links(args).items():
+    _check_version_consistency(others, args.get("image_mode"), path)
+    for field, value in _shared_fields(args).items():
         if field in others:
             raise InputError(
                 "is set by another argument too. Keep one.", path=f"{path}.container_args.{field}"
@@ -99,6 +96,10 @@ def definition(name: str, args: Mapping[str, Any]) -> Container:
     if ports := _ports(args, path) + others.pop("portMappings", []):
         container["portMappings"] = ports
     container |= others
+    if "stop_timeout" in args:  # It wins, so that it can override the value of a loaded file.
+        container["stopTimeout"] = args["stop_timeout"]
+    if "links" in container:  # ECS sorts them, and the provider would take that for drift.
+        container["links"] = sorted(container["links"])
     # ECS sets this on a log router, and the provider would take that for drift.
     return {"user": "0"} | container if "firelensConfiguration" in container else container
 
@@ -123,8 +124,11 @@ def with_default_logging(container: Container, group: str, region: str) -> Conta
 
 
 def with_host_ports(container: Container) -> Container:
-    """In host mode, the provider would take the port that ECS fills in for drift."""
-    ports = [{"hostPort": port.get("containerPort")} | port for port in container.get("portMappings", [])]
+    """Writes out the host ports that ECS fills in under host networking, or the provider would see drift."""
+    ports = [
+        port | {"hostPort": port.get("hostPort") or port["containerPort"]} if "containerPort" in port else port
+        for port in container.get("portMappings", [])
+    ]
     return container | ({"portMappings": ports} if ports else {})
 
 
@@ -147,9 +151,22 @@ def _check_variables(
             )
 
 
-def _links(args: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that tie a container to the rest of its task."""
+def _check_version_consistency(others: Mapping[str, Any], mode: str | None, path: str) -> None:
+    given, where = others.get("versionConsistency"), f"{path}.container_args.versionConsistency"
+    if given == "disabled" and mode is None:
+        raise InputError(
+            "has no effect on a pinned image. For each task to pull the tag anew, use the argument "
+            "image_mode='floating' instead. To keep the field as it is, give another image_mode.",
+            path=where,
+        )
+    if given == "enabled" and mode == "floating":
+        raise InputError("contradicts image_mode 'floating'. Leave out one of the two.", path=where)
+
+
+def _shared_fields(args: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that may come from an argument or from `container_args`, but not from both."""
     fields = {
+        "healthCheck": _health_check(args["health_check"]) if args.get("health_check") else None,
         "dependsOn": [
             {"containerName": name, "condition": condition}
             for name, condition in sorted(args.get("depends_on", {}).items())
@@ -170,7 +187,7 @@ def _health_check(check: Mapping[str, Any]) -> dict[str, Any]:
     command = check["command"]
     if isinstance(command, str):
         command = ["CMD-SHELL", command]
-    elif not command or command[0] not in ("CMD", "CMD-SHELL"):
+    elif not command or command[0] not in ("CMD", "CMD-SHELL", "NONE"):
         command = ["CMD", *command]
     return {"command": command} | {field: check[key] for key, field in _HEALTH_CHECK.items() if key in check}
 

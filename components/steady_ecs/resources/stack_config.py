@@ -12,7 +12,7 @@ from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.service import Service
 from steady_ecs.text import shown
 
-# Pulumi tells only that an object holds a secret, not where. So all of its free text is one.
+# Pulumi says that a config object holds a secret, but not where, so all of these are then marked secret.
 _FREE_TEXT = (
     "before_rollout.command",
     "containers.*.command",

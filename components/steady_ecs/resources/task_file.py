@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
 from pulumi import Input, Output
 
 from steady_ecs.adopt import placeholders, to_arguments
-from steady_ecs.adopt.task_file import as_request, read_document
+from steady_ecs.adopt.bounds import bounded
+from steady_ecs.adopt.task_file import OUTPUT_MARK, as_request, read_document, read_value
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.image_ref import parse_reference
@@ -21,9 +23,7 @@ from steady_ecs.text import shown, suggest
 
 Part = Literal["task_role", "execution_role", "log_group"]
 
-# Stands for an Output while the file is converted. No file can hold a lone surrogate.
-_MARK = "\ud800"
-_DEFERRED = re.compile(rf"{_MARK}(\d+){_MARK}")
+_DEFERRED = re.compile(rf"{OUTPUT_MARK}(\d+){OUTPUT_MARK}")
 
 
 def load_task_definition(
@@ -40,21 +40,28 @@ def load_task_definition(
     in them. `values` fills in placeholders. `create` names the parts to make with least privilege, in place
     of the file's. To override anything else, edit the result.
     """
-    with Checker("Task definition file", os.fspath(path)).reporting():
+    with Checker("Task definition file", os.fspath(path)).reporting(), _bounded_errors():
         _check_options(pipeline=pipeline, pipeline_env=pipeline_env, create=create)
         texts, deferred = _split(values or {})
         document = _without(read_document(Path(path)), create)
-        definition = as_request(placeholders.fill(document, texts))
+        definition = as_request(placeholders.fill(document, texts, read_value))
         if definition.get("networkMode") == "default":  # AWS's own name for leaving it out.
             del definition["networkMode"]
         definition |= _role_arns(definition, texts)
+        _fill_images(definition, texts)
+        _check_plain(definition)
         tags = to_arguments.own_tags(to_arguments.by_name(definition.pop("tags", []), "tags", "key", "value"))
         arguments = to_arguments.task_arguments(definition, pipeline=pipeline, pipeline_env=pipeline_env)
-        for index, container in enumerate(definition["containerDefinitions"]):
-            if _MARK not in container["image"]:
-                parse_reference(container["image"], path=f"containerDefinitions[{index}].image")
         kept = {key: value for key, value in arguments.items() if key not in create}
         return cast("TaskDefinitionArgs", _with_outputs(kept | ({"tags": tags} if tags else {}), deferred))
+
+
+@contextmanager
+def _bounded_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(bounded(str(error))) from None
 
 
 def _check_options(**options: Sequence[str]) -> None:
@@ -67,14 +74,17 @@ def _check_options(**options: Sequence[str]) -> None:
 
 
 def _split(values: Mapping[str, Any]) -> tuple[dict[str, str], list[Any]]:
+    """The values as text, with a mark in place of each Output, and those Outputs."""
     texts, deferred = {}, list[Any]()
     for name, value in values.items():
         if value is None:
             raise InputError("is None. Give it a value.", path=f"values.{name}")
-        if isinstance(value, str | int):
+        if isinstance(value, list | dict):
+            raise InputError("must be text or a number. For a list or an object, give its JSON.", path=f"values.{name}")
+        if isinstance(value, str | int | float):
             texts[name] = str(value)
         else:
-            texts[name] = f"{_MARK}{len(deferred)}{_MARK}"
+            texts[name] = f"{OUTPUT_MARK}{len(deferred)}{OUTPUT_MARK}"
             deferred.append(value)
     return texts, deferred
 
@@ -84,7 +94,7 @@ def _role_arns(definition: Mapping[str, Any], values: Mapping[str, str]) -> dict
     roles = {field: definition[field] for field in to_arguments.ROLES.values() if definition.get(field)}
     arns = {field: values.get(role, role) for field, role in roles.items()}
     for field, arn in arns.items():
-        if _MARK not in arn and not Arn.parse(arn):
+        if OUTPUT_MARK not in arn and not Arn.parse(arn):
             raise InputError(
                 f"is a role's name, and pulumi-aws takes only ARNs. Give values={{{shown(arn)}: its ARN}}.",
                 path=field,
@@ -92,8 +102,37 @@ def _role_arns(definition: Mapping[str, Any], values: Mapping[str, str]) -> dict
     return arns
 
 
+def _fill_images(definition: Mapping[str, Any], values: Mapping[str, str]) -> None:
+    """A file for a tool that sets the image, such as AWS's GitHub action, may have none, or any word."""
+    for index, container in enumerate(definition.get("containerDefinitions", [])):
+        key, path = f"{container.get('name')}.image", f"containerDefinitions[{index}].image"
+        if not container.get("name") or _image_problem(container.get("image")) is None:
+            continue
+        container["image"] = values.get(key, container.get("image"))
+        if problem := _image_problem(container["image"]):
+            raise InputError(f"{problem} To set it here, give values={{{shown(key, 300)}: ...}}.", path=path)
+
+
+def _image_problem(image: str | None) -> str | None:
+    if not image:
+        return "is missing."
+    try:
+        if OUTPUT_MARK not in image:
+            parse_reference(image)
+    except InputError as error:
+        return error.problem
+    return None
+
+
+def _check_plain(definition: Mapping[str, Any]) -> None:
+    """These fields are text in ECS's API, but the loader must read them."""
+    for field in ("cpu", "memory", "networkMode"):
+        if OUTPUT_MARK in definition.get(field, ""):
+            raise InputError("cannot come from an Output. Give a plain value.", path=field)
+
+
 def _without(value: Any, parts: Collection[str]) -> Any:
-    """It runs first, so that a placeholder in a part that is replaced needs no value."""
+    """The document without the parts to create. It runs first, so their placeholders need no values."""
     if isinstance(value, list):
         return [_without(item, parts) for item in value]
     if not isinstance(value, dict):
@@ -114,10 +153,10 @@ def _with_outputs(value: Any, deferred: Sequence[Any]) -> Any:
     if isinstance(value, list):
         return [_with_outputs(item, deferred) for item in value]
     if isinstance(value, dict):
-        if any(_MARK in key for key in value):
+        if any(OUTPUT_MARK in key for key in value):
             raise InputError("an Output cannot fill in a name. Give a plain string.", path="values")
         return {key: _with_outputs(item, deferred) for key, item in value.items()}
-    if not isinstance(value, str) or _MARK not in value:
+    if not isinstance(value, str) or OUTPUT_MARK not in value:
         return value
     parts = [deferred[int(part)] if index % 2 else part for index, part in enumerate(_DEFERRED.split(value))]
     return Output.all(*parts).apply(lambda known: "".join(map(str, known)))
