@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from steady_ecs.adopt import to_arguments
+from steady_ecs.adopt.bounds import shortened
 from steady_ecs.adopt.codegen import Call, Commented, service_program
 from steady_ecs.adopt.likely_secrets import Secrets
 from steady_ecs.adopt.to_arguments import Arguments
@@ -16,13 +17,20 @@ from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.ownership import Ownership, take_pipeline_fields
-from steady_ecs.model.revision import Revision, containers_of, floats, image_of
+from steady_ecs.model.revision import (
+    Definition,
+    Revision,
+    containers_of,
+    image_of,
+    set_variables,
+    variables_of,
+)
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import settings_of
 from steady_ecs.rollout.contention import release_under_way
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live, read_live
-from steady_ecs.text import printable, shown
+from steady_ecs.text import shown
 
 _SERVICE_TYPE = "aws:ecs/service:Service::"
 
@@ -44,7 +52,7 @@ def adopt(
     urn: str | None = None,
     profile: str | None = None,
 ) -> Adoption:
-    """It only reads. `urn` names the service in the stack, if Pulumi already manages it."""
+    """Writes the program, and changes nothing. `urn` names the service in the stack, if it is there already."""
     if urn is not None and not (urn.startswith("urn:pulumi:") and _SERVICE_TYPE in urn):
         raise InputError(
             f"{shown(urn)} is not the URN of an aws.ecs.Service. See `pulumi stack --show-urns`."
@@ -56,7 +64,7 @@ def adopt(
     task = _task_arguments(live, revision, secrets, pipeline, pipeline_env)
     task |= {key: _role_arn(context, service, task[key]) for key in to_arguments.ROLES if task[key]}
     _refuse_other_rollout(live, revision, pipeline, pipeline_env)
-    notes = [*_notes(service, revision), *_lock(live, task["containers"])]
+    notes = [*_notes(service, revision), *_lock_images(live, task["containers"])]
     arguments: Arguments = {"cluster": service.described["clusterArn"], "service_name": service.id.name}
     if urn is None:
         arguments["import_existing"] = Commented(True, "Remove this after the first `pulumi up`.")
@@ -70,8 +78,9 @@ def adopt(
         arguments["service_args"] = others
     if _is_autoscaled(context, service, notes):
         arguments["desired_count"] = Commented(service.desired_count, "The autoscaler's count always wins.")
+    arguments = to_arguments.with_named_arguments(arguments)
     program = service_program(service.id.name, arguments, reads_config=bool(secrets.commands))
-    return Adoption(program, tuple(map(printable, notes)), tuple(secrets.commands.values()))
+    return Adoption(program, tuple(map(shortened, notes)), tuple(secrets.commands.values()))
 
 
 def claim(context: Context, cluster: str, name: str, template_family: str) -> None:
@@ -87,7 +96,7 @@ def claim(context: Context, cluster: str, name: str, template_family: str) -> No
 
 
 def _refusal(service: ServiceView, reason: str) -> RefusedError:
-    return RefusedError(f"{service.id} cannot be adopted as it is: {reason}")
+    return RefusedError(f"{service.id} cannot be adopted as it is: {shortened(reason)}")
 
 
 def _adoptable_revision(live: Live) -> Revision:
@@ -121,8 +130,8 @@ def _task_arguments(
 ) -> Arguments:
     service = live.service
     source = ["describe-task-definition", "--task-definition", revision.arn]
-    hidden = secrets.hide(revision.definition, source, "taskDefinition")
-    launch_type = to_arguments.launch_type_of(service)
+    hidden = secrets.hide(_without_repeated_variables(revision), source, "taskDefinition")
+    launch_type = to_arguments.launch_type_of(service, revision.definition)
     try:
         for container in revision.containers.values():
             image_of(container)
@@ -135,6 +144,14 @@ def _task_arguments(
         raise _refusal(service, f"in {revision.name}, {error}") from None
     usual = {"launch_type": "FARGATE", "network_mode": "awsvpc"}
     return {key: value for key, value in task.items() if key not in usual or usual[key] != value}
+
+
+def _without_repeated_variables(revision: Revision) -> Definition:
+    """ECS registers a variable twice without complaint, and a container has only one value for it."""
+    definition = revision.copy()
+    for container in containers_of(definition).values():
+        set_variables(container, variables_of(container))
+    return definition
 
 
 def _role_arn(context: Context, service: ServiceView, role: str) -> str:
@@ -150,7 +167,7 @@ def _role_arn(context: Context, service: ServiceView, role: str) -> str:
 def _refuse_other_rollout(
     live: Live, revision: Revision, pipeline: Collection[str], pipeline_env: Sequence[str]
 ) -> None:
-    """A release of the pipeline's may end either way. Anything else would be undone or repeated by `up`."""
+    """Refuses during a deployment that changes more than the pipeline owns: `up` would undo or repeat it."""
     service, primary = live.service, live.service.primary
     if primary is None or primary.id == live.deployment_id:
         return
@@ -168,15 +185,15 @@ def _refuse_other_rollout(
         what = ", ".join(changed) or "the service's settings or its images"
         raise _refusal(
             service,
-            f"deployment {primary.id} is changing {printable(what)}, which the program would own. "
+            f"deployment {primary.id} is changing {what}, which the program would own. "
             "Run this again when it has ended.",
         )
 
 
-def _lock(live: Live, containers: dict[str, Arguments]) -> Iterator[str]:
-    """A locked tag stands for the digest that runs under it, whatever the registry says now."""
+def _lock_images(live: Live, containers: dict[str, Arguments]) -> Iterator[str]:
+    """Locks each container without a mode to the digest that it runs, in place. Yields notes."""
     for name, arguments in containers.items():
-        if floats(live.released[name]):
+        if arguments.get("image_mode") == "floating":
             yield f"{name} has versionConsistency disabled, so it stays floating: to lock it is to deploy it."
         if "image_mode" in arguments:
             continue
@@ -238,6 +255,13 @@ def _notes(service: ServiceView, revision: Revision) -> Iterator[str]:
         yield f"The service is on hold, and stays so: {service.hold}"
     if not revision.active:
         yield f"{revision.name} is deregistered. It goes on running, and the next change registers a new revision."
+    for name, container in revision.containers.items():
+        last = variables_of(container)
+        entries = filter(None, container.get("environment") or [])
+        if repeated := sorted(
+            {each["name"] for each in entries if each.get("value", "") != last[each["name"]]}
+        ):
+            yield f"{name} has several values for {', '.join(repeated)}. The program keeps the last of each."
     tags = to_arguments.own_tags(service.tags)
     if other := sorted(key for key, value in revision.user_tags.items() if tags.get(key) != value):
         yield (

@@ -112,4 +112,6 @@ def _is_secret(name: str, value: str) -> bool:
         return True
     words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
     harmless_name = _HARMLESS_NAME.search(words) or _ADDRESS_NAME.fullmatch(words)
-    return bool(_SECRET_NAME.search(words)) and not (harmless_name or _HARMLESS_VALUE.fullmatch(text.strip(", ")))
+    return bool(_SECRET_NAME.search(words)) and not (
+        harmless_name or _HARMLESS_VALUE.fullmatch(text.strip(", "))
+    )

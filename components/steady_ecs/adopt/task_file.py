@@ -12,7 +12,7 @@ from steady_ecs.adopt.placeholders import PLACEHOLDER, Unquoted
 from steady_ecs.aws.shapes import shape_named
 from steady_ecs.errors import InputError
 from steady_ecs.model.revision import Definition
-from steady_ecs.text import printable, shown, suggest
+from steady_ecs.text import printable, suggest
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 16
@@ -41,7 +41,9 @@ def read_document(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise InputError("is not a task definition: it holds neither an object nor a list of containers.")
     if document.keys() & {"Resources", "Properties"}:
-        raise InputError(f"is a CloudFormation template, which only CloudFormation can resolve. Instead, {_DESCRIBE}.")
+        raise InputError(
+            f"is a CloudFormation template, which only CloudFormation can resolve. Instead, {_DESCRIBE}."
+        )
     if "taskDefinition" in document:
         document = _unwrapped(document)
     accepted = shape_named("RegisterTaskDefinitionRequest").members
@@ -142,7 +144,8 @@ def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
         )
     for key in sorted(document.keys() - {"taskDefinition", "tags", "ResponseMetadata"}):
         raise InputError(
-            "is beside taskDefinition, where only tags may be. Move it inside, or remove it.", path=_at("", key)
+            "is beside taskDefinition, where only tags may be. Move it inside, or remove it.",
+            path=_at("", key),
         )
     if document.get("tags") and inner.get("tags"):
         raise InputError("are both inside taskDefinition and beside it. Keep one list.", path="tags")

@@ -60,7 +60,8 @@ def command(
             run.output.progress(f"Note: {note}")
         if found.config_commands:
             run.output.progress(
-                "Values that look like secrets were left out. Copy them into the stack's config:"
+                "Values that look like secrets were left out. Copy them into the stack's config, "
+                "or write any that is no secret into the program:"
             )
         for line in found.config_commands:
             run.output.progress(f"  {line}")

@@ -105,7 +105,10 @@ def _comparable(definition: Definition) -> dict[str, Any]:
     volumes = {volume["name"]: _comparable_volume(volume) for volume in task.pop("volumes", None) or []}
     if proxy := task.get("proxyConfiguration"):
         properties = [entry for entry in proxy.get("properties") or [] if entry.get("value")]
-        task["proxyConfiguration"] = proxy | {"type": proxy.get("type") or "APPMESH", "properties": properties}
+        task["proxyConfiguration"] = proxy | {
+            "type": proxy.get("type") or "APPMESH",
+            "properties": properties,
+        }
     for role in ("taskRoleArn", "executionRoleArn"):
         task[role] = short_name(task.get(role) or "")
     task["runtimePlatform"] = {
@@ -153,9 +156,15 @@ def _comparable_volume(volume: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(without_empties(volume))
     for kind in ("efsVolumeConfiguration", "s3filesVolumeConfiguration"):
         if mount := result.get(kind):
-            access = {key: value for key, value in mount.get("authorizationConfig", {}).items() if value != "DISABLED"}
+            access = {
+                key: value
+                for key, value in mount.get("authorizationConfig", {}).items()
+                if value != "DISABLED"
+            }
             given = mount | {"authorizationConfig": access}
-            result[kind] = {"rootDirectory": "/"} | {key: value for key, value in given.items() if value and value != "DISABLED"}
+            result[kind] = {"rootDirectory": "/"} | {
+                key: value for key, value in given.items() if value and value != "DISABLED"
+            }
     if docker := volume.get("dockerVolumeConfiguration"):
         result["dockerVolumeConfiguration"] = {"driver": "local", "scope": "task"} | without_empties(docker)
     return result

@@ -126,7 +126,9 @@ def with_default_logging(container: Container, group: str, region: str) -> Conta
 def with_host_ports(container: Container) -> Container:
     """Writes out the host ports that ECS fills in under host networking, or the provider would see drift."""
     ports = [
-        port | {"hostPort": port.get("hostPort") or port["containerPort"]} if "containerPort" in port else port
+        port | {"hostPort": port.get("hostPort") or port["containerPort"]}
+        if "containerPort" in port
+        else port
         for port in container.get("portMappings", [])
     ]
     return container | ({"portMappings": ports} if ports else {})

@@ -80,7 +80,9 @@ def _split(values: Mapping[str, Any]) -> tuple[dict[str, str], list[Any]]:
         if value is None:
             raise InputError("is None. Give it a value.", path=f"values.{name}")
         if isinstance(value, list | dict):
-            raise InputError("must be text or a number. For a list or an object, give its JSON.", path=f"values.{name}")
+            raise InputError(
+                "must be text or a number. For a list or an object, give its JSON.", path=f"values.{name}"
+            )
         if isinstance(value, str | int | float):
             texts[name] = str(value)
         else:
