@@ -17,42 +17,42 @@ if TYPE_CHECKING:
     from steady_ecs.model.lifecycle import with_shield as with_shield
     from steady_ecs.model.ownership import ImageMode as ImageMode
     from steady_ecs.resources.adoption import moved_from as moved_from
+    from steady_ecs.resources.arguments import CapacityProviderArgs as CapacityProviderArgs
+    from steady_ecs.resources.arguments import CloudMapArgs as CloudMapArgs
     from steady_ecs.resources.arguments import ContainerArgs as ContainerArgs
+    from steady_ecs.resources.arguments import EfsArgs as EfsArgs
+    from steady_ecs.resources.arguments import EndpointArgs as EndpointArgs
+    from steady_ecs.resources.arguments import FireLensArgs as FireLensArgs
     from steady_ecs.resources.arguments import HealthCheckArgs as HealthCheckArgs
+    from steady_ecs.resources.arguments import LoadBalancerArgs as LoadBalancerArgs
+    from steady_ecs.resources.arguments import LogRouterArgs as LogRouterArgs
+    from steady_ecs.resources.arguments import MountArgs as MountArgs
     from steady_ecs.resources.arguments import OneOffArgs as OneOffArgs
+    from steady_ecs.resources.arguments import PlacementArgs as PlacementArgs
+    from steady_ecs.resources.arguments import PlacementStrategyArgs as PlacementStrategyArgs
     from steady_ecs.resources.arguments import PortArgs as PortArgs
+    from steady_ecs.resources.arguments import QueueArgs as QueueArgs
     from steady_ecs.resources.arguments import RegistryLoginArgs as RegistryLoginArgs
+    from steady_ecs.resources.arguments import RouteArgs as RouteArgs
+    from steady_ecs.resources.arguments import ScalingArgs as ScalingArgs
+    from steady_ecs.resources.arguments import ScalingScheduleArgs as ScalingScheduleArgs
+    from steady_ecs.resources.arguments import ScheduledTaskArgs as ScheduledTaskArgs
     from steady_ecs.resources.arguments import SecretArgs as SecretArgs
     from steady_ecs.resources.arguments import ServiceArgs as ServiceArgs
+    from steady_ecs.resources.arguments import ServiceConnectArgs as ServiceConnectArgs
+    from steady_ecs.resources.arguments import StrategyArgs as StrategyArgs
     from steady_ecs.resources.arguments import TaskDefinitionArgs as TaskDefinitionArgs
+    from steady_ecs.resources.arguments import VolumeArgs as VolumeArgs
     from steady_ecs.resources.image import Image as Image
     from steady_ecs.resources.image import ImageArgs as ImageArgs
     from steady_ecs.resources.parts.discovery import CloudMap as CloudMap
-    from steady_ecs.resources.parts.discovery import CloudMapArgs as CloudMapArgs
-    from steady_ecs.resources.parts.discovery import EndpointArgs as EndpointArgs
-    from steady_ecs.resources.parts.discovery import ServiceConnectArgs as ServiceConnectArgs
     from steady_ecs.resources.parts.domain import Domain as Domain
-    from steady_ecs.resources.parts.firelens import FireLensArgs as FireLensArgs
-    from steady_ecs.resources.parts.firelens import LogRouterArgs as LogRouterArgs
     from steady_ecs.resources.parts.load_balancer import LoadBalancer as LoadBalancer
-    from steady_ecs.resources.parts.load_balancer import LoadBalancerArgs as LoadBalancerArgs
-    from steady_ecs.resources.parts.placement import CapacityProviderArgs as CapacityProviderArgs
-    from steady_ecs.resources.parts.placement import PlacementArgs as PlacementArgs
-    from steady_ecs.resources.parts.placement import PlacementStrategyArgs as PlacementStrategyArgs
     from steady_ecs.resources.parts.route import Route as Route
-    from steady_ecs.resources.parts.route_arguments import RouteArgs as RouteArgs
     from steady_ecs.resources.parts.scaling import Scaling as Scaling
-    from steady_ecs.resources.parts.scaling import ScalingArgs as ScalingArgs
-    from steady_ecs.resources.parts.scaling import ScalingScheduleArgs as ScalingScheduleArgs
-    from steady_ecs.resources.parts.scaling_metrics import QueueArgs as QueueArgs
     from steady_ecs.resources.parts.scheduled_tasks import ScheduledTask as ScheduledTask
-    from steady_ecs.resources.parts.scheduled_tasks import ScheduledTaskArgs as ScheduledTaskArgs
     from steady_ecs.resources.parts.service_role import ServiceRole as ServiceRole
     from steady_ecs.resources.parts.strategy import Strategy as Strategy
-    from steady_ecs.resources.parts.strategy import StrategyArgs as StrategyArgs
-    from steady_ecs.resources.parts.volumes import EfsArgs as EfsArgs
-    from steady_ecs.resources.parts.volumes import MountArgs as MountArgs
-    from steady_ecs.resources.parts.volumes import VolumeArgs as VolumeArgs
     from steady_ecs.resources.pipeline_role import OtherServiceArgs as OtherServiceArgs
     from steady_ecs.resources.pipeline_role import PipelineRole as PipelineRole
     from steady_ecs.resources.pipeline_role import PipelineRoleArgs as PipelineRoleArgs
@@ -71,29 +71,42 @@ _EXPORTS = {
     "model.ownership": ["ImageMode"],
     "resources.adoption": ["moved_from"],
     "resources.arguments": [
+        "CapacityProviderArgs",
+        "CloudMapArgs",
         "ContainerArgs",
+        "EfsArgs",
+        "EndpointArgs",
+        "FireLensArgs",
         "HealthCheckArgs",
+        "LoadBalancerArgs",
+        "LogRouterArgs",
+        "MountArgs",
         "OneOffArgs",
+        "PlacementArgs",
+        "PlacementStrategyArgs",
         "PortArgs",
+        "QueueArgs",
         "RegistryLoginArgs",
+        "RouteArgs",
+        "ScalingArgs",
+        "ScalingScheduleArgs",
+        "ScheduledTaskArgs",
         "SecretArgs",
         "ServiceArgs",
+        "ServiceConnectArgs",
+        "StrategyArgs",
         "TaskDefinitionArgs",
+        "VolumeArgs",
     ],
     "resources.image": ["Image", "ImageArgs"],
-    "resources.parts.discovery": ["CloudMap", "CloudMapArgs", "EndpointArgs", "ServiceConnectArgs"],
+    "resources.parts.discovery": ["CloudMap"],
     "resources.parts.domain": ["Domain"],
-    "resources.parts.firelens": ["FireLensArgs", "LogRouterArgs"],
-    "resources.parts.load_balancer": ["LoadBalancer", "LoadBalancerArgs"],
-    "resources.parts.placement": ["CapacityProviderArgs", "PlacementArgs", "PlacementStrategyArgs"],
+    "resources.parts.load_balancer": ["LoadBalancer"],
     "resources.parts.route": ["Route"],
-    "resources.parts.route_arguments": ["RouteArgs"],
-    "resources.parts.scaling": ["Scaling", "ScalingArgs", "ScalingScheduleArgs"],
-    "resources.parts.scaling_metrics": ["QueueArgs"],
-    "resources.parts.scheduled_tasks": ["ScheduledTask", "ScheduledTaskArgs"],
+    "resources.parts.scaling": ["Scaling"],
+    "resources.parts.scheduled_tasks": ["ScheduledTask"],
     "resources.parts.service_role": ["ServiceRole"],
-    "resources.parts.strategy": ["Strategy", "StrategyArgs"],
-    "resources.parts.volumes": ["EfsArgs", "MountArgs", "VolumeArgs"],
+    "resources.parts.strategy": ["Strategy"],
     "resources.pipeline_role": ["OtherServiceArgs", "PipelineRole", "PipelineRoleArgs"],
     "resources.repository": ["Repository", "RepositoryArgs", "RetentionRule"],
     "resources.service": ["Service"],

@@ -10,10 +10,10 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
-from steady_ecs.resources.arguments import ServiceArgs
+from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.outputs import applied
-from steady_ecs.resources.parts.common import Port, Scope, Strings
+from steady_ecs.resources.parts.common import Port, Scope
 
 _MOST_SUBNETS = 16
 _NFS_PORT = 2049

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -13,13 +13,12 @@ from pulumi import Input
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.account import Account, account_of
+from steady_ecs.resources.arguments import StringMap
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import is_pending
 from steady_ecs.text import shown, suggest
 
 T = TypeVar("T")
-Strings = Input[Sequence[Input[str]]]
-StringMap = Input[Mapping[str, Input[str]]]
 
 _KEY = re.compile(r"[A-Za-z0-9_-]{1,64}")
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Required, TypedDict
+from typing import Any
 
 import pulumi_aws as aws
-from pulumi import Input
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import EndpointArgs, ServiceArgs
+from steady_ecs.resources.network import Network
 from steady_ecs.resources.parts.common import (
     Port,
     Scope,
@@ -20,50 +21,7 @@ from steady_ecs.resources.parts.common import (
     refuse,
 )
 
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-    from steady_ecs.resources.network import Network
-
 _TTL_SECONDS = 10
-
-
-class EndpointArgs(TypedDict, total=False):
-    dns_name: Input[str]
-    """The name that clients call. Default: "<discovery_name>.<namespace>"."""
-    port: Input[int]
-    """The port that clients call. Set it to change the container's without changing theirs. Default: the same."""
-    discovery_name: Input[str]
-    """Unique in the namespace. Default: the port's name."""
-    endpoint_args: Mapping[str, Any]
-    """Any other field of a service in `service_connect_configuration`, such as `timeout`. Default: none."""
-
-
-class ServiceConnectArgs(TypedDict, total=False):
-    namespace: Required[Input[str]]
-    """A Cloud Map namespace's name or ARN."""
-    endpoints: Mapping[str, EndpointArgs]
-    """By the name of a container's port. Default: none, so the service only calls others."""
-    clients: Mapping[str, Input[str]]
-    """The security groups that may call the endpoints, each under a name of your choice. Default: none."""
-    configuration_args: Mapping[str, Any]
-    """Any other field of `service_connect_configuration`, such as `log_configuration`. Default: none."""
-
-
-class CloudMapArgs(TypedDict, total=False):
-    namespace_id: Required[Input[str]]
-    """Of a DNS namespace."""
-    name: Input[str]
-    """Default: the component's name."""
-    container: str
-    """Default: the one that has the port."""
-    port: int | str
-    """A container port's number or name, for `clients` and SRV records. Default: the only TCP port."""
-    ttl: Input[int]
-    """Default: 10 seconds."""
-    clients: Mapping[str, Input[str]]
-    """The security groups that may call the port, each under a name of your choice. Default: none."""
-    service_args: Mapping[str, Any]
-    """Any other argument of `aws.servicediscovery.Service`. Default: none."""
 
 
 class ServiceConnect:

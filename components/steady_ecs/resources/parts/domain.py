@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
 from pulumi import Input
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import DomainArgs
 from steady_ecs.resources.parts.common import Scope, others_of, refuse
 
 _VALIDATION_TTL = 300
-
-
-class DomainArgs(TypedDict, total=False):
-    domain: Input[str]
-    """The name that clients use. Default: the load balancer's own."""
-    zone_id: Input[str]
-    """The Route 53 zone in which `domain` gets a record. Default: no record."""
-    certificate: Input[str] | Literal[False]
-    """An ARN, or False for none. Default: with `zone_id`, a new one that is validated by DNS; otherwise none."""
-    certificate_args: Mapping[str, Any]
-    """Any other argument of the new `aws.acm.Certificate`. Default: none."""
-    validation_record_args: Mapping[str, Any]
-    """Any other argument of the `aws.route53.Record` that validates it. Default: none."""
-    record_args: Mapping[str, Any]
-    """Any other argument of the `aws.route53.Record` of `domain`. Default: none."""
 
 
 class Domain:

@@ -3,31 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any
 
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources import grants
-from steady_ecs.resources.parts.common import StringMap
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import TaskDefinitionArgs
-
-
-class LogRouterArgs(TypedDict, total=False):
-    type: Literal["fluentbit", "fluentd"]
-    """Default: "fluentbit"."""
-    options: StringMap
-    """Such as "config-file-type" and "config-file-value". Default: none."""
-
-
-class FireLensArgs(TypedDict, total=False):
-    options: StringMap
-    """The output's settings. AWS's own outputs get their grants. Default: none, for a router's own config."""
-    secrets: StringMap
-    """Settings that are read from a secret's ARN or an SSM parameter's name. Default: none."""
+from steady_ecs.resources.arguments import TaskDefinitionArgs
 
 
 def check(args: TaskDefinitionArgs) -> None:

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import ipaddress
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.inputs import Checker
-from steady_ecs.resources.parts.common import Scope, Strings, others_of, refuse
-from steady_ecs.resources.parts.domain import Domain, DomainArgs
+from steady_ecs.resources.network import Network
+from steady_ecs.resources.parts.common import Scope, others_of, refuse
+from steady_ecs.resources.parts.domain import Domain
 from steady_ecs.text import shown
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-    from steady_ecs.resources.network import Network
 
 PREFIX_LIMIT = 6
 _PATH = "load_balancer"
@@ -28,29 +26,6 @@ _NOT_FOUND = {
     "fixed_response": {"content_type": "text/plain", "status_code": "404"},
 }
 _TO_HTTPS = {"type": "redirect", "redirect": {"protocol": "HTTPS", "port": "443", "status_code": "HTTP_301"}}
-
-
-class LoadBalancerArgs(DomainArgs, total=False):
-    type: Literal["application", "network"]
-    """A "network" load balancer carries TCP. Default: "application"."""
-    internal: bool
-    """Default: False, which faces the internet."""
-    subnets: Strings
-    """In two zones or more. Default: the service's, if it is `internal` or the tasks have public addresses."""
-    allowed_cidrs: Sequence[str]
-    """Who may connect. Default: everyone, or the VPC's first range if it is `internal`."""
-    security_groups: Strings
-    """Ids, which are left unmodified. Default: a new group that is open on the listeners' ports only."""
-    redirect_http: bool
-    """With a certificate, whether port 80 redirects to HTTPS or stays closed. Default: True."""
-    load_balancer_args: Mapping[str, Any]
-    """Any other argument of `aws.lb.LoadBalancer`. Default: none."""
-    listener_args: Mapping[str, Any]
-    """Any other argument of each `aws.lb.Listener` that serves routes. Default: none."""
-    redirect_listener_args: Mapping[str, Any]
-    """Any other argument of the `aws.lb.Listener` that redirects. Default: none."""
-    security_group_args: Mapping[str, Any]
-    """Any other argument of the new `aws.ec2.SecurityGroup`. Default: none."""
 
 
 class LoadBalancer:

@@ -2,47 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Required, TypedDict
-
-from pulumi import Input
+from typing import Any
 
 from steady_ecs.adopt.to_arguments import FARGATE_PROVIDERS
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import CapacityProviderArgs, PlacementArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse, within
 from steady_ecs.text import shown
 
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-
 _MOST_CONSTRAINTS = 10
 _MOST_STRATEGIES = 5
-
-
-class CapacityProviderArgs(TypedDict, total=False):
-    name: Required[Input[str]]
-    """Either "FARGATE", "FARGATE_SPOT" or one of your own. The cluster must have it."""
-    weight: Input[int]
-    """Its share of the tasks beyond the base. Default: 1."""
-    base: Input[int]
-    """How many tasks it runs first. Only one provider can have a base. Default: 0."""
-
-
-class PlacementStrategyArgs(TypedDict, total=False):
-    type: Required[Literal["spread", "binpack", "random"]]
-    field: str
-    """Spread over "instanceId" or "attribute:NAME"; pack by "cpu" or "memory". Default: none."""
-
-
-class PlacementArgs(TypedDict, total=False):
-    constraints: Sequence[Input[str]]
-    """Cluster queries that a host must match, such as "attribute:tier == web". Default: any host."""
-    distinct_hosts: bool
-    """At most one task on a host. Default: False."""
-    strategies: Sequence[PlacementStrategyArgs]
-    """In order. Default: ECS spreads tasks over zones."""
 
 
 def placement_fields(checker: Checker, args: ServiceArgs) -> dict[str, Any]:

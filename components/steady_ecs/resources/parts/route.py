@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import RouteArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
-from steady_ecs.resources.parts import route_arguments, shared_balancer
+from steady_ecs.resources.network import Network
+from steady_ecs.resources.parts import route_checks, shared_balancer
 from steady_ecs.resources.parts.common import Scope, choose_port, others_of, within
 from steady_ecs.resources.parts.dynamic import RuleTargets
 from steady_ecs.resources.parts.load_balancer import PREFIX_LIMIT, LoadBalancer
-from steady_ecs.resources.parts.route_arguments import LAST_PRIORITY, Kind, RouteArgs
+from steady_ecs.resources.parts.route_checks import LAST_PRIORITY, Kind
 from steady_ecs.resources.parts.strategy import Strategy
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-    from steady_ecs.resources.network import Network
 
 _DRAINING_SECONDS = 30
 _OWN_PRIORITY = 100
@@ -48,13 +46,13 @@ class Route:
         self.name, self.args, self._checker, self._own = name, args, checker, own
         self.path = path = f"routes.{name}"
         own_kind: Kind | None = None if own is None else "network" if own.is_network else "application"
-        self.kind = route_arguments.kind_of(args, own_kind, path)
+        self.kind = route_checks.kind_of(args, own_kind, path)
         self.port = choose_port(service["containers"], args, path)
         self.is_swapped = strategy.type != "rolling" or "alternate_target_group" in args
         self.shifted_by_ecs = self.is_swapped and not strategy.has_controller
         self.prerequisites: list[pulumi.Resource] = []
-        route_arguments.check_listening(checker, args, self.kind, path)
-        route_arguments.check_alternate(args, self.kind, self.shifted_by_ecs, path)
+        route_checks.check_listening(checker, args, self.kind, path)
+        route_checks.check_alternate(args, self.kind, self.shifted_by_ecs, path)
         draining = args.get("draining_seconds", _DRAINING_SECONDS)
         self._draining = within(checker, draining, 0, 3600, f"{path}.draining_seconds")
         ours: tuple[str, ...] = ("port", "target_type", "vpc_id", "deregistration_delay")
@@ -66,7 +64,7 @@ class Route:
 
     @property
     def priority(self) -> int | None:
-        default = _OWN_PRIORITY if route_arguments.has_conditions(self.args) else LAST_PRIORITY
+        default = _OWN_PRIORITY if route_checks.has_conditions(self.args) else LAST_PRIORITY
         return self.args.get("priority", default if self.kind == "application" else None)
 
     def create(self, scope: Scope, network: Network) -> None:
@@ -181,7 +179,7 @@ class Route:
             self.prerequisites.append(RuleTargets(scope, scope.child(self.name), inputs))
 
     def _conditions(self) -> list[dict[str, Any]]:
-        if not route_arguments.has_conditions(self.args):
+        if not route_checks.has_conditions(self.args):
             return [{"path_pattern": {"values": ["/*"]}}]
         given = {"host_header": self.args.get("hosts"), "path_pattern": self.args.get("paths")}
         return [{field: {"values": values}} for field, values in given.items() if values]

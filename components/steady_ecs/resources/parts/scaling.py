@@ -4,67 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Required, TypedDict
+from typing import Any
 
 import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import short_name
+from steady_ecs.resources.arguments import ScalingScheduleArgs, ServiceArgs
+from steady_ecs.resources.dynamic import Rollout
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts import scaling_metrics
 from steady_ecs.resources.parts.common import Scope, check_keys, checked_schedule, others_of, refuse, within
 from steady_ecs.resources.parts.dynamic import ScalingRange
 from steady_ecs.resources.parts.route import Route
-from steady_ecs.resources.parts.scaling_metrics import QueueArgs
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-    from steady_ecs.resources.dynamic import Rollout
 
 _MOST_TASKS = 5000
 _TIED = ("resource_id", "scalable_dimension", "service_namespace")
-
-
-class ScalingScheduleArgs(TypedDict, total=False):
-    """The range that it sets lasts until another schedule sets one."""
-
-    schedule: Required[Input[str]]
-    """Such as "cron(0 8 ? * MON-FRI *)"."""
-    timezone: Input[str]
-    """Default: "UTC"."""
-    min: Input[int]
-    """Default: the `min` of `scaling`, or this schedule's `max` if that is less."""
-    max: Input[int]
-    """Default: the `max` of `scaling`, or this schedule's `min` if that is more."""
-    action_args: Mapping[str, Any]
-    """Any other argument of `aws.appautoscaling.ScheduledAction`. Default: none."""
-
-
-class ScalingArgs(TypedDict, total=False):
-    min: Input[int]
-    """The fewest tasks, and the count that a new service starts with. Default: 1."""
-    max: Required[Input[int]]
-    cpu: Input[float]
-    """The average use to hold, in percent. Default: not scaled on."""
-    memory: Input[float]
-    """The average use to hold, in percent. Default: not scaled on."""
-    requests: Input[float]
-    """The requests a minute to hold for each task. Default: not scaled on."""
-    route: str
-    """Whose requests count. Default: the only route."""
-    queue: QueueArgs
-    """Default: not scaled on."""
-    schedules: Mapping[str, ScalingScheduleArgs]
-    """By name. Default: none."""
-    scale_in_cooldown: Input[int]
-    """Default: 300 seconds."""
-    scale_out_cooldown: Input[int]
-    """Default: 60 seconds."""
-    target_args: Mapping[str, Any]
-    """Any other argument of `aws.appautoscaling.Target`. Default: none."""
-    policy_args: Mapping[str, Any]
-    """Any other field of each policy's `target_tracking_scaling_policy_configuration`. Default: none."""
 
 
 class Scaling:

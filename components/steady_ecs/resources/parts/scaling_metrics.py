@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Required, TypedDict
+from typing import Any
 
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import check_among, refuse, within
 from steady_ecs.resources.parts.route import Route
 from steady_ecs.text import suggest
 
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-
 _UTILIZATION = {"cpu": "ECSServiceAverageCPUUtilization", "memory": "ECSServiceAverageMemoryUtilization"}
 _MOST = 10**9
-
-
-class QueueArgs(TypedDict, total=False):
-    name: Required[Input[str]]
-    """An SQS queue's name, ARN or URL."""
-    messages_per_task: Required[Input[float]]
-    """The backlog to hold for each task, counting messages in flight."""
 
 
 class Metrics:

@@ -6,19 +6,18 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Required, TypedDict
+from typing import Any
 
 import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources import grants
+from steady_ecs.resources.arguments import ScheduledTaskArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts import state_machine
 from steady_ecs.resources.parts.common import (
     Scope,
-    StringMap,
-    Strings,
     check_among,
     check_keys,
     checked_schedule,
@@ -28,31 +27,8 @@ from steady_ecs.resources.parts.common import (
 from steady_ecs.resources.parts.service_role import ServiceRole, role_others
 from steady_ecs.text import suggest
 
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-
 _PREFIX_LIMIT = 38
 _YEAR_SECONDS = 365 * 86400
-
-
-class ScheduledTaskArgs(TypedDict, total=False):
-    schedule: Required[Input[str]]
-    """Such as "rate(1 hour)" or "cron(0 3 * * ? *)"."""
-    command: Required[Strings]
-    container: str
-    """Default: the only container, or the only one with a port."""
-    environment: StringMap
-    """Variables to add or override. Default: none."""
-    timezone: Input[str]
-    """Default: "UTC"."""
-    timeout: Input[int]
-    """The task is stopped after this many seconds. Default: 3600."""
-    schedule_args: Mapping[str, Any]
-    """Any other argument of `aws.scheduler.Schedule`, such as `state`. Default: none."""
-    state_machine_args: Mapping[str, Any]
-    """Any other argument of `aws.sfn.StateMachine`. Default: none."""
-    role_args: Mapping[str, Any]
-    """Any other argument of the two new `aws.iam.Role`s. Default: none."""
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import graphlib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.parts.common import check_among
-
-Condition = Literal["START", "HEALTHY", "COMPLETE", "SUCCESS"]
 
 
 def check(containers: Mapping[str, Any]) -> None:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any
 
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources import grants
+from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import Scope, refuse, within
 from steady_ecs.resources.parts.service_role import ServiceRole, role_others
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
 
 _CONTROLLERS = ("code_deploy", "external")
 _SIDE_BY_SIDE = ("blue_green", "canary", "linear")
@@ -22,25 +19,6 @@ _BAKE_MINUTES = 5
 _MOST_MINUTES = 1440
 # The least percentage, the default percentage and the default minutes of a step.
 _STEPS = {"canary": (0.1, 5, 10), "linear": (3, 10, 6)}
-
-
-class StrategyArgs(TypedDict, total=False):
-    type: Literal["rolling", "blue_green", "canary", "linear", "code_deploy", "external"]
-    """With the last two, something else starts each deployment. Default: "rolling"."""
-    bake_minutes: Input[int]
-    """How long a deployment can still roll back once it has all traffic. Default: 5; 0 if rolling without alarms."""
-    step_percent: Input[float]
-    """The traffic that a step moves. Default: 5 for "canary", 10 for "linear"."""
-    step_minutes: Input[int]
-    """The wait after a step. Default: 10 for "canary", 6 for "linear"."""
-    alarms: Sequence[Input[str]]
-    """Names of CloudWatch alarms that roll a deployment back. Default: none."""
-    lifecycle_hooks: Sequence[Mapping[str, Any]]
-    """As in `aws.ecs.Service`'s `deployment_configuration`. Default: none."""
-    role: Input[str]
-    """The ARN of the role in which ECS moves traffic, left unmodified. Default: a new role for these routes."""
-    role_args: Mapping[str, Any]
-    """Any other argument of the new `aws.iam.Role`. Default: none."""
 
 
 class Strategy:

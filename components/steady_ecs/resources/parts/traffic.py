@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pulumi
 from pulumi import Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import RouteArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.resources.network import Network
 from steady_ecs.resources.parts.common import Scope, check_keys, refuse
 from steady_ecs.resources.parts.load_balancer import LoadBalancer
 from steady_ecs.resources.parts.route import Route
-from steady_ecs.resources.parts.route_arguments import RouteArgs
 from steady_ecs.resources.parts.strategy import Strategy
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import ServiceArgs
-    from steady_ecs.resources.network import Network
 
 _MOST_ROUTES = 5
 

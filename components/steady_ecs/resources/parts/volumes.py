@@ -3,51 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Required, TypedDict
+from typing import Any
 
 import pulumi_aws as aws
-from pulumi import Input, Output
+from pulumi import Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources import grants
+from steady_ecs.resources.arguments import EfsArgs, MountArgs, TaskDefinitionArgs, VolumeArgs
 from steady_ecs.resources.parts.common import check_among, check_keys, others_of, refuse
 from steady_ecs.text import shown
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.arguments import TaskDefinitionArgs
-
-
-class EfsArgs(TypedDict, total=False):
-    """It is mounted as the task role, and encrypted in transit."""
-
-    file_system: Required[Input[str]]
-    """An id."""
-    access_point: Input[str]
-    """An id. The task role is then granted this way in only. Default: none."""
-    root_directory: Input[str]
-    """Not with an access point, which has its own. Default: "/"."""
-    root_access: bool
-    """Let the container's root act as root on the file system. Default: False."""
-    security_group: Input[str]
-    """The mount targets' group, which gets a rule that admits a Service's tasks. Default: no rule."""
-
-
-class VolumeArgs(TypedDict, total=False):
-    """With no key, it is scratch space that the task's containers share."""
-
-    efs: EfsArgs
-    """Default: none."""
-    host_path: Input[str]
-    """A path on the EC2 host. Default: none."""
-    volume_args: Mapping[str, Any]
-    """Any other field of a volume of `aws.ecs.TaskDefinition`. Default: none."""
-
-
-class MountArgs(TypedDict, total=False):
-    volume: Required[str]
-    read_only: bool
-    """Default: False."""
 
 
 def mounts_of(container: Mapping[str, Any]) -> dict[str, MountArgs]:

@@ -1,7 +1,4 @@
-"""The arguments of `Service` and `TaskDefinition`. The same keys work in the ready stack's config.
-
-A key without `Input` decides which resources exist, so it cannot be an Output.
-"""
+"""The arguments of a task definition and its containers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict
@@ -9,19 +6,55 @@ from typing import Any, Literal, Required, TypedDict
 from pulumi import Input
 
 from steady_ecs.model.ownership import ImageMode, PipelineField
-from steady_ecs.resources.parts.common import StringMap as StringMap
-from steady_ecs.resources.parts.common import Strings as Strings
-from steady_ecs.resources.parts.discovery import CloudMapArgs, ServiceConnectArgs
-from steady_ecs.resources.parts.firelens import FireLensArgs, LogRouterArgs
-from steady_ecs.resources.parts.load_balancer import LoadBalancerArgs
-from steady_ecs.resources.parts.placement import CapacityProviderArgs, PlacementArgs
-from steady_ecs.resources.parts.route_arguments import RouteArgs
-from steady_ecs.resources.parts.scaling import ScalingArgs
-from steady_ecs.resources.parts.scheduled_tasks import ScheduledTaskArgs
-from steady_ecs.resources.parts.start_order import Condition
-from steady_ecs.resources.parts.strategy import StrategyArgs
-from steady_ecs.resources.parts.volumes import MountArgs, VolumeArgs
-from steady_ecs.rollout.plan import Wait
+from steady_ecs.resources.arguments.values import StringMap, Strings
+
+Condition = Literal["START", "HEALTHY", "COMPLETE", "SUCCESS"]
+
+
+class EfsArgs(TypedDict, total=False):
+    """It is mounted as the task role, and encrypted in transit."""
+
+    file_system: Required[Input[str]]
+    """An id."""
+    access_point: Input[str]
+    """An id. The task role is then granted this way in only. Default: none."""
+    root_directory: Input[str]
+    """Not with an access point, which has its own. Default: "/"."""
+    root_access: bool
+    """Let the container's root act as root on the file system. Default: False."""
+    security_group: Input[str]
+    """The mount targets' group, which gets a rule that admits a Service's tasks. Default: no rule."""
+
+
+class VolumeArgs(TypedDict, total=False):
+    """With no key, it is scratch space that the task's containers share."""
+
+    efs: EfsArgs
+    """Default: none."""
+    host_path: Input[str]
+    """A path on the EC2 host. Default: none."""
+    volume_args: Mapping[str, Any]
+    """Any other field of a volume of `aws.ecs.TaskDefinition`. Default: none."""
+
+
+class MountArgs(TypedDict, total=False):
+    volume: Required[str]
+    read_only: bool
+    """Default: False."""
+
+
+class LogRouterArgs(TypedDict, total=False):
+    type: Literal["fluentbit", "fluentd"]
+    """Default: "fluentbit"."""
+    options: StringMap
+    """Such as "config-file-type" and "config-file-value". Default: none."""
+
+
+class FireLensArgs(TypedDict, total=False):
+    options: StringMap
+    """The output's settings. AWS's own outputs get their grants. Default: none, for a router's own config."""
+    secrets: StringMap
+    """Settings that are read from a secret's ARN or an SSM parameter's name. Default: none."""
 
 
 class SecretArgs(TypedDict, total=False):
@@ -158,70 +191,3 @@ class TaskDefinitionArgs(TypedDict, total=False):
     """AWS tags of every resource. Default: none."""
     task_definition_args: Mapping[str, Any]
     """Any other argument of `aws.ecs.TaskDefinition`. Default: none."""
-
-
-class OneOffArgs(TypedDict, total=False):
-    command: Required[Strings]
-    container: str
-    """Default: the only container, or the only one with a port."""
-    timeout: Input[int]
-    """Default: 3600 seconds."""
-
-
-class ServiceArgs(TaskDefinitionArgs, total=False):
-    cluster: Required[Input[str]]
-    """A name or an ARN."""
-    service_name: Input[str]
-    """Its name in ECS. A new one replaces the service. Default: "<project>-<stack>-<name>"."""
-    subnets: Strings
-    """Needed with awsvpc networking. Default, with `assign_public_ip` only: the default VPC's."""
-    vpc_id: Input[str]
-    """For the new security groups and target groups. Default: looked up from the first subnet."""
-    security_groups: Strings
-    """Ids, which are left unmodified. Default: a new group that admits only `routes` and `clients`."""
-    assign_public_ip: bool
-    """Lets tasks in a public subnet pull images without a NAT gateway. Default: False."""
-    desired_count: Input[int]
-    """An autoscaler's count always wins. Default: start one task, then leave the count alone."""
-    minimum_healthy_percent: Input[int]
-    """Of the count, what must stay healthy in a deployment. Default: 100, or 0 with `daemon` or `singleton`."""
-    maximum_percent: Input[int]
-    """Of the count, what may run in a deployment. Default: 200, or 100 with `singleton`."""
-    health_check_grace: Input[int]
-    """Seconds in which ECS ignores a new task's failed health checks. Default: 60 behind a load balancer, or else 0."""
-    load_balancer: LoadBalancerArgs
-    """A load balancer of the service's own. Default: none."""
-    routes: Mapping[str, RouteArgs]
-    """By name; at most 5. Default: with `load_balancer`, one called "default" to the only port; otherwise none."""
-    service_connect: ServiceConnectArgs
-    """Calls between services, through ECS's proxy. Default: none."""
-    cloud_map: CloudMapArgs
-    """A DNS name for the tasks. Default: none."""
-    scaling: ScalingArgs
-    """An autoscaler, which then owns the count. Default: none."""
-    capacity_providers: Sequence[CapacityProviderArgs]
-    """Such as Fargate Spot. Default: the `launch_type`'s own capacity."""
-    placement: PlacementArgs
-    """On EC2. Default: any host."""
-    daemon: bool
-    """One task on each host. Default: False."""
-    singleton: bool
-    """One task, which a deployment stops before it starts the next. Default: False."""
-    strategy: StrategyArgs
-    """How traffic moves to a new revision, and the alarms that roll it back. Default: a rolling deployment."""
-    ecs_exec: bool
-    """Allow `aws ecs execute-command`. Default: False."""
-    scheduled_tasks: Mapping[str, ScheduledTaskArgs]
-    """Commands to run on the service's release, by name. Default: none."""
-    wait: Wait
-    """Until the deployment is "complete" (default), until the new tasks are "serving", or "none"."""
-    timeout: Input[int]
-    """Seconds until a rollout is stopped and rolled back, not counting a strategy's bake times. Default: 1200."""
-    max_failed_tasks: Input[int]
-    """Roll back when this many tasks have failed. Default: 2, or a quarter of the count if that is more."""
-    before_rollout: OneOffArgs
-    """A command, such as a migration, that must succeed on each new revision first. Default: none."""
-    import_existing: bool
-    """Take over the running service of this name instead of creating it. Default: False."""
-    service_args: Mapping[str, Any]
-    """Any other argument of `aws.ecs.Service`. Default: none."""

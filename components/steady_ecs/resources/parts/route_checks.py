@@ -1,13 +1,11 @@
-"""A route's arguments, and the checks on how they combine."""
+"""The checks on how a route's arguments combine."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
-
-from pulumi import Input
+from typing import Literal
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import RouteArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse, within
 from steady_ecs.text import shown
@@ -19,45 +17,6 @@ LAST_PRIORITY = 50_000
 _MOST_CONDITION_VALUES = 5
 _RULE_KEYS = ("hosts", "paths", "priority", "rule_args")
 _GROUP_KEYS = ("health_check_path", "health_check_codes", "draining_seconds", "target_group_args")
-
-
-class RouteArgs(TypedDict, total=False):
-    """Give `listener` or `target_group`, or neither for the service's own `load_balancer`."""
-
-    container: str
-    """Default: the one that has the port."""
-    port: int | str
-    """A container port's number or name. Default: the only TCP port."""
-    listener: Input[str]
-    """The ARN of a shared application load balancer's listener, which gets a rule. Default: none."""
-    target_group: Input[str]
-    """The ARN of a target group that is already behind a load balancer, left unmodified. Default: a new one."""
-    listener_rule: Input[str]
-    """The ARN of the rule, or network listener, that forwards to a given `target_group`. Default: none."""
-    listener_port: int
-    """The port that clients connect to. Required on the service's own network load balancer. Default: none."""
-    hosts: Sequence[Input[str]]
-    """Host names, with wildcards. Default: any."""
-    paths: Sequence[Input[str]]
-    """Path patterns, such as "/api/*". Default: any."""
-    priority: int
-    """Lower goes first. Default: after a shared listener's rules; on our own 100, or last without conditions."""
-    health_check_path: Input[str]
-    """Default: "/", or a TCP check on a network load balancer."""
-    health_check_codes: Input[str]
-    """Default: "200-399"."""
-    draining_seconds: Input[int]
-    """How long a stopping task may finish its requests. Default: 30."""
-    load_balancer_security_group: Input[str] | Literal[False]
-    """The group that the tasks admit, or False to admit none. Default: the load balancer's first."""
-    alternate_target_group: Input[str] | Literal[True]
-    """A second group's ARN beside a given one, or True for a new one. Default: new if the strategy needs one."""
-    test_listener_rule: Input[str]
-    """The ARN of a rule through which ECS sends test traffic to the new revision. Default: none."""
-    target_group_args: Mapping[str, Any]
-    """Any other argument of each new `aws.lb.TargetGroup`. `health_check` is merged. Default: none."""
-    rule_args: Mapping[str, Any]
-    """Any other argument of `aws.lb.ListenerRule`. `conditions` are added, and `actions` go first. Default: none."""
 
 
 def kind_of(args: RouteArgs, own: Kind | None, path: str) -> Kind:
