@@ -48,12 +48,12 @@ class _ResourcePolicy(ResourceValidationPolicy):
 
     def validate(self, args: ResourceValidationArgs, report_violation: ReportViolation) -> None:
         with self._stack.lock:
-            arrived = self._stack.add(args)
-            if isinstance(arrived, self._rule.subject):
-                undecided = self._judge(arrived, args.get_config(), report_violation)
+            resource = self._stack.add(args)
+            if isinstance(resource, self._rule.subject):
+                undecided = self._judge(resource, args.get_config(), report_violation)
                 if undecided and self._rule.mandatory:
                     raise _notice(undecided)
-            elif isinstance(arrived, self._rule.also_reads):
+            elif isinstance(resource, self._rule.also_reads):
                 self._judge_all(args.get_config(), report_violation)
 
     def remediate(self, args: ResourceValidationArgs) -> Any:
@@ -109,7 +109,7 @@ def _message(subject: Resource, finding: Finding) -> str:
 
 
 def _notice(undecided: list[str]) -> UnknownValueError:
-    """The one way to add advice to a mandatory rule. Findings that were already reported stand."""
+    """Raising this is the SDK's only way for a mandatory rule to warn. Violations already reported still count."""
     notice = UnknownValueError(UNKNOWN_STRING_VALUE, [])
     notice.message = (
         f"not known yet: {', '.join(dict.fromkeys(undecided))}. The rest was judged. "

@@ -24,11 +24,11 @@ class Resource:
     ignored: frozenset[str] = frozenset()
     """The top-level properties in `ignore_changes`."""
     sources: frozenset[str] = frozenset()
-    """The resources whose outputs name what this one points at. Known only when the run ends."""
+    """The URNs that its task definition, repository or scaling target comes from. Known when the run ends."""
 
     @property
     def steady(self) -> bool:
-        """It is part of a `steady_ecs.Service`, whose rollout deploys it and puts keep-tags on its images."""
+        """Whether it is part of a `steady_ecs.Service`."""
         return bool(self.component)
 
 
@@ -65,11 +65,13 @@ class Service(Tagged):
     """False where the count is left to an autoscaler."""
     grace_period: Maybe[int]
     placement: Placement
+    keeps_images: bool = False
+    """Whether its images get keep-tags."""
 
 
 @dataclass(eq=False, kw_only=True)
 class Rollout(Resource):
-    """Today's values of what the service of a `steady_ecs.Service` ignores."""
+    """The current values of the inputs that a `steady_ecs.Service` has its `aws.ecs.Service` ignore."""
 
     noun = "Rollout"
 
@@ -77,6 +79,7 @@ class Rollout(Resource):
     """None where an autoscaler owns it."""
     placement: Placement | None
     """None while it is unknown."""
+    keeps_images: bool
 
 
 @dataclass(eq=False, kw_only=True)
@@ -118,7 +121,7 @@ class TaskDefinition(Tagged):
     unencrypted_volumes: tuple[str, ...]
     tracks_latest: bool
     deregisters: bool
-    """Pulumi deregisters a revision that it replaces, and an input could stop that."""
+    """Whether Pulumi deregisters a revision that it replaces, for lack of `skip_destroy`."""
 
 
 @dataclass(eq=False, kw_only=True)

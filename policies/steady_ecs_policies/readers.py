@@ -63,9 +63,9 @@ def read(declared: Declared) -> model.Resource | None:
             map(present, (props.get("tags"), props.get("tagsAll"), _default_tags(provider)))
         )
     if isinstance(resource, model.Service):
-        _settle_ownership(resource)
+        _drop_ignored_inputs(resource)
     if isinstance(resource, model.Scaler) and resource.steady and "minCapacity" in resource.ignored:
-        resource.limits = ()  # They go stale. The component's scaling range brings today's.
+        resource.limits = ()  # The ScalingRange resource has the current ones.
     return resource
 
 
@@ -80,14 +80,15 @@ def _component(declared: Declared) -> str:
     return f"{parent}::{declared.name}" if parent.endswith("steady-ecs:index:Service") else ""
 
 
-def _settle_ownership(service: model.Service) -> None:
+def _drop_ignored_inputs(service: model.Service) -> None:
+    """Inputs in `ignore_changes` keep their first values, so they say nothing of the program as it is now."""
     service.owns_count = service.owns_count and not service.ignored & {"desiredCount", "*"}
     if service.steady:
-        # Ignored inputs go stale, and the rollout brings today's. One that is unknown cannot be an old
-        # one: the service is being created, and its inputs say more than the rollout's can yet.
-        service.count, service.owns_count = 0, False
+        # The Rollout resource comes later, with the current values.
+        service.count, service.owns_count, service.keeps_images = 0, False, True
+        # An unknown task definition means that the service is being created, so its inputs are current.
         if service.family is not UNKNOWN:
-            classic = service.placement.classic_load_balancer  # The breaker cannot wait for the rollout.
+            classic = service.placement.classic_load_balancer  # The breaker rule needs this at once.
             service.placement = model.Placement(load_balanced=UNKNOWN, classic_load_balancer=classic)
 
 
@@ -161,6 +162,7 @@ def _rollout(props: Props) -> model.Rollout:
     return model.Rollout(
         count=None if count is None else number(count, 0),
         placement=None if settings is UNKNOWN else _placement(settings),
+        keeps_images=props.get("keep_images") is not False,
     )
 
 

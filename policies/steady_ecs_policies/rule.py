@@ -41,7 +41,7 @@ class Rule:
     check: Callable[[Any, Stack], Verdicts]
     mandatory: bool = False
     also_reads: tuple[type[Resource], ...] = ()
-    """The kinds that can change the verdict on a subject that came before them."""
+    """Other kinds of resource that the rule reads. When one arrives, earlier subjects are judged again."""
     remediate: Callable[[Any, Any], None] | None = None
     """Corrects the inputs of a subject that has a finding, in place."""
 

@@ -33,7 +33,7 @@ class Stack:
         self._by_component: dict[tuple[type, str], list[Any]] = defaultdict(list)
 
     def add(self, declared: Declared) -> model.Resource | None:
-        """The resource to judge now: for a rollout, the service that it completes."""
+        """Records the resource, and returns the one to judge now. For a Rollout, that is its service."""
         if declared.urn not in self._by_urn:
             resource = self._by_urn[declared.urn] = read(declared)
             if resource:
@@ -42,11 +42,11 @@ class Stack:
                 if resource.component:
                     self._by_component[type(resource), resource.component].append(resource)
             if isinstance(resource, model.Rollout):
-                self._join(resource)
+                self._update_service(resource)
         return self._resolve(declared.urn)
 
     def finish(self, resources: Iterable[PolicyResource]) -> None:
-        """Add what only the last phase tells: dependencies and outputs. Remembered inputs stay."""
+        """Adds the dependencies and outputs, which the engine shows only at the end of the run."""
         if self.complete:
             return
         for declared in resources:
@@ -70,13 +70,13 @@ class Stack:
                 return repository
         return UNKNOWN if self._by_key[model.Repository, UNKNOWN] else None
 
-    def repository_or_stand_in(self, wanted: EcrRepository) -> model.Repository | None:
-        """A stack can give a lifecycle policy to a repository that it does not declare."""
+    def repository_or_assumed(self, wanted: EcrRepository) -> model.Repository | None:
+        """The declared repository, or a mutable one: a stack can have a policy for one that it lacks."""
         found = self.repository(wanted)
         if isinstance(found, model.Repository):
             return found
         if any(_agree(each.region, wanted.region) for each in self._named(model.Repository, wanted.name)):
-            return None  # The stack's policies are for its namesake in another account.
+            return None  # The stack's policies are for a repository of the same name in another account.
         return model.Repository(
             key=wanted.name,
             region=wanted.region,
@@ -135,10 +135,11 @@ class Stack:
     def _named(self, kind: type[_R], key: Maybe[str]) -> list[_R]:
         return [] if key is UNKNOWN or not key else self._by_key[kind, key]
 
-    def _join(self, rollout: model.Rollout) -> None:
+    def _update_service(self, rollout: model.Rollout) -> None:
         for service in self._by_component[model.Service, rollout.component]:
             service.placement = rollout.placement or service.placement
             service.count, service.owns_count = rollout.count or 0, rollout.count is not None
+            service.keeps_images = rollout.keeps_images
 
 
 def _agree(first: Maybe[str], second: Maybe[str]) -> bool:

@@ -185,11 +185,12 @@ def scaler(low, high, *, kind="aws:appautoscaling/target:Target", **props):
     return Declared(kind, "scaler", _without_none(defaults | props))
 
 
-def steady(*containers, count=2, settings=None, **props):
+def steady(*containers, count=2, settings=None, keep_images=True, **props):
     """The children of a `steady_ecs.Service`, in the order that the engine shows them."""
     ignore = ("taskDefinition", "desiredCount", "networkConfiguration", "loadBalancers")
     template = "arn:aws:ecs:us-east-1:123456789012:task-definition/web-template:1"
     rollout = {"cluster": "main", "service_name": "web", "desired_count": count, "settings": settings or {}}
+    rollout["keep_images"] = keep_images
     children = [
         task(*containers, family="web-template").but(name="web"),
         service(ignore=ignore, desiredCount=0, **{"taskDefinition": template} | props),

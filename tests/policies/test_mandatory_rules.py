@@ -85,8 +85,21 @@ def test_a_component_behind_a_classic_load_balancer_needs_no_breaker_until_it_le
         (["MUTABLE_WITH_EXCLUSION", "*"], True),
         (["IMMUTABLE_WITH_EXCLUSION", "latest", "dev-*", "*cache*", "pr-*", "*-snapshot"], True),
         *(
+            (["IMMUTABLE_WITH_EXCLUSION", pattern], True)
+            for pattern in (
+                "sha256-*",
+                "sha256*",
+                "sha512-*",
+                "sha256-*.sig",
+                "*.att",
+                "*.sbom",
+                "buildcache*",
+                "cache-*",
+            )
+        ),
+        *(
             (["IMMUTABLE_WITH_EXCLUSION", "latest", pattern], False)
-            for pattern in ("*", "v*", "v2*", "*.*", "1.4.2", "a*", "release-*", "sha-*", "prod*")
+            for pattern in ("*", "v*", "v2*", "*.*", "1.4.2", "a*", "release-*", "sha-*", "sha*", "prod*")
         ),
         (["IMMUTABLE_WITH_EXCLUSION", UNKNOWN, "v*"], False),
     ],
@@ -250,6 +263,7 @@ def test_the_offered_percentages_do_make_progress():
         (V1 | {"versionConsistency": "disabled"}, "MUTABLE", lifecycle("untagged"), True),
         (container(), "IMMUTABLE", lifecycle("untagged"), False),
         (container(), "IMMUTABLE", lifecycle(["dev-*"]), False),
+        (container(), "IMMUTABLE", lifecycle(["sha256-*"], ["*.sbom"]), True),
         (container(), "IMMUTABLE", lifecycle((["*"], 9999), ("untagged", 9999), "any"), True),
         (container(f"{APP}:v1@{DIGEST}"), "IMMUTABLE", lifecycle(["dev-*"], "untagged"), True),
     ],
@@ -266,6 +280,8 @@ def test_lifecycle_rules_are_evaluated_as_ecr_does(image, mutability, policy, pa
         (container(), lifecycle("untagged"), True),
         (container(), lifecycle("any"), False),
         (container(), lifecycle(["dev-*"], SHIELD), False),
+        (container(), lifecycle(["*.sig"], SHIELD, "any"), True),
+        (container(), lifecycle(["*.sig"], "any"), False),
         (container(), lifecycle([f"{PREFIX}*"]), False),
         (V1 | {"versionConsistency": "disabled"}, lifecycle(SHIELD, "any"), False),
     ],
@@ -273,6 +289,33 @@ def test_lifecycle_rules_are_evaluated_as_ecr_does(image, mutability, policy, pa
 def test_keep_tags_help_only_behind_a_shield(image, policy, passes):
     found = refused_at("ecr-lifecycle-keeps-images", repository(), policy, *steady(image))
     assert found == ([] if passes else ["web"])
+
+
+def test_a_shield_does_nothing_for_a_service_without_keep_tags():
+    resources = [repository(), lifecycle(SHIELD, "any"), *steady(keep_images=False)]
+    assert refused_at("ecr-lifecycle-keeps-images", *resources) == ["web"]
+
+
+def test_a_service_on_managed_instances_passes_every_mandatory_rule():
+    provider = Declared(
+        "aws:ecs/capacityProvider:CapacityProvider",
+        "managed",
+        {"managedInstancesProvider": {"infrastructureRoleArn": "arn"}},
+    )
+    resources = [
+        provider,
+        task(
+            container(healthCheck={"command": ["/healthcheck"]}),
+            requiresCompatibilities=["MANAGED_INSTANCES"],
+        ),
+        service(capacityProviderStrategies=[{"capacityProvider": "managed"}]),
+    ]
+    found = verdicts(None, *resources)
+    assert not [
+        each
+        for each in found
+        if each.blocks or each.rule in ("ecs-termination-protection", "ecs-health-check")
+    ]
 
 
 def test_whichever_part_of_a_lifecycle_violation_comes_last_is_refused():

@@ -20,6 +20,7 @@ from steady_ecs_policies.model import (
 )
 from steady_ecs_policies.rule import Finding, Undecided, Verdicts, rule
 from steady_ecs_policies.stack import Stack
+from steady_ecs_policies.tags import matches_only_attachments
 from steady_ecs_policies.values import UNKNOWN
 
 _MOVES = "so the same revision can start different code tomorrow"
@@ -51,7 +52,7 @@ def pinned_images(definition: TaskDefinition, stack: Stack) -> Verdicts:
         elif container.image is UNKNOWN:
             yield Undecided(f"the image of {shown(container.name)}", container.name)
         elif definition.steady and container.pipeline_owned:
-            continue  # A tag here means that the repository is still empty, and no task starts.
+            continue  # The template keeps a tag only while the repository is empty, and then no task starts.
         elif not container.image.digest:
             yield from _judge_tag(container.name, container.image, definition, stack)
 
@@ -93,7 +94,7 @@ def lifecycle_keeps_images(service: Service | TaskSet, stack: Stack) -> Verdicts
             image = container.image
             if not isinstance(image, Reference) or image.ecr is None:
                 continue
-            if repository := stack.repository_or_stand_in(image.ecr):
+            if repository := stack.repository_or_assumed(image.ecr):
                 yield from _judge_lifecycle(service, container, image, repository, stack)
 
 
@@ -112,7 +113,7 @@ def _judge_lifecycle(
             problem = f"depends on {where}, which is not valid and so cannot be shown to be safe. Correct it."
             yield Finding(problem, container.name, owner)
             continue
-        kept = service.steady and not container.follows_tag
+        kept = isinstance(service, Service) and service.keeps_images and not container.follows_tag
         if kept and lifecycle.is_shielded(policy):
             continue
         states = _tags_with_keep_tag(policy) if kept else _possible_tags(policy, container, image, repository)
@@ -126,12 +127,13 @@ def _judge_lifecycle(
 
 
 def _tags_of_each_rule(policy: lifecycle.Policy) -> Iterator[list[str]]:
-    """For an image whose tags are unknown: tags that each rule would select, and one that few would."""
+    """Tags to try for an image whose own are unknown: a set for each rule, and one that only '*' matches."""
     for each in policy.rules:
         if each.tag_status == "tagged":
-            # '~' is in no tag, so it matches no rule by accident.
             patterns = (*each.patterns, *(f"{prefix}*" for prefix in each.prefixes))
-            yield [pattern.replace("*", "~") for pattern in patterns]
+            if not any(map(matches_only_attachments, patterns)):
+                # '~' is in no tag, so it matches no rule by accident.
+                yield [pattern.replace("*", "~") for pattern in patterns]
     yield ["~"]
 
 
@@ -159,7 +161,7 @@ def _lifecycle_fix(kept: bool, image: Reference) -> str:
             f"Put first a rule for the tag prefix {keep_tags.PREFIX!r} with a count of "
             f"{lifecycle.SHIELD_COUNT}, as `steady_ecs.Repository` does."
         )
-    fix = "Narrow the rule, or use `steady_ecs.Service` and `steady_ecs.Repository`, which shield what runs."
+    fix = "Narrow the rule, or shield what runs with `steady_ecs.Repository` and the keep-tags of `steady_ecs.Service`."
     if image.tagged is None:
         fix += " A digest alone may have any tags or none: repository:tag@sha256:<digest> says which."
     return fix

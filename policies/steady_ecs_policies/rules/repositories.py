@@ -3,37 +3,23 @@
 from __future__ import annotations
 
 import itertools
-import re
 from typing import Any
 
 from steady_ecs.text import shown
 from steady_ecs_policies.model import LifecyclePolicy, RegistryScanning, Repository
 from steady_ecs_policies.rule import Finding, Undecided, Verdicts, rule
 from steady_ecs_policies.stack import Stack
+from steady_ecs_policies.tags import matches_releases
 from steady_ecs_policies.values import UNKNOWN, matches
 
 _FILTERS = "imageTagMutabilityExclusionFilters"
-_RELEASE_TAG = re.compile(
-    r"(?:(?:release|prod|production|main|master|build|sha|git|commit)[-_.]?)?(?:v?\d+(?:[.-]\d+)*|[0-9a-f]{7,})"
-)
-# What a '*' is tried as. ECR allows a filter two of them.
-_FILLERS = ("", "0", "0000000")
-
-
-def _matches_releases(pattern: str) -> bool:
-    """Whether a version number or a commit hash can match the filter."""
-    head, *rest = re.sub(r"\*+", "*", pattern).split("*", 4)
-    return any(
-        _RELEASE_TAG.fullmatch(head + "".join(map("".join, zip(fillers, rest, strict=True))))
-        for fillers in itertools.product(_FILLERS, repeat=len(rest))
-    )
 
 
 def _make_immutable(props: Any, repository: Repository) -> None:
     filters = props.get(_FILTERS)
     kept = []
     if repository.mutability == "IMMUTABLE_WITH_EXCLUSION":
-        harmless = (each is UNKNOWN or not _matches_releases(each) for each in repository.exclusions)
+        harmless = (each is UNKNOWN or not matches_releases(each) for each in repository.exclusions)
         kept = list(itertools.compress(filters, harmless))
     props["imageTagMutability"] = "IMMUTABLE_WITH_EXCLUSION" if kept else "IMMUTABLE"
     if filters is not None:
@@ -54,7 +40,7 @@ def immutable_tags(repository: Repository, _: Stack) -> Verdicts:
     if repository.mutability is UNKNOWN:
         yield Undecided("the tag mutability")
     elif repository.mutability == "IMMUTABLE_WITH_EXCLUSION":
-        for pattern in filter(_matches_releases, patterns):
+        for pattern in filter(matches_releases, patterns):
             yield Finding(
                 f"lets tags that match {shown(pattern)} move, version numbers or commit hashes among them, "
                 f"{consequence}. Narrow the filter to names such as 'latest' or 'dev-*'."
