@@ -142,6 +142,33 @@ def test_what_the_program_does_not_carry_is_said(box):
         assert expected in notes
 
 
+def test_fields_with_arguments_of_their_own_are_written_as_those(box):
+    check = {"command": ["/healthcheck"], "interval": 5, "timeout": 2, "retries": 1}
+    containers = app(box, stopTimeout=90, healthCheck=check)
+    by_hand(
+        box,
+        containers=containers,
+        task={"ephemeralStorage": {"sizeInGiB": 30}},
+        healthCheckGracePeriodSeconds=45,
+    )
+    found = arguments_in(adopt(box).out)
+    container = found["containers"]["app"]
+    assert (found["ephemeral_storage"], found["health_check_grace"], container["stop_timeout"]) == (
+        30,
+        45,
+        90,
+    )
+    assert container["container_args"] == {"healthCheck": check}
+    assert "task_definition_args" not in found
+
+
+def test_a_repeated_variable_keeps_its_last_value(box):
+    repeated = [{"name": "LEVEL", "value": value} for value in ("info", "debug")]
+    web = by_hand(box, containers=[app(box)[0] | {"environment": repeated}])
+    ran = adopt(box)
+    assert arguments_in(ran.out)["containers"]["app"]["environment"] == web.variables()
+
+
 def test_wrong_flags_are_named(box):
     by_hand(box)
     assert "--pipeline: there is no container 'ap'" in adopt(box, "web", "--pipeline", "ap", code=2).err

@@ -1,5 +1,6 @@
 """Reading the task definition files that teams already have."""
 
+import ast
 import copy
 import json
 import re
@@ -9,6 +10,8 @@ import pytest
 
 from steady_ecs import load_task_definition
 from steady_ecs.adopt.task_file import MAX_BYTES
+from steady_ecs.errors import InputError
+from steady_ecs.resources import containers
 
 ROLE = "arn:aws:iam::123456789012:role/old"
 APP = {"name": "app", "image": "app:v1", "memory": 128}
@@ -128,9 +131,13 @@ def test_numbers_and_booleans_take_the_type_that_ecs_expects(load):
         (with_app(memory="lots"), "containerDefinitions[0].memory: expected a whole number"),
         (with_app(command="serve"), "containerDefinitions[0].command: expected a list"),
         (with_app(image="My/App"), "containerDefinitions[0].image: "),
-        (with_app(healthCheck={"command": ["true"]}), "healthCheck.command: must start with 'CMD'"),
+        (with_app(networkMode="awsvpc"), "networkMode: is a field of the task"),
+        (with_app(image={"Ref": "Image"}), "image: is a CloudFormation function"),
+        ({"Resources": {}}, "is a CloudFormation template"),
+        ({"taskDefinition": "web:3", "desiredCount": 1}, "If this file is a service's"),
+        ("family: web", "For YAML, Jsonnet or a template"),
+        ('[{"name": ${N}, "memory": NaN,}]', "line 1, column 31"),
         (variable("\ud800"), "environment[0].value: holds half of a UTF-16 surrogate pair"),
-        ('{\n"cpu": ${CPU}}', "line 2, column 8: Expecting value. Put the placeholder '${CPU}' in quotes"),
         ('{"family": "Zürich"}'.encode("cp1252"), "line 1 is neither UTF-8 nor UTF-16"),
         ("", "is empty"),
         ("{}", "containerDefinitions: is missing or empty"),
@@ -170,6 +177,12 @@ def test_a_wrong_option_is_named(load, options, message):
         "%TAG%",
         "__TAG__",
         "${{ TAG }}",
+        "{{ env `TAG` `latest` }}",
+        "{{ must_env `TAG` | json_escape }}",
+        "${TAG:-latest}",
+        "{{ .TAG }}",
+        "{{ TAG | default('a') }}",
+        "$(TAG)",
     ],
 )
 def test_a_placeholder_is_named_until_it_is_filled_in(load, placeholder):
@@ -227,3 +240,128 @@ def test_a_role_given_by_name_needs_its_arn(load):
     with pytest.raises(pulumi.RunError, match="taskRoleArn: is a role's name"):
         load(task)
     assert load(task, values={"old": ROLE})["task_role"] == ROLE
+
+
+def advised_keys(load, content, **options):
+    with pytest.raises(pulumi.RunError) as raised:
+        load(content, **options)
+    return list(ast.literal_eval(re.search(r"values=(\{.*\.\.\.,?\s*\})", str(raised.value), re.DOTALL)[1]))
+
+
+def registered(arguments):
+    return containers.definition("app", arguments["containers"]["app"])
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        "{{ tfstate `repo['a'].url` }}",
+        '{{ must_env "IMAGE" }}',
+        "<IMAGE1_NAME>",
+        "${var.image}",
+        "IMAGE_NAME",
+        "",
+    ],
+)
+def test_the_key_that_an_error_offers_fills_in_the_image(load, image):
+    text = f'[{{"name": "app", "image": "{image}"}}]'
+    (key,) = advised_keys(load, text)
+    assert load(text, values={key: "app:v2"})["containers"]["app"] == {"image": "app:v2"}
+
+
+def test_one_word_for_both_region_and_account_gets_two_keys(load):
+    task = with_app(secrets=[{"name": "A", "valueFrom": "arn:aws:ssm:xxx:xxx:parameter/a"}])
+    values = dict(zip(advised_keys(load, task), ["123456789012", "eu-west-1"], strict=True))
+    assert load(task, values=values)["containers"]["app"]["secrets"] == {
+        "A": "arn:aws:ssm:eu-west-1:123456789012:parameter/a"
+    }
+
+
+def test_a_terraform_template_loads_with_its_placeholders_unquoted(load):
+    text = '[{"name": "app", "image": ${image}, "memory": ${memory}, '
+    text += '"command": ${jsonencode(command)}, "environment": ${env}}]'
+    given = ["app:v1", 64, '["run"]', json.dumps([{"name": "A", "value": "${memory}"}])]
+    values = dict(zip(advised_keys(load, text), given, strict=True))
+    assert load(text, values=values)["containers"]["app"] == {
+        "image": "app:v1",
+        "memory": 64,
+        "command": ["run"],
+        "environment": {"A": "${memory}"},
+    }
+    with pytest.raises(pulumi.RunError, match="memory: expected a whole number"):
+        load(text, values=values | {"memory": '1, "privileged": true'})
+
+
+@pytest.mark.parametrize("task", [with_app(memory="${N}"), TASK | {"cpu": "${N}"}])
+def test_an_output_for_a_number_is_refused_as_that(load, task):
+    with pytest.raises(pulumi.RunError, match=r"an Output\. Give a plain value"):
+        load(task, values={"N": object()})
+
+
+def test_empty_values_and_cloudformations_spellings_are_read(load):
+    proxy = {"ContainerName": "app", "ProxyConfigurationProperties": [{"Name": "AppPorts", "Value": "80"}]}
+    task = with_app(cpu="", links="", portMappings=[None]) | {
+        "TaskDefinitionArn": "a",
+        "ProxyConfiguration": proxy,
+    }
+    loaded = load(task)
+    assert loaded["containers"]["app"] == {"image": "app:v1", "memory": 128}
+    assert loaded["task_definition_args"]["proxy_configuration"]["properties"] == {"AppPorts": "80"}
+
+
+@pytest.mark.parametrize(
+    "command", [["/healthcheck"], ["NONE"], ["CMD", "true"], ["curl -f localhost || exit 1"]]
+)
+def test_a_health_check_is_carried_as_written(load, command):
+    check = {"command": command, "startPeriod": 5}
+    assert registered(load(with_app(healthCheck=check)))["healthCheck"] == check
+
+
+@pytest.mark.parametrize(("image", "pipeline"), [("app:v1", ["app"]), (f"app@sha256:{'a' * 64}", [])])
+def test_version_consistency_is_carried_where_the_image_cannot_float(load, image, pipeline):
+    loaded = load(with_app(image=image, versionConsistency="disabled"), pipeline=pipeline)
+    assert registered(loaded)["versionConsistency"] == "disabled"
+
+
+def test_version_consistency_alone_points_to_the_floating_mode():
+    with pytest.raises(InputError, match="image_mode='floating'"):
+        containers.definition("app", {"container_args": {"version_consistency": "disabled"}})
+
+
+def test_a_loaded_field_can_be_overridden_in_its_pass_through_or_by_its_argument(load):
+    loaded = load(with_app(stopTimeout=60) | {"ephemeralStorage": {"sizeInGiB": 30}})
+    assert loaded["task_definition_args"]["ephemeral_storage"] == {"size_in_gib": 30}
+    loaded["containers"]["app"]["container_args"]["stopTimeout"] += 10
+    assert registered(loaded)["stopTimeout"] == 70
+    loaded["containers"]["app"]["stop_timeout"] = 90
+    assert registered(loaded)["stopTimeout"] == 90
+
+
+def test_a_file_for_managed_instances_gets_that_launch_type(load):
+    assert (
+        load(TASK | {"requiresCompatibilities": ["MANAGED_INSTANCES"]})["launch_type"] == "MANAGED_INSTANCES"
+    )
+
+
+LONG = "A" * 400_000
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        with_app(image=f"${LONG}"),
+        with_app(image=f"__{LONG}__"),
+        with_app(image=f"{LONG}.dkr.ecr.{LONG}.amazonaws.com/a"),
+        with_app(dockerLabels={LONG: "${A}"}),
+        with_app(name=LONG, image=""),
+        with_app(command=[f"<NAME{index}>" for index in range(20_000)]),
+        TASK | {"taskRoleArn": f"arn:aws:iam::{LONG}:role/a", "cpu": LONG},
+        {"taskDefinition": TASK, LONG: 1},
+        TASK | {"volumes": [{"name": "a", LONG: 1}]},
+    ],
+    ids=range(9),
+)
+def test_an_error_is_short_whatever_the_file_holds(load, content):
+    with pytest.raises(pulumi.RunError) as raised:
+        load(content)
+    assert len(str(raised.value)) < 3000

@@ -58,6 +58,47 @@ def test_a_difference_names_its_field_and_shows_no_free_text(live, wanted, expec
     assert [str(found) for found in differences(live, wanted)] == [expected]
 
 
+def with_volume(**volume):
+    return task() | {"volumes": [{"name": "secrets", **volume}]}
+
+
+ROUTER = {"firelensConfiguration": {"type": "fluentbit"}}
+EFS_DEFAULTS = {
+    "rootDirectory": "/",
+    "transitEncryption": "DISABLED",
+    "authorizationConfig": {"iam": "DISABLED"},
+}
+
+
+@pytest.mark.parametrize(
+    ("described", "registered"),
+    [
+        (task(links=["a:a", "b:b"]), task(links=["b:b", "a:a"])),
+        (task(user="0", **ROUTER), task(**ROUTER)),
+        (
+            task(restartPolicy={"enabled": True, "restartAttemptPeriod": 300}),
+            task(restartPolicy={"enabled": True}),
+        ),
+        (
+            task(linuxParameters={"capabilities": {"add": ["A", "B"], "drop": []}, "tmpfs": []}),
+            task(linuxParameters={"capabilities": {"add": ["B", "A"]}}),
+        ),
+        (with_volume(host={}), with_volume()),
+        (
+            with_volume(efsVolumeConfiguration={"fileSystemId": "fs-1", **EFS_DEFAULTS}),
+            with_volume(efsVolumeConfiguration={"fileSystemId": "fs-1"}),
+        ),
+    ],
+)
+def test_what_describe_fills_in_or_reorders_is_no_difference(described, registered):
+    assert differences(described, registered) == []
+
+
+@pytest.mark.parametrize("field", ["dnsServers", "dnsSearchDomains", "environmentFiles"])
+def test_order_counts_where_it_sets_precedence(field):
+    assert differences(task(**{field: ["a", "b"]}), task(**{field: ["b", "a"]}))
+
+
 def network(*subnets, **others):
     return {"networkConfiguration": {"awsvpcConfiguration": {"subnets": list(subnets), **others}}}
 

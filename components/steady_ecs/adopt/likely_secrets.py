@@ -27,7 +27,7 @@ _HARMLESS_NAME = re.compile(
 _ADDRESS_NAME = re.compile(r"(?!.*(webhook|secret_(ur[il]|path)$|dsn|sas_|signed)).*_(ur[il]|endpoint|path)")
 _HARMLESS_VALUE = re.compile(
     r"(?i:|true|false|on|off|yes|no|none|null|enabled|disabled|required|optional|accept|[01yn])"
-    r"|\$\{\w+\}|\$[A-Z_]+|\$\([^()]*\)|/(run|etc|var|opt|mnt|home|app|tmp|usr)(/[\w.-]+)*"
+    r"|\$\{\w+\}|\$\([^()]*\)|/(run|etc|var|opt|mnt|home|app|tmp|usr)(/[\w.-]+)*"
 )
 _ARN = re.compile(r"arn:aws[\w-]*:[\w-]+:[\w-]*:\d*:[\w:/+=.@*!-]+")
 _SECRET_VALUE = re.compile(
