@@ -37,7 +37,10 @@ class RefusedError(SteadyEcsError):
 
 
 class RemoteError(SteadyEcsError):
-    """AWS or a registry failed, or could not be reached. Never means that something does not exist."""
+    """AWS or a registry failed, or could not be reached. Never means that something does not exist.
+
+    `code` is AWS's error code. `transient` means that the retries ran out on an error that may still pass.
+    """
 
     def __init__(self, message: str, *, code: str = "", transient: bool = False) -> None:
         super().__init__(message)

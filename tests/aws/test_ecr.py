@@ -17,7 +17,7 @@ from steady_ecs.registry.resolver import ImageFacts, Images, Login, login_from_s
 
 @pytest.fixture
 def aws(box):
-    return Aws(box.session(), clock=box.clock)
+    return Aws(box.session()._session, clock=box.clock)
 
 
 @pytest.fixture

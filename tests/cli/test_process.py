@@ -69,7 +69,14 @@ def test_a_deploy_imports_neither_pulumi_nor_rich(box):
     arguments = ("deploy", *TARGET, "--image", f"app={image.reference}", "--no-wait")
     _, err = start(box.aws_env, *arguments, python=("-X", "importtime")).communicate()
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in err.splitlines()}
-    assert "boto3" in imported and not imported & {"pulumi", "pulumi_aws", "grpc", "rich"}
+    assert "botocore" in imported and not imported & {
+        "boto3",
+        "s3transfer",
+        "pulumi",
+        "pulumi_aws",
+        "grpc",
+        "rich",
+    }
     assert seen.container()["image"] == image.pinned
 
 

@@ -241,7 +241,7 @@ def test_a_scan_of_many_places_batches_reads_each_thing_once_and_is_never_thrott
         for number in range(1, 110 if (account, region) == places[0] else 1):
             ecs.create_service(cluster="sandbox", serviceName=f"s{number}", desiredCount=1, **same)
     box.settle()
-    accounts = [Aws(box.session(*place), clock=box.clock) for place in [*places, places[0]]]
+    accounts = [Aws(box.session(*place)._session, clock=box.clock) for place in [*places, places[0]]]
     throttling, start, progress = box.faults.rate_limits(), len(box.calls), []
     result = audit(Scanner(accounts, lambda *step: progress.append(step)))
     assert (len(result.fleet.services), result.is_complete, throttling.hits) == (112, True, 0)

@@ -51,7 +51,10 @@ def test_the_plan_names_the_images_that_it_deletes_and_changes_nothing_without_y
 def test_a_repository_shared_by_services_clusters_regions_and_accounts_loses_only_what_nobody_needs(box):
     stack, images = released(box, 9)
     scanner = Scanner(
-        [Aws(box.session(*at), clock=box.clock) for at in [(None, "eu-west-1"), ("210987654321", None)]]
+        [
+            Aws(box.session(*at)._session, clock=box.clock)
+            for at in [(None, "eu-west-1"), ("210987654321", None)]
+        ]
     )
     foreign(box, "web", {"app": images[0].pinned}, region="eu-west-1")
     foreign(box, "web", {"app": images[1].pinned}, account="210987654321")
@@ -79,7 +82,7 @@ def test_tags_of_another_region_go_only_when_it_is_scanned(box):
     images = [box.push(f"app:v{number}") for number in range(3)]
     abroad = foreign(box, "web", {"app": images[0].reference}, region="eu-west-1")
     foreign(box, "web", {"app": images[2].reference})
-    accounts = [Aws(box.session(None, region), clock=box.clock) for region in (None, "eu-west-1")]
+    accounts = [Aws(box.session(None, region)._session, clock=box.clock) for region in (None, "eu-west-1")]
     for image in images[1:]:
         abroad.deploy({"app": image.reference})
         protect(Scanner(accounts[1:]))

@@ -17,7 +17,7 @@ WEEK = 7 * 24 * 3600
 
 def keep(box, *pushed, service=WEB):
     images = [(parse_reference(image.reference), image.digest) for image in pushed]
-    return keep_images(Aws(box.session(), clock=box.clock), service, images)
+    return keep_images(Aws(box.session()._session, clock=box.clock), service, images)
 
 
 def tags_by_digest(ecr):
@@ -65,7 +65,7 @@ def test_an_image_in_another_account_and_region_is_tagged_there(box):
 
 def test_images_outside_private_ecr_are_left_out(box):
     images = [(parse_reference("public.ecr.aws/nginx/nginx:1"), "sha256:" + "0" * 64)]
-    assert keep_images(Aws(box.session()), WEB, images) == []
+    assert keep_images(Aws(box.session()._session), WEB, images) == []
     assert box.calls == []
 
 

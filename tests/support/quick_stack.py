@@ -34,7 +34,7 @@ class Killed(BaseException):
 @functools.cache
 def aws_of(box):
     """The product's clients, answered in this process and waiting in simulated time."""
-    return Aws(box.session(), clock=box.clock)
+    return Aws(box.session()._session, clock=box.clock)
 
 
 def context_of(box, **options):

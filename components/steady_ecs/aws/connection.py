@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, cast
 
-import boto3
-import botocore.session
 from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
 from botocore.exceptions import NoCredentialsError
+from botocore.session import Session
 
 from steady_ecs.aws.session import Aws, calling
 
@@ -30,7 +29,7 @@ class Connection:
     profile: str | None = None
     roles: tuple[AssumedRole, ...] = ()
     endpoints: tuple[tuple[str, str], ...] = ()
-    """Pairs of boto3 service name and URL."""
+    """Pairs of botocore service name and URL."""
 
 
 def connection_text(connection: Connection) -> str:
@@ -49,22 +48,26 @@ def connect(connection: Connection) -> Aws:
     """One `Aws` for each connection: creating a client costs more than most calls."""
     endpoints = dict(connection.endpoints)
     with calling("load the AWS configuration"):
-        session = boto3.Session(profile_name=connection.profile, region_name=connection.region)
+        session = Session(profile=connection.profile)
+        if connection.region:
+            session.set_config_variable("region", connection.region)
+        session.get_scoped_config()  # Raises if there is no such profile.
         for role in connection.roles:
             session = _assume(session, role, endpoints.get("sts"))
     return Aws(session, endpoints=endpoints)
 
 
-def _assume(source: boto3.Session, role: AssumedRole, sts_endpoint: str | None) -> boto3.Session:
+def _assume(source: Session, role: AssumedRole, sts_endpoint: str | None) -> Session:
     credentials = source.get_credentials()
     if credentials is None:
         raise NoCredentialsError
     extra = {"RoleSessionName": role.session_name or "steady-ecs"}
     if role.external_id:
         extra["ExternalId"] = role.external_id
-    create_client: Any = functools.partial(source.client, endpoint_url=sts_endpoint)
+    create_client: Any = functools.partial(source.create_client, endpoint_url=sts_endpoint)
     fetcher = AssumeRoleCredentialFetcher(create_client, credentials, role.arn, extra_args=extra)
     # Refreshable, because a rollout can outlast a role session.
-    inner: Any = botocore.session.get_session()
+    inner: Any = Session()
     inner._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
-    return boto3.Session(botocore_session=inner, region_name=source.region_name)
+    inner.set_config_variable("region", source.get_config_variable("region"))
+    return cast("Session", inner)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any
 
 from steady_ecs.aws.ecs import batches
 from steady_ecs.aws.session import Aws
@@ -21,10 +20,12 @@ from steady_ecs.model.lifecycle import Policy, StoredImage, parse_policy
 from steady_ecs.model.manifest import INDEX_TYPES, MEDIA_TYPES, Manifest
 from steady_ecs.text import printable
 
-T = TypeVar("T")
+ANY_PREFIX = "ROOT"
+"""The prefix of a pull-through cache rule that covers every repository."""
 
 _BATCH = 100
 _PAGE = 1000
+_RETRY_FOR = 60
 _ABSENT = frozenset({"ImageNotFound", "ImageTagDoesNotMatchDigest"})
 
 
@@ -32,9 +33,8 @@ class Ecr:
     """One repository. Every method raises RepositoryNotFoundError if it does not exist."""
 
     def __init__(self, aws: Aws, repository: EcrRepository) -> None:
-        self._aws = aws
+        self._aws = aws.retrying_at_most(_RETRY_FOR)
         self._repository = repository
-        self._where = {"registryId": repository.account, "repositoryName": repository.name}
 
     def manifest(self, version: str) -> Manifest | None:
         """The image with this tag or digest, if there is one."""
@@ -66,16 +66,14 @@ class Ecr:
 
     def images(self, *, limit: int | None = None, archived_too: bool = False) -> list[StoredImage]:
         """Every image that can be pulled, with its tags and push time. ECR does not count it as a pull."""
-        wanted = {"filter": {"imageStatus": "ANY"}} if archived_too else {}
-
-        def read(client: Any) -> list[StoredImage]:
-            pages = client.get_paginator("describe_images").paginate(
-                **self._where, **wanted, maxResults=_PAGE
-            )
-            details = (detail for page in pages for detail in page["imageDetails"])
-            return [_stored(detail) for detail in itertools.islice(details, limit)]
-
-        return self._patiently("list the images in", read)
+        query: dict[str, Any] = {"filter": {"imageStatus": "ANY"}} if archived_too else {}
+        found: list[StoredImage] = []
+        while True:
+            page = self._call("list the images in", "describe_images", maxResults=_PAGE, **query)
+            found += map(_stored, page["imageDetails"])
+            if not page.get("nextToken") or (limit and len(found) >= limit):
+                return found[:limit]
+            query["nextToken"] = page["nextToken"]
 
     def describe(self, digests: Iterable[str]) -> list[StoredImage]:
         """These images, all of which must exist."""
@@ -89,6 +87,16 @@ class Ecr:
         """The names of the first thousand repositories in the same registry."""
         listed = self._repositories("list the repositories beside", maxResults=_PAGE)
         return [repository["repositoryName"] for repository in listed]
+
+    def cache_rule(self) -> Mapping[str, Any] | None:
+        """The pull-through cache rule that covers this repository, which need not exist yet."""
+        # A registry has at most 50 rules.
+        reply = self._call_registry(
+            "read the pull-through cache rules for", "describe_pull_through_cache_rules", maxResults=_PAGE
+        )
+        rules = {rule["ecrRepositoryPrefix"].rstrip("/"): rule for rule in reply["pullThroughCacheRules"]}
+        prefixes = [prefix for prefix in rules if self._repository.name.startswith(f"{prefix}/")]
+        return rules.get(max(prefixes, key=len, default=ANY_PREFIX))
 
     def movable(self, tags: Iterable[str]) -> frozenset[str]:
         """Those of the tags that a push can move to another image."""
@@ -139,17 +147,16 @@ class Ecr:
         return refused
 
     def _call(self, purpose: str, operation: str, **arguments: Any) -> Any:
-        return self._patiently(purpose, lambda client: getattr(client, operation)(**self._where, **arguments))
+        return self._call_registry(purpose, operation, repositoryName=self._repository.name, **arguments)
 
     def _repositories(self, purpose: str, **arguments: Any) -> Any:
-        query = {"registryId": self._repository.account, **arguments}
-        return self._patiently(purpose, lambda client: client.describe_repositories(**query))["repositories"]
+        return self._call_registry(purpose, "describe_repositories", **arguments)["repositories"]
 
-    def _patiently(self, purpose: str, call: Callable[[Any], T]) -> T:
+    def _call_registry(self, purpose: str, operation: str, **arguments: Any) -> Any:
         repository = self._repository
-        client = self._aws.ecr(repository.region)
+        arguments |= {"region": repository.region, "registryId": repository.account}
         try:
-            return self._aws.patiently(f"{purpose} {repository.arn}", lambda: call(client))
+            return self._aws.call(f"{purpose} {repository.arn}", "ecr", operation, **arguments)
         except RemoteError as error:
             if error.code != "RepositoryNotFoundException":
                 raise

@@ -1,8 +1,8 @@
-"""The ECS calls that we make, with paging, batching and retries."""
+"""The ECS calls that we make, with paging and batching."""
 
 from __future__ import annotations
 
-import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -24,23 +24,13 @@ def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:
 
 
 class Ecs:
-    """`patience` is how many seconds one call may spend on throttling and server errors."""
+    """ECS in the Aws's own region, under its limits on retries and rates."""
 
-    def __init__(self, aws: Aws, *, patience: float = 10) -> None:
+    def __init__(self, aws: Aws) -> None:
         self.aws = aws
-        self._patience = patience
 
     def call(self, purpose: str, operation: str, **arguments: Any) -> dict[str, Any]:
-        method = getattr(self.aws.ecs, operation)
-
-        def attempt() -> dict[str, Any]:
-            self._await_turn(operation)
-            return dict(method(**arguments))
-
-        return self.aws.patiently(purpose, attempt, self._patience)
-
-    def _await_turn(self, operation: str) -> None:
-        """For a subclass that paces its calls."""
+        return self.aws.call(purpose, "ecs", operation, **arguments)
 
     def pages(self, purpose: str, operation: str, key: str, **arguments: Any) -> Iterator[Any]:
         token: dict[str, str] = {}
@@ -74,20 +64,14 @@ class Ecs:
         return found
 
     def update_service(
-        self, service: ServiceId, *, before_retry: Callable[[], None] = lambda: None, **changes: Any
+        self, service: ServiceId, *, before_retry: Callable[[], None] | None = None, **changes: Any
     ) -> ServiceView:
         """`before_retry` runs just before each further attempt, and may raise to call the update off."""
-        attempts = itertools.count()
-
-        def attempt() -> Any:
-            if next(attempts):
-                before_retry()
-            self._await_turn("update_service")
-            return self.aws.ecs.update_service(cluster=service.cluster, service=service.name, **changes)
-
-        return ServiceView(
-            self.aws.patiently(f"update service {service}", attempt, self._patience)["service"]
+        where = {"cluster": service.cluster, "service": service.name}
+        reply = self.call(
+            f"update service {service}", "update_service", before_retry=before_retry, **where, **changes
         )
+        return ServiceView(reply["service"])
 
     def revision(self, name_or_arn: str) -> Revision:
         """A bare family gives its newest active revision, which need not be the one that runs."""
@@ -171,14 +155,29 @@ class Ecs:
         return sorted(reply["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True)
 
     def service_revisions(self, arns: Sequence[str]) -> list[Mapping[str, Any]]:
-        purpose, operation = "read service revisions", "describe_service_revisions"
+        """Those that ECS can still describe: a deleted service takes its revisions with it."""
+        # ECS refuses a call that spans services, and answers a repeated ARN with a server error.
+        by_service: dict[str, list[str]] = defaultdict(list)
+        for arn in dict.fromkeys(arns):
+            by_service[arn.rpartition("/")[0]].append(arn)
         return [
             revision
-            for batch in batches(arns, 20)
-            for revision in self.call(purpose, operation, serviceRevisionArns=batch).get(
-                "serviceRevisions", []
-            )
+            for of_one_service in by_service.values()
+            for batch in batches(of_one_service, 20)
+            for revision in self._service_revisions(batch)
         ]
+
+    def _service_revisions(self, arns: list[str]) -> list[Mapping[str, Any]]:
+        try:
+            reply = self.call(
+                "read service revisions", "describe_service_revisions", serviceRevisionArns=arns
+            )
+        except RemoteError as error:
+            is_inactive = error.code == "InvalidParameterException" and "that is INACTIVE" in str(error)
+            if is_inactive or error.code in ("ServiceNotFoundException", "ClusterNotFoundException"):
+                return []
+            raise
+        return list(reply.get("serviceRevisions", []))
 
     def roll_back(self, service_deployment: str) -> None:
         arguments = {"serviceDeploymentArn": service_deployment, "stopType": "ROLLBACK"}
@@ -197,7 +196,9 @@ class Ecs:
     def _revision(self, reply: Mapping[str, Any]) -> Revision:
         described = reply["taskDefinition"]
         # Keep what Register accepts: a list of read-only fields to strip would go stale.
-        accepted: Any = self.aws.ecs.meta.service_model.operation_model("RegisterTaskDefinition").input_shape
+        accepted = (
+            self.aws.client("ecs").meta.service_model.operation_model("RegisterTaskDefinition").input_shape
+        )
         return Revision(
             arn=described["taskDefinitionArn"],
             definition={key: value for key, value in described.items() if key in accepted.members},

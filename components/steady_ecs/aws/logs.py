@@ -10,13 +10,15 @@ from steady_ecs.model.revision import Container
 
 
 class ContainerLog:
+    """The stream of one container in one task."""
+
     def __init__(self, aws: Aws, container: Container, task_id: str) -> None:
         configuration = container.get("logConfiguration") or {}
         options = configuration.get("options") or {}
         prefix = options.get("awslogs-stream-prefix")
         self.readable = configuration.get("logDriver") == "awslogs" and bool(prefix)
         """Without a prefix, the stream's name cannot be worked out."""
-        self._aws = aws
+        self._aws = aws.retrying_at_most(5)  # A log is not worth holding up a report.
         self._region = options.get("awslogs-region")
         self._stream = {
             "logGroupName": options.get("awslogs-group"),
@@ -39,10 +41,9 @@ class ContainerLog:
             self._position = {"nextToken": token}
 
     def _read(self, **arguments: Any) -> Any:
-        logs = self._aws.client("logs", self._region)
         try:
-            return self._aws.patiently(
-                "read the log", lambda: logs.get_log_events(**self._stream, **arguments), 5
+            return self._aws.call(
+                "read the log", "logs", "get_log_events", region=self._region, **self._stream, **arguments
             )
         except RemoteError as error:
             if error.code == "ResourceNotFoundException":  # The container has not started.

@@ -1,87 +1,125 @@
-"""Look-ups of what a task depends on. None of them reads a secret's value."""
+"""Look-ups of what a task depends on. None of them reads a secret's value.
+
+These APIs are eventually consistent, so one answer of "missing" proves nothing about something that was just made.
+A look-up that finds nothing is repeated until `deadline`, on the Aws's clock. The default is `deadline_for_new`;
+give several look-ups the same one so that they wait only once, or 0 to look once at what is known to be old.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RemoteError
 from steady_ecs.model.identity import Arn, short_name
 
+T = TypeVar("T")
 
-def _look_up(
-    aws: Aws,
-    service: str,
-    operation: str,
-    thing: str,
-    missing: str = "",
-    region: str | None = None,
-    **arguments: Any,
-) -> Any:
-    method = getattr(aws.client(service, region), operation)
-    try:
-        return aws.patiently(f"look up {thing}", lambda: method(**arguments), patience=5)
-    except RemoteError as error:
-        if missing and error.code == missing:
-            return None
-        raise
+# A check that fails is skipped, so it is not worth a long wait.
+_RETRY_FOR = 5
+_SECONDS_TO_APPEAR = 12
+_SECONDS_BETWEEN_LOOKS = 2
 
 
-def role(aws: Aws, name_or_arn: str) -> Mapping[str, Any] | None:
+def deadline_for_new(aws: Aws) -> float:
+    """When whatever exists now should have appeared."""
+    return aws.clock.monotonic() + _SECONDS_TO_APPEAR
+
+
+def until_found(aws: Aws, look: Callable[[], T], deadline: float | None = None) -> T:
+    """Repeat `look` until it gives something true or the deadline has passed, and return its last answer."""
+    deadline = deadline_for_new(aws) if deadline is None else deadline
+    while not (found := look()) and aws.clock.monotonic() < deadline:
+        aws.clock.sleep(_SECONDS_BETWEEN_LOOKS)
+    return found
+
+
+def role(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
     name = short_name(name_or_arn)
-    reply = _look_up(aws, "iam", "get_role", f"role {name}", "NoSuchEntity", RoleName=name)
-    return reply and dict(reply["Role"])
+
+    def look() -> Any:
+        return _call(aws, f"role {name}", "iam", "get_role", "NoSuchEntity", RoleName=name).get("Role")
+
+    return until_found(aws, look, deadline) or None
 
 
-def secret_exists(aws: Aws, value_from: str, account: str) -> bool:
-    """`value_from` as a task definition has it: an ARN, or the name of an SSM parameter."""
+def secret_exists(aws: Aws, value_from: str, account: str, *, deadline: float | None = None) -> bool:
+    """`value_from` is as a task definition has it: an ARN, or the name of an SSM parameter."""
     arn = Arn.parse(value_from)
     if arn and arn.service == "secretsmanager":
         secret = ":".join(value_from.split(":")[:7])  # Without a JSON key, stage or version.
-        missing = "ResourceNotFoundException"
-        reply = _look_up(aws, arn.service, "describe_secret", secret, missing, arn.region, SecretId=secret)
-        return reply is not None and "DeletedDate" not in reply
+        return until_found(aws, lambda: _is_live_secret(aws, secret, arn.region), deadline)
     if arn and arn.account != account:
         raise RemoteError(f"Could not look up {value_from}: it is in another account.")
     name = (arn.resource.removeprefix("parameter") if arn else value_from).partition(":")[0]
     if name.startswith("/aws/"):
         raise RemoteError(f"Could not look up {value_from}: AWS's own parameters cannot be listed.")
-    # An ARN does not show whether a name of one level starts with a slash.
-    spellings = {name, name.removeprefix("/")} if name.count("/") == 1 else {name}
-    query: dict[str, Any] = {
-        "ParameterFilters": [{"Key": "Name", "Option": "Equals", "Values": sorted(spellings)}]
-    }
-    while True:
-        page = _look_up(aws, "ssm", "describe_parameters", name, region=arn.region if arn else None, **query)
-        if page["Parameters"] or not page.get("NextToken"):
-            return bool(page["Parameters"])
-        query["NextToken"] = page["NextToken"]
+    return until_found(aws, lambda: _is_listed_parameter(aws, name, arn.region if arn else None), deadline)
 
 
-def log_group_exists(aws: Aws, name: str, region: str | None) -> bool:
-    # Groups come in order of name, so an exact match is the first.
-    reply = _look_up(
-        aws, "logs", "describe_log_groups", f"log group {name}", "", region, logGroupNamePrefix=name
-    )
-    return any(group["logGroupName"] == name for group in reply["logGroups"])
+def log_group_exists(aws: Aws, name: str, region: str | None, *, deadline: float | None = None) -> bool:
+    def look() -> bool:
+        # Groups come in order of name, so an exact match is on the first page.
+        reply = _call(
+            aws, f"log group {name}", "logs", "describe_log_groups", region=region, logGroupNamePrefix=name
+        )
+        return any(group["logGroupName"] == name for group in reply["logGroups"])
+
+    return until_found(aws, look, deadline)
 
 
-def target_group(aws: Aws, arn: str) -> Mapping[str, Any] | None:
-    reply = _look_up(
-        aws, "elbv2", "describe_target_groups", arn, "TargetGroupNotFound", TargetGroupArns=[arn]
-    )
-    return reply and dict(reply["TargetGroups"][0])
+def target_group(aws: Aws, arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
+    def look() -> Any:
+        reply = _call(
+            aws, arn, "elbv2", "describe_target_groups", "TargetGroupNotFound", TargetGroupArns=[arn]
+        )
+        return next(iter(reply.get("TargetGroups", [])), None)
+
+    return until_found(aws, look, deadline) or None
 
 
 def target_health(aws: Aws, arn: str) -> list[Mapping[str, Any]]:
-    reply = _look_up(aws, "elbv2", "describe_target_health", "the targets' health", TargetGroupArn=arn)
+    reply = _call(aws, "the targets' health", "elbv2", "describe_target_health", TargetGroupArn=arn)
     return list(reply["TargetHealthDescriptions"])
 
 
 def scaling_range(aws: Aws, cluster: str, service: str) -> range | None:
     """The counts that an autoscaler may choose, if the service has one."""
     query: dict[str, Any] = {"ServiceNamespace": "ecs", "ResourceIds": [f"service/{cluster}/{service}"]}
-    reply = _look_up(aws, "application-autoscaling", "describe_scalable_targets", "the autoscaler", **query)
+    reply = _call(aws, "the autoscaler", "application-autoscaling", "describe_scalable_targets", **query)
     targets = reply["ScalableTargets"]
     return range(targets[0]["MinCapacity"], targets[0]["MaxCapacity"] + 1) if targets else None
+
+
+def _is_live_secret(aws: Aws, arn: str, region: str) -> bool:
+    missing = "ResourceNotFoundException"
+    reply = _call(aws, arn, "secretsmanager", "describe_secret", missing, region=region, SecretId=arn)
+    return bool(reply) and "DeletedDate" not in reply
+
+
+def _is_listed_parameter(aws: Aws, name: str, region: str | None) -> bool:
+    # An ARN does not show whether a name of one level starts with a slash.
+    spellings = {name, name.removeprefix("/")} if name.count("/") == 1 else {name}
+    query: dict[str, Any] = {
+        "ParameterFilters": [{"Key": "Name", "Option": "Equals", "Values": sorted(spellings)}]
+    }
+    # A bare word may be the secret itself, given by mistake.
+    shown = name if name.startswith("/") else "a parameter"
+    while True:
+        page = _call(aws, shown, "ssm", "describe_parameters", region=region, **query)
+        if page["Parameters"] or not page.get("NextToken"):
+            return bool(page["Parameters"])
+        query["NextToken"] = page["NextToken"]
+
+
+def _call(
+    aws: Aws, thing: str, service: str, operation: str, missing: str = "", **arguments: Any
+) -> dict[str, Any]:
+    """AWS's reply, which is empty if AWS answers with the error code `missing`."""
+    try:
+        return aws.retrying_at_most(_RETRY_FOR).call(f"look up {thing}", service, operation, **arguments)
+    except RemoteError as error:
+        if missing and error.code == missing:
+            return {}
+        raise

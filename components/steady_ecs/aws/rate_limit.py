@@ -1,33 +1,50 @@
-"""Keeps work on a whole fleet within AWS's request rates, which it shares with the account's deployers."""
+"""Keeps our calls within AWS's request rates, which every client in an account and region shares."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
-from typing import TypeVar
+from typing import Protocol
 
-from steady_ecs.aws.ecs import Ecs
-from steady_ecs.aws.session import Aws, Clock
-from steady_ecs.model.image_ref import EcrRepository
-
-T = TypeVar("T")
-
-# The operations that share a bucket: its burst, and its refill per second.
-_RATES = {
-    ("register_task_definition", "deregister_task_definition"): (20, 1),
-    ("describe_task_definition", "list_task_definitions"): (50, 20),
-    ("update_service",): (50, 5),
-    ("describe_services", "list_services"): (100, 20),
-    ("describe_tasks", "list_tasks", "describe_container_instances"): (100, 20),
-    ("list_service_deployments", "describe_service_deployments"): (50, 20),
-    ("describe_service_revisions",): (50, 20),
-    ("put_image",): (10, 10),
-}
-_BUCKET_OF = {operation: bucket for bucket in _RATES for operation in bucket}
-_OTHER_RATE = (50, 20)
-# Calls do not arrive in the rhythm that they were sent in, and others need a share.
+# Service, the operations that share a quota, its burst, and its refill per second.
+_QUOTAS = (
+    ("ecs", "RegisterTaskDefinition DeregisterTaskDefinition", 20, 1),
+    ("ecs", "DescribeTaskDefinition ListTaskDefinitions ListTaskDefinitionFamilies", 50, 20),
+    ("ecs", "UpdateService", 50, 5),
+    ("ecs", "DescribeServices ListServices", 100, 20),
+    ("ecs", "DescribeTasks ListTasks DescribeContainerInstances", 100, 20),
+    ("ecs", "ListServiceDeployments DescribeServiceDeployments", 50, 20),
+    ("ecs", "DescribeServiceRevisions", 50, 20),
+    ("ecs", "TagResource UntagResource", 20, 10),
+    ("ecr", "PutImage", 10, 10),
+    ("ecr", "BatchGetImage GetDownloadUrlForLayer", 2000, 2000),
+    ("logs", "DescribeLogGroups", 10, 10),
+    ("ssm", "DescribeParameters", 10, 3),
+    ("elbv2", "DescribeTargetGroups DescribeTargetHealth DescribeRules", 40, 10),
+    ("iam", "GetRole", 20, 10),  # A guess: IAM publishes no rates.
+)
+_QUOTA_OF = {(quota[0], operation): quota for quota in _QUOTAS for operation in quota[1].split()}
+_ANY_OTHER = (50, 20)
 _SHARE_OF_BURST, _SHARE_OF_RATE = 0.4, 0.9
-_PATIENCE = 60
+
+
+class Clock(Protocol):
+    def monotonic(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class RateLimiter:
+    """Token buckets for one account. Safe to share between threads."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._buckets: dict[tuple[object, ...], _Bucket] = {}
+
+    def wait(self, service: str, region: str, operation: str, *, leave_room: bool) -> None:
+        """Wait for this call's turn. With `leave_room`, part of the quota is left to other clients."""
+        quota = _QUOTA_OF.get((service, operation), (service, operation, *_ANY_OTHER))
+        burst, rate = (quota[2] * _SHARE_OF_BURST, quota[3] * _SHARE_OF_RATE) if leave_room else quota[2:]
+        self._buckets.setdefault((region, quota, leave_room), _Bucket(self._clock, burst, rate)).take()
 
 
 class _Bucket:
@@ -39,41 +56,10 @@ class _Bucket:
         self._lock = threading.Lock()
 
     def take(self) -> None:
+        # Sleeping under the lock queues the other threads behind this one.
         with self._lock:
             now = self._clock.monotonic()
-            self._tokens = min(self._size, self._tokens + (now - self._filled_at) * self._rate) - 1
-            self._filled_at = now
+            refill = max(0, now - self._filled_at) * self._rate
+            self._tokens, self._filled_at = min(self._size, self._tokens + refill) - 1, now
             if self._tokens < 0:
                 self._clock.sleep(-self._tokens / self._rate)
-
-
-class Pacer:
-    """Safe to share between threads."""
-
-    def __init__(self, burst_share: float = _SHARE_OF_BURST, rate_share: float = _SHARE_OF_RATE) -> None:
-        self._burst_share, self._rate_share = burst_share, rate_share
-        self._buckets: dict[tuple[object, ...], _Bucket] = {}
-
-    def wait(self, clock: Clock, account: str, region: str, operation: str) -> None:
-        shared = _BUCKET_OF.get(operation, (operation,))
-        burst, rate = _RATES.get(shared, _OTHER_RATE)
-        fresh = _Bucket(clock, burst * self._burst_share, rate * self._rate_share)
-        self._buckets.setdefault((account, region, shared), fresh).take()
-
-    def ecr(self, aws: Aws, repository: EcrRepository, operation: str, call: Callable[[], T]) -> T:
-        """Make a call to ECR in its turn, and again if it is throttled."""
-
-        def in_turn() -> T:
-            self.wait(aws.clock, repository.account, repository.region, operation)
-            return call()
-
-        return aws.patiently(f"call {repository.arn}", in_turn, _PATIENCE)
-
-
-class PacedEcs(Ecs):
-    def __init__(self, aws: Aws, pacer: Pacer, *, patience: float = _PATIENCE) -> None:
-        super().__init__(aws, patience=patience)
-        self._pacer = pacer
-
-    def _await_turn(self, operation: str) -> None:
-        self._pacer.wait(self.aws.clock, self.aws.account, self.aws.region, operation)

@@ -42,7 +42,7 @@ def explain(run: Invocation) -> str:
 
 
 def _activity(run: Invocation, service: ServiceId) -> Iterator[str]:
-    ecs = Ecs(run.context.aws, patience=0)
+    ecs = Ecs(run.context.aws.limited(retry_for=0))
     live = read_live(ecs, service.cluster, service.name)
     coming = release_under_way(live)
     follow = f"  Follow it: {_command(run, service, 'status', '--watch')}"

@@ -24,9 +24,6 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.outcome import Outcome
 from steady_ecs.text import printable
 
-# Long enough to queue behind a fleet's rollouts, short enough to notice that AWS cannot be reached.
-_PATIENCE = 120.0
-
 
 class Interrupted(BaseException):
     def __init__(self, code: Exit) -> None:
@@ -43,10 +40,10 @@ class Invocation:
 
     @cached_property
     def context(self) -> Context:
-        # boto3 reads only AWS_DEFAULT_REGION. The AWS CLI prefers AWS_REGION.
+        # botocore reads only AWS_DEFAULT_REGION. The AWS CLI prefers AWS_REGION.
         region = self._region or os.environ.get("AWS_REGION") or None
         connected = connection.connect(connection.Connection(region, self._profile or None))
-        return Context(connected, progress=self.output.progress, patience=_PATIENCE)
+        return Context(connected, progress=self.output.progress)
 
     @property
     def identity_options(self) -> list[str]:

@@ -77,7 +77,5 @@ def _keep(scanner: Scanner, service: ServiceId, use: Use, stock: Stock, digest: 
     if keep_tag(service, digest) in held.tags and is_shielded(stock.policy):
         return Cover(service, use, digest, True, "it already had a keep-tag.")
     aws = scanner.aws_of(service.account, service.region)
-    (found,) = scanner.pacer.ecr(
-        aws, repository, "put_image", lambda: keep_images(aws, service, [(use.image, digest)])
-    )
+    (found,) = keep_images(aws, service, [(use.image, digest)])
     return Cover(service, use, digest, found.protected, found.reason)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -150,7 +150,7 @@ class _Removal:
         self, scanner: Scanner, aws: Aws, repository: EcrRepository, planned: Sequence[Release]
     ) -> None:
         self.tried: list[Release] = []
-        self._pacer, self._aws, self._repository = scanner.pacer, aws, repository
+        self._repository = repository
         self._ecr = Ecr(aws, repository)
         self._planned = planned
         self._manifests: Mapping[str, Manifest | SteadyEcsError] = {}
@@ -158,13 +158,13 @@ class _Removal:
     def run(self, result: Pruned) -> None:
         try:
             digests = [release.digest for release in self._planned]
-            self._manifests = self._call("batch_get_image", lambda: self._ecr.manifests(digests))
+            self._manifests = self._ecr.manifests(digests)
             # An archived image has no manifest to save, so it is left as it is.
             self.tried = [
                 one for one in self._planned if isinstance(self._manifests.get(one.digest), Manifest)
             ]
             tags = [release.tag for release in self.tried]
-            refused = self._call("batch_delete_image", lambda: self._ecr.remove_tags(tags))
+            refused = self._ecr.remove_tags(tags)
         except SteadyEcsError as error:
             result.problems.append(str(error))
             return
@@ -181,10 +181,7 @@ class _Removal:
         assert isinstance(manifest, Manifest)
         image = f"{self._repository.name}@{short_digest(release.digest)}"
         try:
-            self._call("put_image", lambda: self._ecr.add_tag(manifest, release.tag))
+            self._ecr.add_tag(manifest, release.tag)
             result.notes.append(f"Put the keep-tag of {release.service} back on {image}: it may be in use.")
         except SteadyEcsError as error:
             result.problems.append(f"{image} may be in use, and its keep-tag could not be put back. {error}")
-
-    def _call(self, operation: str, call: Callable[[], T]) -> T:
-        return self._pacer.ecr(self._aws, self._repository, operation, call)

@@ -10,7 +10,6 @@ from functools import partial
 from threading import Thread
 
 from steady_ecs.aws.ecs import batches
-from steady_ecs.aws.rate_limit import PacedEcs
 from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, SteadyEcsError
 from steady_ecs.fleet.model import Gap, Role, ScannedService, Use
 from steady_ecs.fleet.scan import Depth, Scanner
@@ -22,7 +21,7 @@ from steady_ecs.model.revision import Container, containers_of, image_of, labels
 from steady_ecs.pipeline.deploy import base_revision, find_managed, intent_for
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.contention import refuse_if_held
-from steady_ecs.rollout.context import WRITING_PATIENCE, Context
+from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live, read_live
 from steady_ecs.rollout.outcome import Outcome
 from steady_ecs.rollout.plan import Intent, RolloutOptions
@@ -158,9 +157,7 @@ class Redeployer:
 
     def _context(self, service: ServiceId) -> Context:
         aws = self._scanner.aws_of(service.account, service.region)
-        context = Context(aws, progress=self._say)
-        context.ecs = PacedEcs(aws, self._scanner.pacer, patience=WRITING_PATIENCE)
-        return context
+        return Context(for_rollouts(aws), progress=self._say)
 
 
 def _refuse_if_moved(context: Context, live: Live, container: Container, use: Use) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -82,12 +82,11 @@ def readers_of(scanner: Scanner, fleet: Fleet) -> dict[Location, list[Aws]]:
 class _Repository:
     def __init__(self, scanner: Scanner, aws: Aws, repository: EcrRepository) -> None:
         self._ecr = Ecr(aws, repository)
-        self._pacer, self._aws, self._repository = scanner.pacer, aws, repository
 
     def stock(self, uses: Sequence[Use], now: datetime, kept_indexes: bool) -> Stock:
         ecr = self._ecr
-        listed = self._call("describe_images", lambda: ecr.images(archived_too=True))
-        policy = self._call("get_lifecycle_policy", ecr.lifecycle_policy) or Policy()
+        listed = ecr.images(archived_too=True)
+        policy = ecr.lifecycle_policy() or Policy()
         images = {image.digest: image for image in listed}
         named = {use.tag for use in uses}
         tags = {tag: image.digest for image in listed for tag in image.tags if tag in named}
@@ -105,7 +104,7 @@ class _Repository:
         their_tags = [tag for image in held.values() for tag in image.tags if not is_keep_tag(tag)]
         movable: frozenset[str] = frozenset()
         if can_remove_images(policy):
-            movable = self._call("describe_repositories", lambda: ecr.movable(their_tags))
+            movable = ecr.movable(their_tags)
         return Stock(held, tags, _parents(children), policy, movable)
 
     def _children(self, indexes: Iterable[str]) -> dict[str, frozenset[str]]:
@@ -113,15 +112,12 @@ class _Repository:
         if not (digests := sorted(indexes)):
             return {}
         children = {}
-        for digest, manifest in self._call("batch_get_image", lambda: self._ecr.manifests(digests)).items():
+        for digest, manifest in self._ecr.manifests(digests).items():
             if isinstance(manifest, SteadyEcsError):
                 raise manifest
             if digest in digests:
                 children[digest] = manifest.facts().children
         return children
-
-    def _call(self, operation: str, call: Callable[[], T]) -> T:
-        return self._pacer.ecr(self._aws, self._repository, operation, call)
 
 
 def _possible_parents(

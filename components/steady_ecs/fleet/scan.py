@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from steady_ecs.aws.ecs import PAGE, Ecs, batches
-from steady_ecs.aws.rate_limit import PacedEcs, Pacer
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import NotFoundError, RemoteError, SteadyEcsError
 from steady_ecs.fleet.model import Fleet, Gap, ScannedService, Use
@@ -61,8 +60,7 @@ class Scanner:
     """Each of `accounts` is one identity in one region. A revision is read once, however often it scans."""
 
     def __init__(self, accounts: Sequence[Aws], progress: Progress = lambda *_: None) -> None:
-        self.pacer = Pacer()
-        self._accounts = accounts
+        self._accounts = [aws.limited(retry_for=60, leave_room=True) for aws in accounts]
         self._progress = progress
         self._reached: dict[tuple[str, str], Aws] = {}
         self._outlines = Memo()
@@ -71,7 +69,7 @@ class Scanner:
         return self._reached[account, region]
 
     def ecs_of(self, service: ServiceId) -> Ecs:
-        return PacedEcs(self.aws_of(service.account, service.region), self.pacer)
+        return Ecs(self.aws_of(service.account, service.region))
 
     def each(
         self, what: str, work: Callable[[T], R], items: Sequence[T], weight: Callable[[T], int] = lambda _: 1
@@ -139,7 +137,7 @@ class _Pass:
     def _clusters_of(self, names: Sequence[str], aws: Aws) -> list[_Cluster]:
         with self._noting(f"region {aws.region}"):
             if self._scanner.claim(aws):
-                ecs = PacedEcs(aws, self._scanner.pacer)
+                ecs = Ecs(aws)
                 purpose = f"list the clusters of account {aws.account}"
                 found = names or ecs.pages(purpose, "list_clusters", "clusterArns")
                 return [_Cluster(ecs, name) for name in dict.fromkeys(map(short_name, found))]

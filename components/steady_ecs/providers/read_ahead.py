@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from steady_ecs.aws.rate_limit import PacedEcs, Pacer
+from steady_ecs.aws.ecs import Ecs
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.names import TEMPLATE_SUFFIX
@@ -19,12 +19,11 @@ from steady_ecs.up.last_run import Recollection
 _THREADS = 8
 
 
-class RememberingEcs(PacedEcs):
+class RememberingEcs(Ecs):
     """Reads each revision once. Not for writers: whether a revision is still active is remembered too."""
 
-    def __init__(self, aws: Aws, *, patience: float) -> None:
-        # It takes AWS's whole rate: someone is waiting, and it is over in seconds.
-        super().__init__(aws, Pacer(burst_share=1, rate_share=1), patience=patience)
+    def __init__(self, aws: Aws) -> None:
+        super().__init__(aws)
         self._revisions = Memo()
 
     def revision(self, name_or_arn: str) -> Revision:

@@ -31,11 +31,10 @@ def _write(props: dict[str, Any]) -> dict[str, Any]:
     rule, groups = props["rule"], props["target_groups"]
     with without_traceback():
         aws = run.context_of(props, writing=True).aws
-        elb = aws.client("elbv2")
-        reply = aws.patiently(f"read rule {rule}", lambda: elb.describe_rules(RuleArns=[rule]))
+        reply = aws.call(f"read rule {rule}", "elbv2", "describe_rules", RuleArns=[rule])
         actions = reply["Rules"][0]["Actions"]
         if [action for action in actions if _retarget(action, groups)]:
-            aws.patiently(f"change rule {rule}", lambda: elb.modify_rule(RuleArn=rule, Actions=actions))
+            aws.call(f"change rule {rule}", "elbv2", "modify_rule", RuleArn=rule, Actions=actions)
     return only(props, *_KEYS)
 
 

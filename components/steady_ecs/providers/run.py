@@ -9,18 +9,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from steady_ecs.aws.connection import connect_by_text
-from steady_ecs.aws.rate_limit import PacedEcs, Pacer
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.providers.host import is_known, say
 from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
 from steady_ecs.registry.resolver import Images, Login
-from steady_ecs.rollout.context import WRITING_PATIENCE, Context
+from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live
 from steady_ecs.up.last_run import Recollection
 
 # The engine checks and diffs one resource at a time, so a long retry there holds up all the others.
-_READING_PATIENCE = 20.0
+_RETRY_READS_FOR = 20.0
 
 
 @dataclass
@@ -79,8 +78,8 @@ def context_of(props: Mapping[str, Any], *, writing: bool = False) -> Context:
         if is_known(login)
     }
     if writing:
-        ecs = PacedEcs(aws, _pacer(), patience=WRITING_PATIENCE)
-        return Context(aws, progress=say, ecs=ecs, logins=logins)
+        return Context(for_rollouts(aws), progress=say, logins=logins)
+    aws = aws.limited(retry_for=_RETRY_READS_FOR)
     return Context(aws, ecs=_ecs(aws), images=_images(aws), logins=logins)
 
 
@@ -93,19 +92,13 @@ def forget() -> None:
     """Start a new run in the same process."""
     read_ahead().stop()
     services.clear()
-    for cached in (read_ahead, _pacer, _ecs, _images):
+    for cached in (read_ahead, _ecs, _images):
         cached.cache_clear()
 
 
 @functools.cache
-def _pacer() -> Pacer:
-    """Leaves a share of AWS's rates to pipelines, and to the AWS provider, which backs off for minutes."""
-    return Pacer()
-
-
-@functools.cache
 def _ecs(aws: Aws) -> RememberingEcs:
-    return RememberingEcs(aws, patience=_READING_PATIENCE)
+    return RememberingEcs(aws)
 
 
 @functools.cache

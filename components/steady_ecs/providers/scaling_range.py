@@ -26,14 +26,14 @@ class ScalingRangeProvider(Provider):
 def _write(props: dict[str, Any]) -> dict[str, Any]:
     with without_traceback():
         aws = run.context_of(props, writing=True).aws
-        aws.patiently(
+        aws.call(
             f"set the scaling range of {props['resource_id']}",
-            lambda: aws.client("application-autoscaling").register_scalable_target(
-                ServiceNamespace="ecs",
-                ScalableDimension="ecs:service:DesiredCount",
-                ResourceId=props["resource_id"],
-                MinCapacity=props["min"],
-                MaxCapacity=props["max"],
-            ),
+            "application-autoscaling",
+            "register_scalable_target",
+            ServiceNamespace="ecs",
+            ScalableDimension="ecs:service:DesiredCount",
+            ResourceId=props["resource_id"],
+            MinCapacity=props["min"],
+            MaxCapacity=props["max"],
         )
     return only(props, *_KEYS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from dataclasses import dataclass, field
 
-from steady_ecs.aws.session import Aws, calling
+from steady_ecs.aws.session import Aws
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.manifest import json_object
@@ -28,9 +28,11 @@ class Login:
 def login_from_secret(aws: Aws, arn: str) -> Login:
     """Read the Secrets Manager secret that a container's `repositoryCredentials` names."""
     parsed = Arn.parse(arn)
-    with calling(f"read the registry credentials in {shown(arn)}"):
-        client = aws.client("secretsmanager", parsed.region if parsed else None)
-        secret = json_object(client.get_secret_value(SecretId=arn).get("SecretString", ""))
+    purpose, region = f"read the registry credentials in {shown(arn)}", parsed.region if parsed else None
+    reply = aws.retrying_at_most(10).call(
+        purpose, "secretsmanager", "get_secret_value", region=region, SecretId=arn
+    )
+    secret = json_object(reply.get("SecretString", ""))
     username, password = secret.get("username"), secret.get("password")
     if not isinstance(username, str) or not isinstance(password, str):
         raise InputError(

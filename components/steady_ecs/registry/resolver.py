@@ -7,9 +7,11 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
-from steady_ecs.aws.ecr import Ecr
+from steady_ecs.aws.ecr import ANY_PREFIX, Ecr
+from steady_ecs.aws.lookups import until_found
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import (
+    AccessDeniedError,
     EmptyRepositoryError,
     ImageNotFoundError,
     RemoteError,
@@ -31,7 +33,7 @@ _IMAGES_TO_SUGGEST_FROM = 3000
 
 
 class Images:
-    """Safe to share between threads.
+    """Resolves and inspects images. Safe to share between threads.
 
     With `cache`, each tag is resolved once and a failure is remembered too: right for a scan, wrong for
     anything that outlives a push. A `login` is ignored for private ECR, which goes by the AWS identity.
@@ -53,13 +55,13 @@ class Images:
         return self._answers.get(key, lambda: self._resolve(reference, login))
 
     def inspect(self, reference: Reference, *, login: Login | None = None) -> ImageFacts:
-        """Content never changes, so a digest that was inspected before costs no call and proves nothing."""
+        """The image's platforms and children. They are remembered by digest, so this does not prove that it exists."""
         digest = reference.digest or self.digest(reference, login=login)
         key = (reference.location, digest)
         if key in self._facts:
             return self._facts[key]
-        with self._explaining(reference, login):
-            manifest = self._manifests.get(key) or self._source(reference, login).manifest(digest)
+        with self._naming_image_in_errors(reference, login):
+            manifest = self._manifests.get(key) or self._manifest(reference, login, digest)
         if manifest is None:
             raise self._not_found(reference, login)
         config = None
@@ -73,20 +75,52 @@ class Images:
     def _resolve(self, reference: Reference, login: Login | None) -> str:
         source = self._source(reference, login)
         digest = None
-        with self._explaining(reference, login):
+        with self._naming_image_in_errors(reference, login):
             if isinstance(source, Registry):
                 digest = source.digest(reference.version)
-            elif manifest := source.manifest(reference.version):
+            elif manifest := self._manifest(reference, login, reference.version):
                 digest = manifest.digest
                 self._manifests[reference.location, digest] = manifest  # Saves `inspect` a call.
         if digest is None:
             raise self._not_found(reference, login)
         return digest
 
+    def _manifest(self, reference: Reference, login: Login | None, version: str) -> Manifest | None:
+        source = self._source(reference, login)
+        if isinstance(source, Registry):
+            return source.manifest(version)
+        no_repository = None
+        try:
+            if manifest := source.manifest(version):
+                return manifest
+        except RepositoryNotFoundError as error:
+            no_repository = error
+        if upstream := _upstream_of(source, exists=no_repository is None):
+            return self._await_import(source, reference, version, upstream)
+        if no_repository:
+            raise no_repository
+        return None
+
+    def _await_import(self, cache: Ecr, reference: Reference, version: str, upstream: str) -> Manifest:
+        """Asking a pull-through cache for an image makes ECR import it, and create its repository."""
+
+        def look() -> Manifest | None:
+            with suppress(RepositoryNotFoundError):
+                return cache.manifest(version)
+            return None
+
+        if manifest := until_found(self._aws, look):
+            return manifest
+        raise ImageNotFoundError(
+            f"image '{reference}' is not in its pull-through cache, and ECR did not import it from {upstream}. "
+            "Check the name and the tag there, and that these credentials are allowed "
+            "ecr:BatchImportUpstreamImage and ecr:CreateRepository on the repository."
+        )
+
     def _source(self, reference: Reference, login: Login | None) -> Ecr | Registry:
         if repository := reference.ecr:
             return Ecr(self._aws, repository)
-        # Kept for its token.
+        # A Registry is reused because it holds its bearer token.
         key = (reference.registry, reference.repository, login)
         return self._registries.get(key, lambda: Registry(self._web, reference, login))
 
@@ -100,8 +134,7 @@ class Images:
         return content
 
     @contextmanager
-    def _explaining(self, reference: Reference, login: Login | None) -> Iterator[None]:
-        """Name the image in whatever goes wrong."""
+    def _naming_image_in_errors(self, reference: Reference, login: Login | None) -> Iterator[None]:
         try:
             yield
         except RepositoryNotFoundError as error:
@@ -111,7 +144,8 @@ class Images:
             hint = _listed("Nearest repositories", nearest(reference.repository, names))
             raise RepositoryNotFoundError(f"image '{reference}' does not exist: {error}{hint}") from None
         except RemoteError as error:
-            raise type(error)(f"Could not look up image '{reference}'. {error}", code=error.code) from None
+            message = f"Could not look up image '{reference}'. {error}"
+            raise type(error)(message, code=error.code, transient=error.transient) from None
 
     def _not_found(self, reference: Reference, login: Login | None) -> ImageNotFoundError:
         missing = f"image '{reference}' does not exist"
@@ -150,6 +184,16 @@ class Memo:
         if isinstance(outcome, SteadyEcsError):
             raise outcome.with_traceback(None)
         return cast("T", outcome)
+
+
+def _upstream_of(repository: Ecr, *, exists: bool) -> str | None:
+    """The registry that this repository caches, as far as can be told."""
+    with suppress(AccessDeniedError):  # Roles that pull through no cache have no need of this permission.
+        rule = repository.cache_rule()
+        # A rule for every name also covers the repositories that users make and push to.
+        if rule and not (exists and rule["ecrRepositoryPrefix"] == ANY_PREFIX):
+            return str(rule["upstreamRegistryUrl"])
+    return None
 
 
 def _listed(label: str, names: list[str]) -> str:

@@ -13,8 +13,14 @@ from steady_ecs.model.revision import Container, image_of
 from steady_ecs.registry.resolver import Images, Login, login_from_secret
 from steady_ecs.text import printable
 
-# ECS registers one revision a second for a whole account, so a fleet's rollouts queue for minutes.
-WRITING_PATIENCE = 900.0
+
+def for_rollouts(aws: Aws) -> Aws:
+    """The limits for rolling out many services at once.
+
+    ECS registers one revision a second for a whole account, so they queue for minutes. Room is left for pipelines,
+    and for the AWS provider, which backs off for minutes when it is throttled.
+    """
+    return aws.limited(retry_for=900, leave_room=True)
 
 
 class Context:
@@ -25,14 +31,13 @@ class Context:
         aws: Aws,
         *,
         progress: Callable[[str], None] = lambda _line: None,
-        patience: float = WRITING_PATIENCE,
         ecs: Ecs | None = None,
         images: Images | None = None,
         logins: Mapping[str, Login] | None = None,
     ) -> None:
         self.aws = aws
         self.clock = aws.clock
-        self.ecs = ecs or Ecs(aws, patience=patience)
+        self.ecs = ecs or Ecs(aws)
         self.images = images or Images(aws)
         self._progress = progress
         self._logins = logins or {}
