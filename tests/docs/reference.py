@@ -15,7 +15,7 @@ from pathlib import Path
 import pulumi
 
 import steady_ecs
-from steady_ecs.resources.parts import common
+from steady_ecs.resources.arguments import values
 
 PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
 PUBLIC = {name: getattr(steady_ecs, name) for name in steady_ecs.__all__}
@@ -197,7 +197,7 @@ def _meaning_and_default(key):
 
 @cache
 def _aliases():
-    body = ast.parse(inspect.getsource(common)).body
+    body = ast.parse(inspect.getsource(values)).body
     return {node.targets[0].id: node.value for node in body if isinstance(node, ast.Assign)}
 
 

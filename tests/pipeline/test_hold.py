@@ -45,3 +45,14 @@ def test_a_hold_says_that_it_does_not_stop_a_rollout(box):
     pipeline_stack(box)
     ship(box, "v2", "--no-wait")
     assert "a hold does not stop it" in on_service(box, "hold").out
+
+
+def test_a_service_with_a_short_arn_is_told_how_to_get_a_long_one(box):
+    box.faults.short_service_arns()
+    ecs = box.client("ecs")
+    container = {"name": "app", "image": box.push("web:v1").reference, "memory": 128}
+    ecs.register_task_definition(family="web", containerDefinitions=[container])
+    ecs.create_service(cluster="sandbox", serviceName="web", taskDefinition="web", launchType="EC2")
+    box.calls.clear()
+    assert "serviceLongArnFormat" in on_service(box, "hold", code=3).err
+    assert writes(box) == []

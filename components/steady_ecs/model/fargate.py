@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from steady_ecs.errors import InputError
 
+PROVIDERS = ("FARGATE", "FARGATE_SPOT")
+
 _MEMORY_BY_CPU: dict[int, Sequence[int]] = {
     256: (512, 1024, 2048),
     512: range(1024, 4097, 1024),

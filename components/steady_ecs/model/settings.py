@@ -43,7 +43,10 @@ def changed_settings(live: Settings, wanted: Settings, applied: Settings) -> dic
     it ourselves, in `applied`.
     """
     if wanted.get("loadBalancers"):
-        wanted = {**wanted, "loadBalancers": [_oriented(found, live) for found in wanted["loadBalancers"]]}
+        wanted = {
+            **wanted,
+            "loadBalancers": [_in_live_order(found, live) for found in wanted["loadBalancers"]],
+        }
     changes = {}
     for key, cleared in _CLEARED.items():
         have, want, sent = (without_empties(side.get(key)) or None for side in (live, wanted, applied))
@@ -61,8 +64,8 @@ def restoring(before: Settings, changes: Settings) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _oriented(balancer: Mapping[str, Any], live: Settings) -> Mapping[str, Any]:
-    """A blue/green deployment may leave a pair of target groups exchanged, and that is not ours to undo."""
+def _in_live_order(balancer: Mapping[str, Any], live: Settings) -> Mapping[str, Any]:
+    """`balancer`, with its two target groups in the order that ECS has: a blue/green deployment swaps them."""
     first, second = balancer.get("targetGroupArn"), alternate_group(balancer)
     pairs = {(found.get("targetGroupArn"), alternate_group(found)) for found in live.get("loadBalancers", [])}
     if not second or (second, first) not in pairs:
@@ -72,6 +75,7 @@ def _oriented(balancer: Mapping[str, Any], live: Settings) -> Mapping[str, Any]:
 
 
 def _agrees(have: Any, want: Any, sent: Any, key: str) -> bool:
+    """Whether the live value, `have`, satisfies `want`. `sent` is what the last rollout asked for."""
     if isinstance(want, dict) and isinstance(have, dict):
         sent = sent if isinstance(sent, dict) else {}
         dropped = any(have[name] for name in (sent.keys() - want.keys()) & have.keys())
@@ -91,4 +95,6 @@ def _agrees(have: Any, want: Any, sent: Any, key: str) -> bool:
         return sent in (None, want)  # ECS may answer a name with its ARN.
     if key == "platformVersion" and want == "LATEST":
         return have == want or sent in (None, want)
+    if key.endswith("TimeoutSeconds"):
+        return bool(have == want)  # 0 turns a timeout off, which is not its default.
     return bool(have == want or (have is None and want in (0, "DISABLED")))

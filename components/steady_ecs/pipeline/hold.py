@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.model import tag_text
+from steady_ecs.model.hold import check_can_tag
 from steady_ecs.model.names import HOLD_TAG
 from steady_ecs.model.service import ServiceView
 
 
 def hold(ecs: Ecs, service: ServiceView, reason: str) -> None:
+    check_can_tag(service.arn, "be put on hold")
     value = "".join(tag_text.split(reason, 1, "the reason"))
     tags = [{"key": HOLD_TAG, "value": value}]
     ecs.call(f"put {service.id} on hold", "tag_resource", resourceArn=service.arn, tags=tags)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from pulumi.dynamic import CheckResult, CreateResult, DiffResult
+from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 from pulumi.output import UNKNOWN
 
 from steady_ecs.errors import AccessDeniedError, InputError
 from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.service import alternate_group
-from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, is_known, only
+from steady_ecs.providers import capacity_change, run
+from steady_ecs.providers.host import Provider, differ, is_known, only
 from steady_ecs.up.last_run import Memory, Recollection, glance, recollect
 
 
 class LastRunProvider(Provider):
-    """It never differs. The engine saves its inputs all the same, so a kill mid-replacement loses nothing."""
+    """The engine saves its inputs even when it does not differ, so a kill mid-replacement loses nothing."""
 
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
         checked = super().check(_olds, news)
@@ -24,6 +24,9 @@ class LastRunProvider(Provider):
         return checked
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        return self._remember(olds, news) | capacity_change.derive(olds, news)
+
+    def _remember(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         earlier = Memory.from_text(olds["memory"]) if olds.get("memory") else None
         where = news["cluster"], news["service_name"], news["family"]
         connection = news if is_known(news["connection"]) else olds
@@ -53,10 +56,13 @@ class LastRunProvider(Provider):
         return {"memory": past.memory.to_text()}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=False)
+        return DiffResult(changes=differ(_olds, _news, capacity_change.KEY))
 
     def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("last-run", only(props))
+        return CreateResult("last-run", only(props, capacity_change.KEY))
+
+    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
+        return UpdateResult(only(_news, capacity_change.KEY))
 
 
 def _checked(past: Recollection, news: dict[str, Any]) -> Recollection:

@@ -15,7 +15,7 @@ from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.outputs import applied, is_deferred, is_pending
-from steady_ecs.text import shown, suggest
+from steady_ecs.text import harmless, shown, suggest
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Checker:
         try:
             yield
         except InputError as error:
-            raise pulumi.RunError(f"{self._subject}: {error}") from None
+            raise pulumi.RunError(harmless(f"{self._subject}: {error}")) from None
 
     def arguments(self, schema: type[T], given: Mapping[str, Any], *, hide: bool = False) -> T:
         """A copy without its Nones, in which each output checks its own value. `hide` quotes no value."""

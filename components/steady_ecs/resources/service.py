@@ -12,7 +12,7 @@ from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import TEMPLATE_TAG
+from steady_ecs.model.names import HOLD_TAG, TEMPLATE_TAG
 from steady_ecs.resources import adoption
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import ServiceArgs
@@ -29,7 +29,7 @@ from steady_ecs.resources.parts.route import Route
 from steady_ecs.resources.parts.scaling import Scaling
 from steady_ecs.resources.parts.scheduled_tasks import Released, ScheduledTask
 from steady_ecs.resources.parts.strategy import Strategy
-from steady_ecs.resources.service_fields import IGNORED_BY_PULUMI, ServiceFields
+from steady_ecs.resources.service_fields import ServiceFields
 from steady_ecs.resources.task import Task, TemplateOf, checked_family, default_name
 from steady_ecs.rollout.plan import DEFAULT_TIMEOUT
 from steady_ecs.text import suggest
@@ -101,8 +101,10 @@ class Service(pulumi.ComponentResource):
         self._shared = {"owner": owner, "connection": account.connection, "account": account.id}
         about = {**where, "family": family, "desired_count": self._options["desired_count"]}
         about["most_alternates"] = parts.traffic.most_alternates
+        about |= {"capacity": self._fields.capacity(self._where), "capacity_change": None}
         preview = {"preview": pulumi.runtime.is_dry_run() or None}  # Providers are not told.
         last_run = LastRun(resource_name, self._shared | about | preview, self._child())
+        self._fields.follow(last_run.capacity_change)  # type: ignore[attr-defined]
         cluster_name = checker.when_known(short_name, args["cluster"])
         task.create(
             self,
@@ -114,6 +116,7 @@ class Service(pulumi.ComponentResource):
         self._fields.values |= parts.connect(scope, self._network)
         first_revision = None if self._fields.can_start_empty else self._first_revision(resource_name)
         self.service = self._service(resource_name, first_revision)
+        self._settings = self._fields.rollout_settings()
         self.rollout = self._rollout(resource_name, first_revision)
         self._expose_children()
         self._publish(scope, cluster_name, family)
@@ -175,7 +178,9 @@ class Service(pulumi.ComponentResource):
 
     def _service(self, name: str, first_revision: Output[str] | None) -> aws.ecs.Service:
         options = self._child(
-            ignore_changes=list(IGNORED_BY_PULUMI),
+            # The bridge matches paths as text, in this spelling, and writes tags from `tagsAll`.
+            ignore_changes=[*self._fields.ignored, f"tags.{HOLD_TAG}", f"tagsAll.{HOLD_TAG}"],
+            transformations=[_with_tags_all],
             depends_on=self._prerequisites(),
             # Two services cannot share a name, and `pulumi up --replace` does not ask the provider.
             delete_before_replace=True,
@@ -190,7 +195,7 @@ class Service(pulumi.ComponentResource):
             desired_count=None if self._fields.is_daemon else 0,
             # Pulumi can only ignore the hold's tag in a map that has other tags.
             tags=applied(or_, self._args.get("tags", {}), {TEMPLATE_TAG: self._task.definition.family}),
-            **self._fields.at_creation,
+            **self._fields.resource_arguments,
             opts=options.merge(self._adoption),
         )
 
@@ -206,13 +211,19 @@ class Service(pulumi.ComponentResource):
             "service_arn": self.service.id,
             "template": self._task.definition.arn,
             "first_revision": first_revision,
-            "settings": self._fields.rollout_settings(),
+            "settings": self._settings,
             "logins": Output.secret(logins) if logins else None,
         }
         return Rollout(name, inputs, self._child())
 
     def _after_rollout(self, value: Input[str]) -> Output[str]:
         return applied(lambda known, _: str(known), value, self.rollout.id)
+
+
+def _with_tags_all(service: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
+    """Adds an empty `tagsAll`, which the provider fills in. The engine cannot ignore a key of a missing map."""
+    cast("dict[str, Any]", service.props)["tagsAll"] = {}
+    return pulumi.ResourceTransformationResult(service.props, service.opts)
 
 
 def _rollout_options(checker: Checker, args: ServiceArgs) -> dict[str, Any]:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Mapping
 from typing import Any
 
 import pulumi_aws as aws
-from pulumi import Input
+from pulumi import Input, Output
 
 from steady_ecs.aws.shapes import in_api_shape
 from steady_ecs.errors import InputError
+from steady_ecs.model.capacity_providers import Change, strategy_for
 from steady_ecs.model.checks import deadlock_problem
-from steady_ecs.model.names import HOLD_TAG
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker, passed_through
-from steady_ecs.resources.outputs import is_pending
-from steady_ecs.resources.parts.common import refuse
+from steady_ecs.resources.outputs import applied, is_deferred, is_pending
+from steady_ecs.resources.parts.common import refuse, within
 
-# Each of these starts a deployment. They go out with the revision, in one call, or one change would make
-# two deployments and a new port would reach ECS before its revision.
+_STRATEGY = "capacity_provider_strategies"
+# Each of these starts a deployment. The Rollout sends them with the revision, in one call, or one change would
+# make two deployments and a new port would reach ECS before its revision. The strategy is an exception: see
+# `model.capacity_providers`.
 _ROLLOUT_FIELDS = {
     "capacity_provider_strategies": "capacityProviderStrategies",
     "load_balancers": "loadBalancers",
@@ -29,7 +33,6 @@ _ROLLOUT_FIELDS = {
     "volume_configuration": "volumeConfiguration",
     "vpc_lattice_configurations": "vpcLatticeConfigurations",
 }
-IGNORED_BY_PULUMI = ("taskDefinition", "desiredCount", f'tags["{HOLD_TAG}"]', *_ROLLOUT_FIELDS.values())
 
 _LAUNCH_FIELDS = (
     "capacity_provider_strategies",
@@ -37,14 +40,18 @@ _LAUNCH_FIELDS = (
     "network_configuration",
     "placement_constraints",
     "platform_version",
+    "volume_configuration",
 )
-# Parts set these only once their resources exist.
+# The arguments that will set these fields, later than the pass-through is checked.
 _SET_LATER = {
     "load_balancers": {"load_balancer", "routes"},
     "service_connect_configuration": {"service_connect"},
     "service_registries": {"cloud_map"},
+    "health_check_grace_period_seconds": {"health_check_grace"},
 }
+_GRACE = "health_check_grace_period_seconds"
 _GRACE_SECONDS = 60
+_LONGEST_GRACE = 2**31 - 1
 _OWN_ARGUMENTS = {
     **{
         key: f"use the argument {key} instead." for key in ("cluster", "desired_count", "launch_type", "tags")
@@ -70,7 +77,9 @@ class ServiceFields:
     ) -> None:
         """`chosen` are the fields that parts have set so far. `counts` is an autoscaler's range."""
         self._checker, self._counts = checker, counts
-        launch_type = args.get("launch_type", "FARGATE")
+        self._launch_type = launch_type = args.get("launch_type", "FARGATE")
+        self._capacity: dict[str, Any] = {}
+        """The fields that take the place of the declared ones after a change of capacity providers."""
         with checker.reporting():
             given = passed_through(
                 args.get("service_args", {}), aws.ecs.ServiceArgs, _OWN_ARGUMENTS, "service_args"
@@ -99,20 +108,69 @@ class ServiceFields:
         return not self.is_daemon and self.controller != "CODE_DEPLOY"
 
     @property
-    def at_creation(self) -> dict[str, Any]:
-        """An external controller's task sets hold how tasks are launched, and its service may not."""
+    def ignored(self) -> list[str]:
+        """The properties of `aws.ecs.Service` that it must not change once the service exists."""
+        fields = [
+            name for key, name in _ROLLOUT_FIELDS.items() if key != _STRATEGY or self.controller != "ECS"
+        ]
+        return ["taskDefinition", "desiredCount", *fields]
+
+    @property
+    def resource_arguments(self) -> dict[str, Any]:
+        """What `aws.ecs.Service` is given."""
+        # With an external controller, only task sets may say how tasks are launched.
         left_out = (*_ROLLOUT_FIELDS, "launch_type") if self.controller == "EXTERNAL" else ()
-        return {key: value for key, value in self.values.items() if key not in left_out}
+        fields = {key: value for key, value in (self.values | self._capacity).items() if key not in left_out}
+        if "service_connect_configuration" in fields:
+            fields["service_connect_configuration"] = _without_timeouts(
+                fields["service_connect_configuration"]
+            )
+        return fields
+
+    def capacity(self, where: Mapping[str, Any]) -> dict[str, Any] | None:
+        """LastRun's input, a `capacity_providers.Declared`. `where` is the cluster and the service's name."""
+        if self.controller != "ECS":
+            return None
+        others = {key: value for key, value in self.values.items() if key not in _ROLLOUT_FIELDS}
+        return {
+            "launch_type": self._launch_type,
+            "strategy": self._checker.when_known(_as_strategy, self.values.get(_STRATEGY)),
+            "other_fields": self._checker.when_known(_hashed, {**others, **where}),
+        }
+
+    def follow(self, capacity_change: Output[Change | None]) -> None:
+        """Sets the fields that carry out what LastRun decided about the capacity providers."""
+        if self.controller != "ECS":
+            return
+        # In a preview, an output that LastRun lacks is unknown. Its future gives None instead.
+        change: Output[Any] = Output.from_input(capacity_change.future())
+        self._capacity["force_new_deployment"] = change.apply(
+            lambda known: (known and known["force"]) or None
+        )
+        if "launch_type" in self.values:
+            self._capacity["launch_type"] = change.apply(
+                lambda known: None if known and known["providers_removed"] else self._launch_type
+            )
+            self._capacity[_STRATEGY] = change.apply(self._fallback_strategy)
+
+    def _fallback_strategy(self, change: Change | None) -> list[dict[str, Any]] | None:
+        strategy = strategy_for(
+            {"launch_type": self._launch_type, "strategy": [], "other_fields": ""}, change
+        )
+        return [
+            {"capacity_provider": item["capacityProvider"], "weight": item["weight"], "base": item["base"]}
+            for item in strategy
+        ] or None
 
     def launch(self) -> Input[dict[str, Any]]:
-        """How to run a task like the service's, in the shape that RunTask takes."""
+        """How to run a task like the service's, in the shape that RunTask takes; volumes, as UpdateService does."""
         fields = {key: self.values[key] for key in _LAUNCH_FIELDS if self.values.get(key) is not None}
-        return self._checker.when_known(_as_settings, fields, "RunTaskRequest")
+        return self._checker.when_known(_as_settings, fields, "CreateServiceRequest")
 
     def rollout_settings(self) -> Input[dict[str, Any]]:
         """In the shape that UpdateService takes."""
         owned = {
-            key: value for key, value in self.values.items() if key in _ROLLOUT_FIELDS and value is not None
+            key: value for key, value in (self.values | self._capacity).items() if key in _ROLLOUT_FIELDS
         }
         return self._checker.when_known(_as_settings, owned)
 
@@ -130,7 +188,7 @@ class ServiceFields:
                 _checked_minimum, counts, minimum, maximum
             ),
         }
-        if "capacity_provider_strategies" not in given:
+        if _STRATEGY not in given:
             defaults["launch_type"] = launch_type
         if not self.is_daemon:
             defaults["deployment_maximum_percent"] = maximum
@@ -141,8 +199,11 @@ class ServiceFields:
             )
         if self.controller == "ECS":
             defaults["deployment_circuit_breaker"] = {"enable": True, "rollback": True}
-        if "load_balancers" in given or args.get("routes") or "load_balancer" in args:
-            defaults["health_check_grace_period_seconds"] = _GRACE_SECONDS
+        if "health_check_grace" in args:
+            grace = args["health_check_grace"]
+            defaults[_GRACE] = within(self._checker, grace, 0, _LONGEST_GRACE, "health_check_grace")
+        elif "load_balancers" in given or args.get("routes") or "load_balancer" in args:
+            defaults[_GRACE] = _GRACE_SECONDS
         return defaults
 
 
@@ -153,6 +214,26 @@ def _plain(given: Mapping[str, Any], key: str) -> Any:
             path=f"service_args.{key}",
         )
     return given.get(key)
+
+
+def _as_strategy(given: Any) -> list[dict[str, Any]]:
+    return list(_as_settings({_STRATEGY: given}).get("capacityProviderStrategy", []))
+
+
+def _hashed(fields: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True, default=vars).encode()).hexdigest()
+
+
+def _without_timeouts(value: Any) -> Any:
+    """A Service Connect configuration without its endpoints' timeouts, which the Rollout then sets.
+
+    pulumi-aws sends 0 for a timeout that was left out. That turns it off, and ECS refuses it on a TCP endpoint.
+    """
+    if is_deferred(value):
+        return applied(_without_timeouts, value)
+    if isinstance(value, Mapping):
+        return {key: _without_timeouts(item) for key, item in value.items() if key != "timeout"}
+    return [_without_timeouts(item) for item in value] if isinstance(value, list) else value
 
 
 def _daemon_minimum(minimum: int) -> int:
@@ -180,7 +261,9 @@ def _checked_minimum(counts: list[int], minimum: int, maximum: int) -> int:
 
 
 def _as_settings(fields: Mapping[str, Any], shape: str = "UpdateServiceRequest") -> dict[str, Any]:
-    others = {key: value for key, value in fields.items() if key != "network_configuration"}
+    others = {
+        key: value for key, value in fields.items() if key != "network_configuration" and value is not None
+    }
     settings = in_api_shape(others, shape, path="service_args") if others else {}
     if network := fields.get("network_configuration"):
         vpc = {

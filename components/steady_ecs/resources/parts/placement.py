@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from steady_ecs.adopt.to_arguments import FARGATE_PROVIDERS
 from steady_ecs.errors import InputError
+from steady_ecs.model import fargate
 from steady_ecs.resources.arguments import CapacityProviderArgs, PlacementArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse, within
@@ -69,8 +69,8 @@ def _provider(checker: Checker, index: int, given: CapacityProviderArgs) -> dict
 def _mix(launch_type: str, providers: list[dict[str, Any]]) -> list[dict[str, Any]]:
     path, names = "capacity_providers", [provider["capacity_provider"] for provider in providers]
     for name in names:
-        if (name in FARGATE_PROVIDERS) != (launch_type == "FARGATE"):
-            needed = "FARGATE" if name in FARGATE_PROVIDERS else "EC2"
+        if (name in fargate.PROVIDERS) != (launch_type == "FARGATE"):
+            needed = "FARGATE" if name in fargate.PROVIDERS else "EC2"
             raise InputError(f"{shown(name)} needs launch_type {needed!r}.", path=path)
         if names.count(name) > 1:
             raise InputError(f"{shown(name)} is listed twice. Keep one.", path=path)
