@@ -68,9 +68,12 @@ def test_a_failed_up_shows_our_report_as_text_and_only_other_failures_have_frame
             def create(self, props):
                 raise ValueError("their own mistake")
 
+        class Thing(pulumi.dynamic.Resource):
+            pass
+
         web = Service("web", cluster="sandbox", subnets={live_box.subnets!r}, vpc_id={live_box.vpc_id!r},
                       containers={{"app": {{"image": {image!r}}}}})
-        pulumi.dynamic.Resource(Theirs(), "theirs", {{}}, pulumi.ResourceOptions(depends_on=[web.service]))
+        Thing(Theirs(), "theirs", {{}}, pulumi.ResourceOptions(depends_on=[web.service]))
     """
     result = Stack(live_box, tmp_path, program).up(
         expect_failure=True, color="always", continue_on_error=True

@@ -5,10 +5,10 @@ import pytest
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources.parts.state_machine import Followed, Job, definition
 from tests.support.quick_stack import QuickStack, pipeline_stack
-from tests.support.state_machine import ExecutionFailed, execute
+from tests.support.state_machine import ExecutionFailed, as_cause, execute
 
 
-def fire(box, uses_task_sets=False):
+def fire(box, uses_task_sets=False, failure=None, **settings):
     followed = Followed(
         Arn("aws", "", box.region, box.account, ""), "sandbox", "web", "web", 1, uses_task_sets
     )
@@ -16,7 +16,8 @@ def fire(box, uses_task_sets=False):
         "launchType": "FARGATE",
         "networkConfiguration": {"awsvpcConfiguration": {"subnets": box.subnets}},
     }
-    return execute(box, definition(followed, Job("app", ["report"], {}, 60), launch))["taskDefinitionArn"]
+    machine = definition(followed, Job("app", ["report"], {}, 60), launch | settings)
+    return execute(box, machine, failure=failure)["taskDefinitionArn"]
 
 
 def test_a_release_that_is_under_way_or_has_failed_is_never_run(box):
@@ -69,3 +70,37 @@ def test_under_another_controller_it_runs_the_primary_task_set_and_not_the_newes
     network = {"awsvpcConfiguration": {"subnets": box.subnets}}
     box.code_deploy("web", "web:1", task_set={"launchType": "FARGATE", "networkConfiguration": network})
     assert fire(box, uses_task_sets=True).endswith("/web:1")
+
+
+def stopped(own, stop_code="EssentialContainerExited"):
+    """GuardDuty's agent comes first, and could not be pulled."""
+    agent = {"name": "aws-guardduty-agent-AbCdEf", "reason": "CannotPullContainerError: 403 Forbidden"}
+    return lambda task: as_cause(
+        task | {"stopCode": stop_code, "containers": [agent, {"name": "app", **own}]}
+    )
+
+
+def test_the_command_is_judged_by_its_own_container(box):
+    released = pipeline_stack(box).seen.service["taskDefinition"]
+    assert fire(box, failure=stopped({"exitCode": 0})) == released
+    for failure in (stopped({"exitCode": 1}), stopped({}), stopped({"exitCode": 0}, "UserInitiated")):
+        with pytest.raises(ExecutionFailed, match=r"States\.TaskFailed"):
+            fire(box, failure=failure)
+    for error in ("ECS.AccessDeniedException", "States.Timeout", "States.TaskFailed"):
+        with pytest.raises(ExecutionFailed, match=error):
+            fire(box, failure=lambda _, error=error: (error, "A sentence, and no JSON."))
+
+
+def test_the_task_gets_a_volume_like_the_services(box):
+    tags = [{"resourceType": "volume", "propagateTags": "SERVICE"}]
+    ebs = {"roleArn": f"arn:aws:iam::{box.account}:role/volumes", "sizeInGiB": 20, "tagSpecifications": tags}
+    volumes = [{"name": "data", "managedEBSVolume": ebs}]
+    pipeline_stack(
+        box,
+        app={"mounts": {"/data": "data"}},
+        task_definition={"volumes": [{"name": "data", "configuredAtLaunch": True}]},
+        settings={"volumeConfigurations": volumes},
+    )
+    fire(box, volumeConfigurations=volumes)
+    (sent,) = box.calls.of("RunTask")[-1].params["volumeConfigurations"]
+    assert sent["managedEBSVolume"] == ebs | {"tagSpecifications": [tags[0] | {"propagateTags": "NONE"}]}

@@ -12,6 +12,7 @@ _PREFIXES = {"elbv2": "elasticloadbalancing"}
 _NO_RESOURCE = {
     "DescribeLogGroups",
     "DescribeParameters",
+    "DescribePullThroughCacheRules",
     "DescribeRepositories",
     "DescribeTargetGroups",
     "DescribeTargetHealth",
@@ -113,6 +114,9 @@ def _ecs_needs(box, action, given, here):
             needs.append(
                 ("iam:PassRole", definition[key], {"iam:PassedToService": "ecs-tasks.amazonaws.com"})
             )
+    for volume in given.get("volumeConfigurations", ()):
+        role = volume["managedEBSVolume"]["roleArn"]
+        needs.append(("iam:PassRole", role, {"iam:PassedToService": "ecs.amazonaws.com"}))
     if operation == "StopTask":
         (task,) = ecs.describe_tasks(cluster=cluster, tasks=[given["task"]], include=["TAGS"])["tasks"]
         context |= {f"aws:ResourceTag/{tag['key']}": tag["value"] for tag in task.get("tags", [])}

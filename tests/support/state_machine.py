@@ -1,6 +1,8 @@
 """Runs the part of the Amazon States Language that scheduled tasks use, against the sandbox's ECS."""
 
+import json
 import re
+from fnmatch import fnmatchcase
 
 from botocore import xform_name
 from jsonpath_ng.ext import parse
@@ -12,13 +14,18 @@ class ExecutionFailed(Exception):
     pass
 
 
-def execute(box, definition):
-    """Returns the task that it started. Waits pass in simulated time."""
+def execute(box, definition, *, failure=None):
+    """Returns the task that it started. Waits pass in simulated time.
+
+    With `failure`, a function from that task to an error and its cause, the state that waits for it fails so.
+    """
     name, data = definition["StartAt"], {}
     while True:
         state = definition["States"][name]
         if state["Type"] == "Fail":
-            raise ExecutionFailed(state["Error"])
+            raise ExecutionFailed(state.get("Error") or _read(state["ErrorPath"], data))
+        if state["Type"] == "Succeed":
+            return _cased(_read(state["OutputPath"], data), str.lower)
         if state["Type"] == "Choice":
             name = next((rule["Next"] for rule in state["Choices"] if _holds(rule, data)), state["Default"])
             continue
@@ -29,12 +36,28 @@ def execute(box, definition):
             if state["Type"] == "Task":
                 operation = xform_name(state["Resource"].rpartition(":")[2].removesuffix(".sync"))
                 reply = getattr(box.client("ecs"), operation)(**_cased(result, str.lower))
-                if state.get("End"):
-                    return reply["tasks"][0]
                 result = _cased(reply, str.upper)
+                if state.get("End"):
+                    if failure is None:
+                        return reply["tasks"][0]
+                    error, cause = failure(reply["tasks"][0])
+                    state, result = _catcher(state, error), {"Error": error, "Cause": cause}
             result = _filled(state["ResultSelector"], result) if "ResultSelector" in state else result
             data = data | {state["ResultPath"][2:]: result} if "ResultPath" in state else result
         name = state["Next"]
+
+
+def as_cause(task):
+    """How Step Functions reports a task in which a container failed."""
+    return "States.TaskFailed", json.dumps(_cased(task, str.upper), default=str)
+
+
+def _catcher(state, error):
+    names = {error} if error == "States.Timeout" else {error, "States.TaskFailed"}
+    for catcher in state.get("Catch", ()):
+        if names & set(catcher["ErrorEquals"]):
+            return catcher
+    raise ExecutionFailed(error)
 
 
 def _read(path, data, *, required=True):
@@ -52,6 +75,8 @@ def _filled(template, data):
             filled[key] = value
         elif addition := re.fullmatch(r"States\.MathAdd\((.+), (\d+)\)", value):
             filled[key[:-2]] = _read(addition[1], data) + int(addition[2])
+        elif text := re.fullmatch(r"States\.StringToJson\((.+)\)", value):
+            filled[key[:-2]] = json.loads(_read(text[1], data))
         else:
             filled[key[:-2]] = _read(value, data)
     return filled
@@ -63,6 +88,12 @@ def _holds(rule, data):
     if "IsPresent" in rule:
         return (_read(rule["Variable"], data, required=False) is not _MISSING) == rule["IsPresent"]
     value = _read(rule["Variable"], data)
+    if "IsNumeric" in rule:
+        return isinstance(value, int | float) == rule["IsNumeric"]
+    if "NumericEquals" in rule:
+        return value == rule["NumericEquals"]
+    if "StringMatches" in rule:
+        return fnmatchcase(value, rule["StringMatches"])
     if "NumericLessThan" in rule:
         return value < rule["NumericLessThan"]
     return value == (

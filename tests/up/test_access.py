@@ -63,11 +63,15 @@ def test_secrets_bring_narrow_grants_and_given_resources_are_left_alone(live_box
 
     made, here = shared.seen("made"), f"{box.region}:{box.account}"
     repository = [f"arn:aws:ecr:{here}:repository/made"]
+    agent = "arn:aws:ecr:us-east-1:593207742271:repository/aws-guardduty-agent-fargate"
+    pulled = [*repository, agent]
     streams = [f"arn:aws:logs:{here}:log-group:/ecs/test/dev/made:log-stream:*"]
     assert grants_of(box, made.revision["executionRoleArn"]) == {
         **dict.fromkeys(
-            ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"], repository
+            ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"],
+            pulled,
         ),
+        "ecr:BatchImportUpstreamImage": repository,
         "ecr:GetAuthorizationToken": ["*"],
         **dict.fromkeys(["logs:CreateLogStream", "logs:PutLogEvents"], streams),
         "ssm:GetParameters": [f"arn:aws:ssm:{here}:parameter/web/token"],
@@ -151,7 +155,7 @@ def test_a_service_that_cannot_be_read_gets_a_clear_error_and_keeps_its_release(
     assert shared.seen("web").digests() == [release.digest] * 2
 
 
-def test_an_explicit_providers_region_and_role_are_followed_and_its_static_keys_are_not(live_box, tmp_path):
+def test_an_explicit_providers_region_keys_and_role_are_followed(live_box, tmp_path):
     there = {"account": OTHER_ACCOUNT, "region": "eu-west-1"}
     ecs = live_box.client("ecs", **there)
     ecs.create_cluster(clusterName="far")
@@ -162,18 +166,40 @@ def test_an_explicit_providers_region_and_role_are_followed_and_its_static_keys_
             import pulumi, pulumi_aws as aws
             from steady_ecs import Service
             provider = aws.Provider("far", region="eu-west-1", **{credentials!r})
+            python = pulumi.ProviderResource("pulumi-python", "python")
             Service("web", cluster="far", assign_public_ip=True, containers={{"app": {{"image": {image.reference!r}}}}},
-                    opts=pulumi.ResourceOptions(provider=provider))
+                    opts=pulumi.ResourceOptions(providers=[provider, python]))
         """
 
-    keys = live_box.credentials(OTHER_ACCOUNT)
-    stack = Stack(
-        live_box, tmp_path, program({"access_key": keys["AWS_ACCESS_KEY_ID"], "secret_key": "static"})
-    )
-    assert f"The service is in account {OTHER_ACCOUNT}" in stack.preview(expect_failure=True).output
-
-    stack.write(program({"assume_roles": [{"role_arn": f"arn:aws:iam::{OTHER_ACCOUNT}:role/deploy"}]}))
-    stack.up()
+    keys = {"access_key": live_box.credentials(OTHER_ACCOUNT)["AWS_ACCESS_KEY_ID"], "secret_key": "hunter2"}
+    stack = Stack(live_box, tmp_path, program(keys))
+    stack.set_config("pulumi:disable-default-providers", ["*"])
+    output = stack.preview().output + stack.up().output
+    assert "hunter2" not in output + json.dumps(stack.export())
     (service,) = ecs.describe_services(cluster="far", services=["test-dev-web"])["services"]
     assert (service["runningCount"], service["taskDefinition"].rpartition("/")[2]) == (1, "test-dev-web:1")
+
+    role = {
+        "role_arn": f"arn:aws:iam::{OTHER_ACCOUNT}:role/deploy",
+        "tags": {"Team": "shop"},
+        "duration": "20m",
+    }
+    stack.write(program({"assume_roles": [role]}))
+    assert [step for step in stack.preview().steps if not step[1].startswith("pulumi:providers:")] == []
+    (ours, *_) = [call.params for call in live_box.calls.of("AssumeRole") if "steady-ecs" in str(call.params)]
+    assert "shop" in str(ours) and "1200" in str(ours)
+
+
+def test_keys_in_stack_config_are_followed_and_new_ones_change_nothing(live_box, tmp_path):
+    live_box.client("ecs", account=OTHER_ACCOUNT).create_cluster(clusterName="far")
+    image = live_box.push("web:v1", account=OTHER_ACCOUNT).reference
+    program = f"""
+        from steady_ecs import Service
+        Service("web", cluster="far", assign_public_ip=True, containers={{"app": {{"image": {image!r}}}}})
+    """
+    stack = Stack(live_box, tmp_path, program)
+    stack.set_config("aws:accessKey", live_box.credentials(OTHER_ACCOUNT)["AWS_ACCESS_KEY_ID"])
+    stack.set_config("aws:secretKey", "hunter2", secret=True)
+    assert "hunter2" not in stack.up().output + json.dumps(stack.export())
+    stack.set_config("aws:secretKey", "hunter3", secret=True)
     assert stack.preview().steps == []

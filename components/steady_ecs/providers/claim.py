@@ -12,7 +12,7 @@ from steady_ecs.providers.host import Provider, only, without_traceback
 
 
 class ClaimProvider(Provider):
-    """It acts once. From then on `aws.ecs.Service` owns the tag."""
+    """Adds the template's tag, once. From then on `aws.ecs.Service` owns the tag."""
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         return DiffResult(changes=False)

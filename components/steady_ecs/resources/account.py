@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import weakref
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -12,23 +10,16 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.aws.connection import AssumedRole, Connection, connection_text
+from steady_ecs.aws.connection import connection_text
+from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
+from steady_ecs.resources.mocks import MOCK_ACCOUNT, MOCK_REGION, is_mocked, or_stand_in
+from steady_ecs.resources.provider_settings import FOLLOWED, connection_of
 from steady_ecs.text import harmless, shown
-
-# The provider's names for the endpoints of the services that we call, and boto3's.
-_SERVICES = {
-    "appautoscaling": "application-autoscaling",
-    "applicationautoscaling": "application-autoscaling",
-    "cloudwatchlog": "logs",
-    "cloudwatchlogs": "logs",
-    "elasticloadbalancingv2": "elbv2",
-    **{name: name for name in ("ecr", "ecs", "elbv2", "iam", "logs", "secretsmanager", "ssm", "sts")},
-}
 
 
 class Account:
-    """Look-ups are made once for each provider, however many services use it."""
+    """The account and region of one AWS provider. Each look-up is made once, however many services use it."""
 
     def __init__(self, provider: pulumi.ProviderResource | None) -> None:
         self.invoke_options = pulumi.InvokeOutputOptions(provider=provider)
@@ -37,13 +28,21 @@ class Account:
 
     @cached_property
     def region(self) -> Output[str]:
-        return aws.get_region_output(opts=self.invoke_options).region
+        region = aws.get_region_output(opts=self.invoke_options).region
+        if not is_mocked():
+            return or_stand_in(region, MOCK_REGION)
+        # The provider's own setting is a better stand-in than ours.
+        configured = self.provider.region if isinstance(self.provider, aws.Provider) else aws.config.region
+        return Output.all(or_stand_in(region, ""), configured).apply(
+            lambda known: known[0] or known[1] or MOCK_REGION
+        )
 
     @cached_property
     def here(self) -> Output[Arn]:
         """The partition, region and account, as an ARN without service or resource."""
         caller = aws.get_caller_identity_output(opts=self.invoke_options)
-        return Output.all(caller.arn, self.region, caller.account_id).apply(
+        arn, account = or_stand_in(caller.arn, "arn:aws:"), or_stand_in(caller.account_id, MOCK_ACCOUNT)
+        return Output.all(arn, self.region, account).apply(
             lambda known: Arn(known[0].split(":")[1], "", known[1], known[2], "")
         )
 
@@ -56,13 +55,14 @@ class Account:
         return self.connection_in(self.region)
 
     def connection_in(self, region: Input[str] | None) -> Output[str]:
-        settings = [self._setting(key) for key in ("profile", "assumeRoles", "endpoints")]
-        return Output.all(region, *settings).apply(lambda known: connection_text(_connection(*known)))
+        """The text that tells a dynamic provider how to call AWS. It is a secret if it holds a credential."""
+        return Output.all(region, self._settings).apply(lambda known: _connection_text(*known))
 
     @cached_property
     def default_subnets(self) -> Output[list[str]]:
         filters: list[aws.ec2.GetSubnetsFilterArgsDict] = [{"name": "default-for-az", "values": ["true"]}]
-        return aws.ec2.get_subnets_output(filters=filters, opts=self.invoke_options).ids.apply(sorted)
+        found = aws.ec2.get_subnets_output(filters=filters, opts=self.invoke_options)
+        return or_stand_in(found.ids, ["subnet-mock-a", "subnet-mock-b"]).apply(sorted)
 
     def vpc_of(self, subnet: str) -> Output[str]:
         if subnet not in self._vpcs:
@@ -80,25 +80,42 @@ class Account:
                 )
             ) from None
 
-    def _setting(self, key: str) -> Input[str] | None:
-        if self.provider is not None:
-            return Output.from_input(_setting_of(self._provider_record, key))
-        config = pulumi.Config("aws")
-        is_secret = pulumi.runtime.config.is_config_secret(config.full_key(key))
-        return config.get_secret(key) if is_secret else config.get(key)
-
     @cached_property
-    def _provider_record(self) -> Output[Any]:
-        """The SDK gives a provider no attribute for its nested settings, so the engine is asked."""
-        assert self.provider is not None
-        return pulumi.runtime.invoke_output("pulumi:pulumi:getResource", {"urn": self.provider.urn.future()})
+    def _settings(self) -> Output[dict[str, Any]]:
+        if self.provider is None:
+            return Output.from_input(_stack_settings())
+        # The SDK gives a provider no attribute for its nested settings, so the engine is asked.
+        record = pulumi.runtime.invoke_output(
+            "pulumi:pulumi:getResource", {"urn": self.provider.urn.future()}
+        )
+        return Output.from_input(_provider_settings(record))
 
 
-async def _setting_of(provider_record: Output[Any], key: str) -> Any:
+def _stack_settings() -> dict[str, Any]:
+    config = pulumi.Config("aws")
+    is_secret = pulumi.runtime.config.is_config_secret
+    settings = {
+        key: config.get_secret(key) if is_secret(config.full_key(key)) else config.get(key)
+        for key in FOLLOWED
+    }
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+async def _provider_settings(provider_record: Output[Any]) -> Any:
     # `apply` would not run: a new provider's id is unknown in a preview.
     record = await provider_record.future(with_unknowns=True)
-    value = record["state"].get(key) if record else None
-    return Output.secret(value) if value and await provider_record.is_secret() else value
+    state = record["state"] if record else {}
+    settings = {key: state[key] for key in FOLLOWED if key in state}
+    return Output.secret(settings) if settings and await provider_record.is_secret() else settings
+
+
+def _connection_text(region: str | None, settings: dict[str, Any]) -> Input[str]:
+    try:
+        connection = connection_of(region, settings)
+    except InputError as error:
+        raise pulumi.RunError(harmless(str(error))) from None
+    text = connection_text(connection)
+    return Output.secret(text) if connection.holds_credentials else text
 
 
 # Keyed by a resource of the run: the Automation API runs many programs in one process.
@@ -111,27 +128,3 @@ def account_of(component: pulumi.ComponentResource) -> Account:
     if id(provider) not in known:
         known[id(provider)] = Account(provider)
     return known[id(provider)]
-
-
-def _connection(region: str | None, profile: str | None, roles: Any, endpoints: Any) -> Connection:
-    assumed = tuple(
-        AssumedRole(role["rolearn"], role.get("sessionname"), role.get("externalid"))
-        for role in _records(roles)
-        if role.get("rolearn")
-    )
-    urls = {
-        _SERVICES[name]: url
-        for record in _records(endpoints)
-        for name, url in record.items()
-        if name in _SERVICES
-    }
-    return Connection(region, profile or None, assumed, tuple(sorted(urls.items())))
-
-
-def _records(setting: Any) -> list[dict[str, Any]]:
-    """A provider's nested settings are JSON text, with keys in whichever case they were given."""
-    parsed = json.loads(setting) if setting and isinstance(setting, str) else setting or []
-    records = [parsed] if isinstance(parsed, Mapping) else parsed
-    return [
-        {key.replace("_", "").lower(): value for key, value in record.items() if value} for record in records
-    ]

@@ -13,14 +13,21 @@ from steady_ecs.providers.host import FORMAT_VERSION, Provider
 from steady_ecs.providers.image import ImageProvider
 from steady_ecs.providers.last_run import LastRunProvider
 from steady_ecs.providers.rollout import RolloutProvider
+from steady_ecs.resources.mocks import is_mocked
+
+# Without a digest, an image stays as it was declared.
+_UNDER_MOCKS = {"digest": "", "revision": "mock:1", "awaiting_image": False}
 
 
 class _Dynamic(pulumi.dynamic.Resource):
     _provider_class: ClassVar[type[Provider]]
     _derived: ClassVar[tuple[str, ...]] = ()
+    """The outputs that the provider adds to the inputs."""
 
     def __init__(self, name: str, inputs: Mapping[str, Any], opts: pulumi.ResourceOptions) -> None:
-        props = {**dict.fromkeys(self._derived), **inputs, "version": FORMAT_VERSION}
+        # No provider runs under mocks, which usually return the inputs as the outputs.
+        derived = {key: _UNDER_MOCKS.get(key) if is_mocked() else None for key in self._derived}
+        props = {**derived, **inputs, "version": FORMAT_VERSION}
         super().__init__(self._provider_class(), name, props, opts)
 
 

@@ -15,7 +15,11 @@ _LARGEST_TRUST_POLICY = 2048
 _SUBJECT = re.compile(r"repo:(?P<repository>[^:/\s]+/[^:/\s]+):(?P<scope>\S[^\n]*)")
 # A wildcard must follow the start of a name.
 _NARROW_SCOPE = re.compile(r"(environment:|ref:refs/heads/|ref:refs/tags/)[^*?/].*|job_workflow_ref:[^*?]+")
-_FORM = "Write 'repo:OWNER/NAME:environment:production', or 'repo:OWNER/NAME:ref:refs/heads/main'."
+_FORM = (
+    "Write 'PREFIX:environment:production' or 'PREFIX:ref:refs/heads/main'. PREFIX is 'repo:OWNER@ID/NAME@ID', or "
+    "'repo:OWNER/NAME' for older repositories: `gh api repos/OWNER/NAME/actions/oidc/customization/sub` shows it "
+    "as sub_claim_prefix."
+)
 
 
 def check_subjects(subjects: Sequence[str]) -> list[str]:

@@ -9,24 +9,27 @@ from dataclasses import replace
 from typing import Any
 
 from steady_ecs.model.identity import Arn
-from steady_ecs.model.image_ref import Reference
+from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.log_options import fluent_bit_options, router_creates_log_group
 
 Statement = Mapping[str, Any]
+
+_FREE_FORM = ("options", "hookDetails", "hook_details")
 
 
 def allow(
     actions: Sequence[str], resources: Iterable[str], condition: Mapping[str, Any] | None = None
 ) -> list[Statement]:
-    listed = sorted(set(resources))
+    """One statement, or none if there is no resource. Under mocks, an ARN may be None."""
+    listed = sorted(set(filter(None, resources)))
     limited = {"Condition": condition} if condition else {}
     return [{"Effect": "Allow", "Action": list(actions), "Resource": listed, **limited}] if listed else []
 
 
 def document(statements: Sequence[Statement]) -> str:
-    # IAM refuses a policy without a statement.
-    nothing = {"Effect": "Deny", "Action": "none:None", "Resource": "*"}
-    return json.dumps({"Version": "2012-10-17", "Statement": list(statements) or [nothing]})
+    # IAM refuses a policy without a statement. This one grants nothing: every caller may ask who it is.
+    nothing = allow(["sts:GetCallerIdentity"], ["*"])
+    return json.dumps({"Version": "2012-10-17", "Statement": list(statements) or nothing})
 
 
 def trust(principal: str, account: str | None = None) -> str:
@@ -40,11 +43,49 @@ def trust(principal: str, account: str | None = None) -> str:
     return document([statement])
 
 
-def pull(images: Iterable[Reference]) -> list[Statement]:
-    repositories = [image.ecr.arn for image in images if image.ecr]
+def repositories_of(images: Iterable[str]) -> list[str]:
+    """The ARNs of the private ECR repositories that hold these images."""
+    return [found.arn for image in images if (found := parse_reference(image).ecr)]
+
+
+def pull(repositories: Sequence[str]) -> list[Statement]:
     actions = ("ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer")
     # The token cannot be narrowed to a repository.
     return allow(actions, repositories) + allow(["ecr:GetAuthorizationToken"], ["*"] if repositories else [])
+
+
+IMPORT_FROM_UPSTREAM = "ecr:BatchImportUpstreamImage"
+"""Lets a pull fill a pull-through cache. No name tells a cache from another repository, where this does nothing."""
+
+
+def create_caches(repositories: Iterable[str]) -> list[Statement]:
+    """The first pull through a cache creates the repository, whose name starts with the rule's prefix."""
+    return allow(["ecr:CreateRepository"], (arn for arn in repositories if "/" in arn.partition("/")[2]))
+
+
+def pass_roles(task_roles: Iterable[str], infrastructure_roles: Iterable[str]) -> list[Statement]:
+    """Tasks act in the first. ECS itself acts in the second, as when it attaches an EBS volume."""
+    return [
+        statement
+        for roles, service in ((task_roles, "ecs-tasks"), (infrastructure_roles, "ecs"))
+        for statement in allow(
+            ["iam:PassRole"], roles, {"StringEquals": {"iam:PassedToService": f"{service}.amazonaws.com"}}
+        )
+    ]
+
+
+def infrastructure_roles(settings: Any) -> list[str]:
+    """The roles in a service's settings: for volumes, traffic shifting, hooks, TLS and VPC Lattice."""
+    if isinstance(settings, Mapping):
+        own = [settings[key] for key in ("roleArn", "role_arn") if isinstance(settings.get(key), str)]
+        # A log driver's or a hook's free-form options are not ECS's to act on.
+        nested = [value for key, value in settings.items() if key not in _FREE_FORM]
+        return [*own, *infrastructure_roles(nested)]
+    return (
+        [role for item in settings for role in infrastructure_roles(item)]
+        if isinstance(settings, list)
+        else []
+    )
 
 
 def write_logs(group_arns: Iterable[str]) -> list[Statement]:
@@ -52,7 +93,7 @@ def write_logs(group_arns: Iterable[str]) -> list[Statement]:
 
 
 def read_secrets(references: Iterable[str], here: Arn) -> list[Statement]:
-    """`references` are `valueFrom` values: ARNs, or names of parameters in the account and region of `here`."""
+    """Lets ECS read secrets. `references` are `valueFrom` values: ARNs, or names of parameters in `here`."""
     parameters, secrets = [], []
     for reference in references:
         arn = Arn.parse(reference)
@@ -80,11 +121,11 @@ def mount_efs(
         return str(replace(here, service="elasticfilesystem", resource=resource))
 
     wanted = {"ClientMount": True, "ClientWrite": write, "ClientRootAccess": root}
-    way_in = {"elasticfilesystem:AccessPointArn": arn(f"access-point/{access_point}")}
+    through_access_point = {"elasticfilesystem:AccessPointArn": arn(f"access-point/{access_point}")}
     return allow(
         [f"elasticfilesystem:{action}" for action, needed in wanted.items() if needed],
         [arn(f"file-system/{file_system}")],
-        {"StringEquals": way_in} if access_point else None,
+        {"StringEquals": through_access_point} if access_point else None,
     )
 
 
@@ -105,7 +146,7 @@ _LOG_OUTPUTS: dict[str, tuple[str, str, str, tuple[str, ...]]] = {
 
 
 def route_logs(here: Arn, given: Mapping[str, str]) -> list[Statement]:
-    """For a FireLens output with these options. One outside AWS needs none."""
+    """Lets a FireLens output with these options write its logs. One outside AWS needs none."""
     options = fluent_bit_options(given)
     output = _LOG_OUTPUTS.get(options.get("name", "").lower())
     if output is None or output[0] not in options:
@@ -123,7 +164,8 @@ def route_logs(here: Arn, given: Mapping[str, str]) -> list[Statement]:
 
 
 def shift_traffic(target_groups: Sequence[str], rules: Sequence[str]) -> list[Statement]:
-    """For ECS. `rules` are listener rules, or the listeners of a network load balancer."""
+    """Lets ECS move traffic between target groups. `rules` are listener rules, or a network balancer's listeners."""
+    rules = list(filter(None, rules))
     reads = ("DescribeListeners", "DescribeRules", "DescribeTargetGroups", "DescribeTargetHealth")
     return [
         *allow([f"elasticloadbalancing:{action}" for action in reads], ["*"]),  # They cannot be narrowed.

@@ -9,9 +9,16 @@ from typing import Any
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
-from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.names import HOLD_TAG, ONE_OFF_SUFFIX, SERVICE_TAG
-from steady_ecs.resources.grants import Statement, allow, document
+from steady_ecs.resources.grants import (
+    IMPORT_FROM_UPSTREAM,
+    Statement,
+    allow,
+    create_caches,
+    document,
+    pass_roles,
+    repositories_of,
+)
 
 LARGEST_POLICY = 6144
 """IAM's limit for a managed policy, in characters other than white space."""
@@ -33,6 +40,7 @@ _UPLOAD = (
 )
 # IAM cannot narrow these to a resource.
 _ANYWHERE = (
+    "ecr:DescribePullThroughCacheRules",
     "ecs:DescribeTaskDefinition",
     "ecs:ListClusters",
     "ecs:ListTaskDefinitions",
@@ -50,7 +58,9 @@ class Target:
     cluster: str
     family: str
     roles: Sequence[str] = ()
-    """Names or ARNs."""
+    """The task role and execution role, by name or ARN."""
+    infrastructure_roles: Sequence[str] = ()
+    """The roles that ECS itself acts in, by name or ARN."""
     images: Sequence[str] = ()
     pushed: Sequence[str] = ()
     """The images whose repositories the pipeline may push to."""
@@ -69,9 +79,15 @@ class Target:
 
 def policy_for(targets: Sequence[Target]) -> str:
     """One managed policy, which is all that these services need."""
-    statements = [*_services(targets), *_tasks(targets), *_images(targets), *_look_ups(targets)]
+    statements = [
+        *_services(targets),
+        *_tasks(targets),
+        *_images(targets),
+        *_roles(targets),
+        *_look_ups(targets),
+    ]
     secrets = [arn for target in targets for arn in _secret_arns(target)]
-    # Where secrets are too many to list, their descriptions (never values) are opened for the account.
+    # Where secrets are too many to list, the role may describe (never read) all of the account's.
     for resources in (secrets, [":".join([*arn.split(":")[:6], "*"]) for arn in secrets]):
         text = document([*statements, *allow(["secretsmanager:DescribeSecret"], resources)])
         size = len(json.dumps(json.loads(text), separators=(",", ":")))
@@ -132,7 +148,7 @@ def _tasks(targets: Sequence[Target]) -> list[Statement]:
     creating = ("RegisterTaskDefinition", "RunTask")
     return [
         *allow(["ecs:RegisterTaskDefinition"], families),
-        # It applies only to what the statements around it allow to be created.
+        # Tagging is allowed only as part of the two creating calls, which have their own limits.
         *_when(allow(["ecs:TagResource"], ["*"]), "StringEquals", "ecs:CreateAction", creating),
         *_when(allow(["ecs:RunTask"], families), "ArnEquals", "ecs:cluster", clusters),
         *_when(allow(["ecs:ListServices", "ecs:ListTasks"], ["*"]), "ArnEquals", "ecs:cluster", clusters),
@@ -147,27 +163,28 @@ def _tasks(targets: Sequence[Target]) -> list[Statement]:
 
 
 def _images(targets: Sequence[Target]) -> list[Statement]:
-    used = _repositories(image for target in targets for image in (*target.images, *target.pushed))
-    pushed = _repositories(image for target in targets for image in target.pushed)
+    used = repositories_of(image for target in targets for image in (*target.images, *target.pushed))
+    pushed = repositories_of(image for target in targets for image in target.pushed)
     return [
-        *allow([*_READ_IMAGES, "ecr:PutImage"], used),  # PutImage adds keep-tags.
+        *allow([*_READ_IMAGES, IMPORT_FROM_UPSTREAM, "ecr:PutImage"], used),  # PutImage adds keep-tags.
+        *create_caches(used),
         *allow(_UPLOAD, pushed),
         *allow(["ecr:GetAuthorizationToken"], ["*"] if pushed else []),
     ]
 
 
-def _repositories(images: Iterable[str]) -> list[str]:
-    return [found.arn for image in images if (found := parse_reference(image).ecr)]
+def _role_arns(target: Target, roles: Iterable[str]) -> list[str]:
+    iam = replace(target.service, service="iam", region="")
+    return [role if Arn.parse(role) else str(replace(iam, resource=f"role/{role}")) for role in roles]
+
+
+def _roles(targets: Sequence[Target]) -> list[Statement]:
+    roles = [arn for target in targets for arn in _role_arns(target, target.roles)]
+    infrastructure = [arn for target in targets for arn in _role_arns(target, target.infrastructure_roles)]
+    return [*pass_roles(roles, infrastructure), *allow(["iam:GetRole"], roles)]
 
 
 def _look_ups(targets: Sequence[Target]) -> list[Statement]:
-    roles = [
-        role
-        if Arn.parse(role)
-        else str(replace(target.service, service="iam", region="", resource=f"role/{role}"))
-        for target in targets
-        for role in target.roles
-    ]
     streams = [
         str(
             replace(
@@ -182,10 +199,6 @@ def _look_ups(targets: Sequence[Target]) -> list[Statement]:
     ]
     has_parameters = any(":secretsmanager:" not in secret for target in targets for secret in target.secrets)
     return [
-        *_when(
-            allow(["iam:PassRole"], roles), "StringEquals", "iam:PassedToService", ["ecs-tasks.amazonaws.com"]
-        ),
-        *allow(["iam:GetRole"], roles),
         *allow(["logs:GetLogEvents"], streams),
         *allow([*_ANYWHERE, *(["ssm:DescribeParameters"] if has_parameters else [])], ["*"]),
     ]

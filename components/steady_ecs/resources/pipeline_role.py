@@ -17,11 +17,13 @@ from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
-from steady_ecs.resources import github_trust
+from steady_ecs.resources import github_trust, grants
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import Strings
 from steady_ecs.resources.containers import check_name
 from steady_ecs.resources.inputs import Checker, passed_through
+from steady_ecs.resources.mocks import MOCK_ACCOUNT, or_stand_in
+from steady_ecs.resources.outputs import applied
 from steady_ecs.resources.pipeline_policy import MOST_SERVICES, SERVICES_PER_POLICY, Target, policy_for
 from steady_ecs.resources.service import Service
 from steady_ecs.text import shown
@@ -41,6 +43,8 @@ class OtherServiceArgs(TypedDict, total=False):
     family: Required[Input[str]]
     roles: Strings
     """The ARNs of its task role and execution role."""
+    infrastructure_roles: Strings
+    """The ARNs of the roles that ECS acts in for it, such as an EBS volume's."""
     repositories: Strings
     """The URLs of the ECR repositories of all its containers."""
     secrets: Strings
@@ -53,7 +57,7 @@ class PipelineRoleArgs(TypedDict, total=False):
     role: Input[str]
     """The name or ARN of a role to attach the policies to. Give this or `github_subjects`."""
     github_subjects: Strings
-    """Makes a role that these GitHub OIDC subjects may assume, such as "repo:acme/web:environment:production"."""
+    """Makes a role that these GitHub OIDC subjects may assume, such as "repo:acme@12/web@34:environment:prod"."""
     oidc_provider: Input[str]
     """Default: the account's existing provider for token.actions.githubusercontent.com."""
     push_images: bool
@@ -101,7 +105,7 @@ class PipelineRole(pulumi.ComponentResource):
         self._child = pulumi.ResourceOptions(parent=self)
         self.role = None if "role" in args else self._new_role(resource_name, others)
         arn = (
-            self.role.arn
+            or_stand_in(self.role.arn, f"arn:aws:iam::{MOCK_ACCOUNT}:role/{resource_name}")
             if self.role
             else Output.all(args["role"], self._here).apply(lambda known: _role_arn(*known))
         )
@@ -136,7 +140,12 @@ class PipelineRole(pulumi.ComponentResource):
             template = service.template
             # A target holds only names, so a secret variable need not hide the policy from review.
             containers = Output.unsecret(template.container_definitions)
-            facts = (service.arn, service.cluster_name, service.family, containers)
+            infrastructure = Output.unsecret(applied(grants.infrastructure_roles, service._fields.values))
+            arn = Output.all(service.arn, self._here, service.cluster_name, service.name).apply(
+                # Under mocks a service may have no ARN.
+                lambda known: Arn.parse(known[0] or "") or _service_arn(*known[1:])
+            )
+            facts = (arn, service.cluster_name, service.family, containers, infrastructure)
             roles = (template.task_role_arn, template.execution_role_arn)
             target = Output.all(*facts, *roles).apply(lambda known: _of_template(*known))
         else:
@@ -159,12 +168,12 @@ def _check_combinations(args: PipelineRoleArgs) -> None:
 
 
 def _checked(path: str, service: OtherServiceArgs) -> Mapping[str, Any]:
-    """A wildcard in any of these would reach the policy, and widen it."""
+    """Refuse wildcards in a service's names: they would reach the policy, and widen it."""
     given: dict[str, Any] = {**service}
     given["cluster"] = short_name(given["cluster"])
     for key in ("cluster", "service_name", "family"):
         check_name(given[key], f"{path}.{key}")
-    for key in ("roles", "secrets", "log_groups"):
+    for key in ("roles", "infrastructure_roles", "secrets", "log_groups"):
         for name in given.get(key, ()):
             if not name or set(name) & set("*?$"):
                 raise InputError(
@@ -183,9 +192,18 @@ def _repositories(path: str, urls: Sequence[str]) -> list[str]:
     return list(urls)
 
 
-def _of_template(arn: str, cluster: str, family: str, containers: str, *roles: str | None) -> Target:
-    service = Arn.parse(arn)
-    assert service is not None
+def _service_arn(here: Arn, cluster: str, name: str) -> Arn:
+    return replace(here, service="ecs", resource=f"service/{cluster}/{name}")
+
+
+def _of_template(
+    service: Arn,
+    cluster: str,
+    family: str,
+    containers: str,
+    infrastructure_roles: list[str],
+    *roles: str | None,
+) -> Target:
     template = Revision(family, {"containerDefinitions": json.loads(containers)})
     owners = ownership_of(template)
     secrets, groups = [], []
@@ -200,6 +218,7 @@ def _of_template(arn: str, cluster: str, family: str, containers: str, *roles: s
         cluster,
         family,
         roles=[role for role in roles if role],
+        infrastructure_roles=infrastructure_roles,
         images=list(images.values()),
         pushed=[image for name, image in images.items() if owners[name].image == "pipeline"],
         secrets=[secret["valueFrom"] for secret in secrets],
@@ -209,10 +228,11 @@ def _of_template(arn: str, cluster: str, family: str, containers: str, *roles: s
 
 def _of_description(given: Mapping[str, Any], here: Arn) -> Target:
     return Target(
-        replace(here, service="ecs", resource=f"service/{given['cluster']}/{given['service_name']}"),
+        _service_arn(here, given["cluster"], given["service_name"]),
         given["cluster"],
         given["family"],
         roles=given.get("roles", ()),
+        infrastructure_roles=given.get("infrastructure_roles", ()),
         images=given.get("repositories", ()),
         pushed=given.get("repositories", ()),
         secrets=given.get("secrets", ()),

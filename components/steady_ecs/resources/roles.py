@@ -12,19 +12,20 @@ import pulumi_aws as aws
 from pulumi import Input
 
 from steady_ecs.model.identity import Arn
-from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.log_options import creates_log_group
 from steady_ecs.model.revision import Container
-from steady_ecs.resources import grants
+from steady_ecs.resources import autonaming, grants, guardduty
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.outputs import applied
+from steady_ecs.text import harmless, shown
 
 # A role's inline policies share 10,240 characters.
 _MOST_SECRETS_FOR_TWO_POLICIES = 25
+_POLICY_TYPE = "aws:iam/rolePolicy:RolePolicy"
 
 
 class TaskRole:
-    """`role` and `policy` are None unless they were made here."""
+    """A task role or an execution role. `role` and `policy` are None unless they were made here."""
 
     def __init__(
         self,
@@ -39,6 +40,8 @@ class TaskRole:
         self.role: aws.iam.Role | None = None
         self.policy: aws.iam.RolePolicy | None = None
         self.arn: Input[str] | None = None if given is False else given
+        if isinstance(given, str) and not given.startswith("arn:"):
+            self.arn = _arn_of(parent, given)
         if given is not None:
             return
         trust = account_of(parent).id.apply(lambda account: grants.trust("ecs-tasks.amazonaws.com", account))
@@ -46,8 +49,12 @@ class TaskRole:
             name, assume_role_policy=trust, tags=tags, opts=pulumi.ResourceOptions(parent=parent)
         )
         self.arn = self.role.arn
-        # The old policy then lasts until the rollout has succeeded, so a rollback can still start tasks.
-        replacing = ["policy"] if secret_count <= _MOST_SECRETS_FOR_TWO_POLICIES else []
+        # A changed policy is replaced, so that the old one lasts until the rollout has succeeded and a rollback
+        # can still start tasks. Where two cannot exist at once it is updated, so the role always has one.
+        can_overlap = secret_count <= _MOST_SECRETS_FOR_TWO_POLICIES and not autonaming.deletes_first(
+            _POLICY_TYPE
+        )
+        replacing = ["policy"] if can_overlap else []
         if statements:
             self.policy = aws.iam.RolePolicy(
                 name,
@@ -57,9 +64,33 @@ class TaskRole:
             )
 
 
+def _arn_of(parent: pulumi.ComponentResource, name: str) -> Input[str]:
+    """ECS takes a role's name, but pulumi-aws only its ARN, which holds the role's path."""
+    account = account_of(parent)
+
+    def look_up(here: Arn) -> str:
+        try:
+            found = aws.iam.get_role(name=name, opts=pulumi.InvokeOptions(provider=account.provider))
+        except Exception as error:  # An invoke raises nothing narrower.
+            problem = f"The role {shown(name)} could not be found in account {here.account}."
+            raise pulumi.RunError(
+                harmless(f"{problem} If this stack creates it, give its ARN. {error}")
+            ) from None
+        return found.arn or str(replace(here, service="iam", region="", resource=f"role/{name}"))
+
+    return account.here.apply(look_up)
+
+
 def execution_statements(
-    here: Arn, containers: Sequence[Container], images: Sequence[str], kms_keys: Sequence[str]
+    here: Arn,
+    containers: Sequence[Container],
+    images: Sequence[str],
+    kms_keys: Sequence[str],
+    on_fargate: bool = True,
 ) -> list[grants.Statement]:
+    """What ECS needs to start these containers: their images, log groups, secrets and environment files."""
+    repositories = grants.repositories_of(images)
+    agent = guardduty.agent_repositories(here) if on_fargate else []
     secrets, groups, files = [], [], []
     for container in containers:
         log = container.get("logConfiguration", {})
@@ -73,7 +104,9 @@ def execution_statements(
             arn = str(replace(here, service="logs", region=region, resource=f"log-group:{group}"))
             groups.append((arn, creates_log_group(log["options"])))
     return [
-        *grants.pull(map(parse_reference, images)),
+        *grants.pull([*repositories, *agent]),
+        *grants.allow([grants.IMPORT_FROM_UPSTREAM], repositories),
+        *grants.create_caches(repositories),
         *grants.write_logs(arn for arn, _ in groups),
         *grants.allow(["logs:CreateLogGroup"], (f"{arn}:*" for arn, creates in groups if creates)),
         *grants.read_secrets(secrets, here),

@@ -1,4 +1,4 @@
-"""From the ways of naming a secret to the `valueFrom` that ECS reads."""
+"""Turns each way of naming a secret into the `valueFrom` that ECS reads."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources.account import Account
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.resources.mocks import MOCK_ACCOUNT, MOCK_REGION, is_mocked
 from steady_ecs.text import shown
 
 _PARAMETER = re.compile(r"[\w./-]+(:[\w.-]+)?", re.ASCII)
@@ -54,13 +55,14 @@ def _checked(reference: str, services: tuple[str, ...], path: str) -> str:
 
 
 def _look_up(account: Account, name: str, path: str) -> str:
-    """An ARN cannot be put together from a name: one that ends like "-secret" is taken for the random suffix."""
+    """Ask for a secret's ARN. One built from the name would lack its random suffix, and may match no secret."""
     try:
-        return aws.secretsmanager.get_secret(
-            name=name, opts=pulumi.InvokeOptions(provider=account.provider)
-        ).arn
+        found = aws.secretsmanager.get_secret(name=name, opts=pulumi.InvokeOptions(provider=account.provider))
     except Exception as error:  # An invoke raises nothing narrower.
         raise InputError(
             f"secret {shown(name)} could not be found. If this stack creates it, give its ARN. {error}",
             path=path,
         ) from None
+    if not found.arn and is_mocked():
+        return f"arn:aws:secretsmanager:{MOCK_REGION}:{MOCK_ACCOUNT}:secret:{name}"
+    return found.arn

@@ -27,7 +27,7 @@ def check(args: TaskDefinitionArgs) -> None:
 
 
 def container_fields(args: Mapping[str, Any]) -> dict[str, Any]:
-    """In ECS's JSON. `args` holds no outputs."""
+    """A container's FireLens fields, in ECS's JSON. `args` holds no outputs."""
     fields: dict[str, Any] = {}
     if "log_router" in args:
         fields["firelensConfiguration"] = {"type": "fluentbit", **args["log_router"]}
@@ -42,7 +42,7 @@ def container_fields(args: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def statements(args: TaskDefinitionArgs, here: Output[Arn]) -> list[Output[list[grants.Statement]]]:
-    """For the task role."""
+    """What the task role needs to write to each container's output."""
     outputs: list[Input[Any]] = [
         container["firelens"].get("options", {})
         for container in args["containers"].values()

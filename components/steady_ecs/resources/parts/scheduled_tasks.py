@@ -51,7 +51,10 @@ def scheduled_tasks(checker: Checker, service: ServiceArgs) -> dict[str, Schedul
 
 
 class ScheduledTask:
-    """A schedule can only name a fixed revision or a family's newest, so a state machine picks the revision."""
+    """A schedule, and the state machine that it starts.
+
+    A schedule can only name a fixed revision or a family's newest, so the state machine picks the revision.
+    """
 
     state_machine: aws.sfn.StateMachine
     state_machine_role: ServiceRole
@@ -80,7 +83,7 @@ class ScheduledTask:
                 known[0], known[1], known[2], known[3], self._container_count, released.uses_task_sets
             )
         )
-        statements = Output.all(followed, released.roles).apply(
+        statements = Output.all(followed, released.roles, released.launch).apply(
             lambda known: state_machine.grants_for(*known)
         )
         self.state_machine_role = self._role(scope, "run", "states.amazonaws.com", statements)

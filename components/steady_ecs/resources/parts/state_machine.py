@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from steady_ecs.model import volumes
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import PLACEHOLDER_LABEL
 from steady_ecs.resources import grants
@@ -18,6 +19,8 @@ _READ_RETRY = [{"ErrorEquals": ["States.TaskFailed"], "IntervalSeconds": 2, "Max
 
 @dataclass(frozen=True)
 class Followed:
+    """The service whose release the command runs on."""
+
     here: Arn
     cluster: str
     name: str
@@ -41,7 +44,8 @@ class Job:
 
 
 def definition(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, Any]:
-    states = _find_release(service) | _check_release(service) | _pause() | {"Run": _run(service, job, launch)}
+    states = _find_release(service) | _check_release(service) | _pause()
+    states |= {"Run": _run(service, job, launch)} | _judge_by_own_container(job)
     return {
         "Comment": f"Runs a command on the release of {service.cluster}/{service.name}",
         "StartAt": "Start",
@@ -49,9 +53,9 @@ def definition(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[s
     }
 
 
-def grants_for(service: Followed, roles: Sequence[str]) -> list[grants.Statement]:
+def grants_for(service: Followed, roles: Sequence[str], launch: Mapping[str, Any]) -> list[grants.Statement]:
+    """For the state machine's role. `roles` are the task role and the execution role."""
     in_cluster = {"ArnEquals": {"ecs:cluster": service.arn(f"cluster/{service.cluster}")}}
-    to_tasks = {"StringEquals": {"iam:PassedToService": "ecs-tasks.amazonaws.com"}}
     # The second is the form of old services' ARNs.
     services = [
         service.arn(f"service/{service.cluster}/{service.name}"),
@@ -62,7 +66,7 @@ def grants_for(service: Followed, roles: Sequence[str]) -> list[grants.Statement
         *grants.allow(["ecs:DescribeTaskDefinition"], ["*"]),  # It cannot be narrowed.
         *grants.allow(["ecs:RunTask"], [service.arn(f"task-definition/{service.family}:*")], in_cluster),
         *grants.allow(["ecs:DescribeTasks", "ecs:StopTask"], [service.arn(f"task/{service.cluster}/*")]),
-        *grants.allow(["iam:PassRole"], roles, to_tasks),
+        *grants.pass_roles(roles, grants.infrastructure_roles(launch)),
         # Step Functions learns through this rule that the task has ended.
         *grants.allow(
             ["events:DescribeRule", "events:PutRule", "events:PutTargets"],
@@ -72,7 +76,7 @@ def grants_for(service: Followed, roles: Sequence[str]) -> list[grants.Statement
 
 
 def _find_release(service: Followed) -> dict[str, Any]:
-    """The primary deployment if it has completed, or else the completed one that it is replacing."""
+    """States that read the revision of the primary deployment if it has completed, or else of the one before."""
     if service.uses_task_sets:
         filters = {"Primary": "TaskSets[?(@.Status == 'PRIMARY')]"}
     else:
@@ -163,6 +167,8 @@ def _pause() -> dict[str, Any]:
 
 
 def _run(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, Any]:
+    if "volumeConfigurations" in launch:
+        launch = {**launch, "volumeConfigurations": volumes.for_one_task(launch["volumeConfigurations"])}
     override: dict[str, Any] = {"Name": job.container, "Command": list(job.command)}
     if job.environment:
         override["Environment"] = [{"Name": k, "Value": v} for k, v in sorted(job.environment.items())]
@@ -180,7 +186,58 @@ def _run(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, An
         "Retry": [
             {"ErrorEquals": ["AmazonECS.Unknown"], "IntervalSeconds": _PAUSE_SECONDS, "MaxAttempts": 3}
         ],
+        "Catch": [{"ErrorEquals": ["States.TaskFailed"], "ResultPath": "$.failure", "Next": "DidItStop"}],
         "End": True,
+    }
+
+
+def _judge_by_own_container(job: Job) -> dict[str, Any]:
+    """States that let the command's exit code decide.
+
+    Step Functions fails a task for any of its containers, also for one that GuardDuty added and could not pull.
+    """
+    exit_code, stop_code = "$.stopped.own[0].ExitCode", "$.stopped.task.StopCode"
+    has_succeeded = [
+        {"Variable": exit_code, "IsPresent": True},
+        {"Variable": exit_code, "IsNumeric": True},
+        {"Variable": exit_code, "NumericEquals": 0},
+        # A command that was stopped from outside may exit with 0 too.
+        {"Variable": stop_code, "IsPresent": True},
+        {"Variable": stop_code, "StringEquals": "EssentialContainerExited"},
+    ]
+    # The cause of a task that ran is that task, as JSON text. That of a refused call is a sentence.
+    has_stopped = [
+        {"Variable": "$.failure.Error", "StringEquals": "States.TaskFailed"},
+        {"Variable": "$.failure.Cause", "StringMatches": "{*"},
+    ]
+    return {
+        "DidItStop": {
+            "Type": "Choice",
+            "Choices": [{"And": has_stopped, "Next": "ReadTask"}],
+            "Default": "Failed",
+        },
+        "ReadTask": {
+            "Type": "Pass",
+            "Parameters": {"task.$": "States.StringToJson($.failure.Cause)"},
+            "ResultPath": "$.stopped",
+            "Next": "FindContainer",
+        },
+        "FindContainer": {
+            "Type": "Pass",
+            "Parameters": {
+                "task.$": "$.stopped.task",
+                "own.$": f"$.stopped.task.Containers[?(@.Name == '{job.container}')]",
+            },
+            "ResultPath": "$.stopped",
+            "Next": "DidItSucceed",
+        },
+        "DidItSucceed": {
+            "Type": "Choice",
+            "Choices": [{"And": has_succeeded, "Next": "Succeeded"}],
+            "Default": "Failed",
+        },
+        "Succeeded": {"Type": "Succeed", "OutputPath": "$.stopped.task"},
+        "Failed": {"Type": "Fail", "ErrorPath": "$.failure.Error", "CausePath": "$.failure.Cause"},
     }
 
 

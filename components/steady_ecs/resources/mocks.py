@@ -1,0 +1,58 @@
+"""Lets a user's unit test run under Pulumi's mocks, which often return nothing that AWS would have computed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, TypeVar, get_origin
+
+import pulumi
+from pulumi import Input, Output
+from pulumi.output import UNKNOWN
+from pulumi.runtime.mocks import MockMonitor
+from pulumi.runtime.settings import get_monitor
+
+T = TypeVar("T")
+
+MOCK_ACCOUNT = "123456789012"
+MOCK_REGION = "us-east-1"
+MOCK_REGISTRY = f"{MOCK_ACCOUNT}.dkr.ecr.{MOCK_REGION}.amazonaws.com"
+MOCK_HOST = "mock.invalid"
+MOCK_CHALLENGE = SimpleNamespace(
+    resource_record_name=MOCK_HOST, resource_record_type="CNAME", resource_record_value=MOCK_HOST
+)
+"""What a certificate asks DNS to hold."""
+
+
+def is_mocked() -> bool:
+    return isinstance(get_monitor(), MockMonitor)
+
+
+def or_stand_in(value: Input[Any], stand_in: T | Output[T]) -> Output[T]:
+    """`value`, or `stand_in` where a mock left it out.
+
+    Without mocks, a value is missing only in a preview whose provider is not configured yet, so it is unknown.
+    """
+    missing: Any = stand_in if is_mocked() else UNKNOWN
+    return Output.from_input(value).apply(lambda known: missing if known is None else known)
+
+
+def with_stand_ins(result: Output[T], **stand_ins: Any) -> Output[T]:
+    """A look-up's result, with these attributes where a mock left them out."""
+
+    def fill(known: T) -> T:
+        for name, stand_in in stand_ins.items():
+            if getattr(known, name) is None:
+                pulumi.set(known, name, stand_in)
+        return known
+
+    return result.apply(fill) if is_mocked() else result
+
+
+def argument_or_stand_in(value: Any, types: Sequence[Any]) -> Any:
+    """An argument's value. One such as `cluster.arn` is None if the mocks gave that resource no ARN."""
+    if value is not None or not is_mocked():
+        return value
+    if str in types:
+        return "mock"
+    return ["mock-a", "mock-b"] if any(get_origin(each) is Sequence for each in types) else None
