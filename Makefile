@@ -1,18 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Engine tests spend much of their time waiting, so three workers suit even two cores.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+WORKERS := --numprocesses 3 --dist loadfile
+PYTEST := $(BIN)/pytest $(WORKERS)
+# The main engine tests, and the quick tests of the code that each dependency serves.
+FLOOR_TESTS := tests/up/test_lifecycle.py tests/up/test_ready_stack.py tests/up/test_bad_input.py \
+	tests/resources/test_traffic.py tests/resources/test_provider_fields.py tests/policies/test_pack.py \
+	tests/aws tests/cli tests/model/test_image_ref.py tests/pipeline/test_deploy.py tests/registry
+COMPILE := $(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	--system-certs --quiet --no-header --no-annotate
 
-.PHONY: setup demo test test-slow check bench compare lock
+.PHONY: setup demo test test-slow test-floors check bench compare lock
 
 setup: .venv/installed
 	@$(BIN)/python -m steady_ecs_sandbox.engine
 
-.venv/installed: requirements-dev.txt pyproject.toml
+.venv/installed: requirements-dev.txt
+.venv-floors/installed: requirements-floors.txt
+.venv/installed .venv-floors/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement requirements-dev.txt
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-deps --requirement $(filter %.txt,$^)
+	$(@D)/bin/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
 demo: setup
@@ -23,6 +32,10 @@ test: setup
 
 test-slow: setup
 	$(PYTEST) -m slow
+
+test-floors: .venv-floors/installed
+	@.venv-floors/bin/python -m steady_ecs_sandbox.engine
+	.venv-floors/bin/pytest $(WORKERS) $(FLOOR_TESTS)
 
 check: .venv/installed
 	$(BIN)/ruff check .
@@ -37,5 +50,6 @@ compare: setup
 	$(BIN)/python -m benchmarks.ownership
 
 lock: .venv/installed
-	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
-		--system-certs --quiet --no-header --no-annotate --output-file requirements-dev.txt
+	$(COMPILE) --group dev --output-file requirements-dev.txt
+	sed -n '/^dependencies/,/^\[dependency-groups/s/.*"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
+		| $(COMPILE) --group test --constraints - --output-file requirements-floors.txt

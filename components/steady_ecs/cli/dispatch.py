@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import typer
 
@@ -12,6 +13,8 @@ from steady_ecs.cli.output import Output
 from steady_ecs.text import shown, suggest
 
 _PROGRAM = "steady-ecs"
+# Click's UsageError, which Typer does not export. Older releases depend on Click, and newer ones carry a copy.
+_UsageError: Any = typer.BadParameter.__base__
 
 
 def dispatch(
@@ -36,13 +39,13 @@ def dispatch(
     name = f"{_PROGRAM} {verb}"
     try:
         return int(typer.main.get_command(app).main(arguments[1:], name, standalone_mode=False) or 0)
-    except typer.TyperException as error:
+    except _UsageError as error:
         output.error(Exit.BAD_INPUT, f"{_usage_problem(error)}\nSee `{name} --help`.")
         return Exit.BAD_INPUT
 
 
-def _usage_problem(error: typer.TyperException) -> str:
-    message = error.format_message()
+def _usage_problem(error: Any) -> str:
+    message: str = error.format_message()
     # The stray words are not repeated: they are often the rest of a variable's value.
     if message.startswith("Got unexpected extra argument"):
         return (
