@@ -255,7 +255,7 @@ def test_a_scan_of_many_places_batches_reads_each_thing_once_and_is_never_thrott
         "DescribeTasks": 4,
         "DescribeTaskDefinition": 3,
         "ListServiceDeployments": 112,
-        "DescribeServiceRevisions": 13,
+        "DescribeServiceRevisions": 112,
         "DescribeImages": 1,
         "GetLifecyclePolicy": 1,
     }

@@ -41,7 +41,7 @@ def test_the_plan_names_the_images_that_it_deletes_and_changes_nothing_without_y
     assert "schedules and workflows were not scanned" in text and "other regions or accounts" in text
 
     templates = active(box, "web-template")
-    assert "Released 3 keep-tags, which deleted 3 images. Deregistered 3 revisions." in prune(box)
+    assert "Removed 3 keep-tags, which deleted 3 images. Deregistered 3 revisions." in prune(box)
     assert list(stored(box, "app")) == [image.digest for image in images[3:]]
     assert (active(box), active(box, "web-template")) == ([4, 5], templates)
     assert stack.preview().changed == []
@@ -89,8 +89,8 @@ def test_tags_of_another_region_go_only_when_it_is_scanned(box):
     prune(box)
     assert len(kept(box, "app")) == 3
     pruner = Pruner(Scanner(accounts), keep=1)
-    (release,) = pruner.apply(pruner.plan()).released
-    assert not release.deletes_image
+    (removal,) = pruner.apply(pruner.plan()).removed
+    assert not removal.deletes_image
     assert stored(box, "app")[images[0].digest] == ["v0"]
 
 
@@ -194,5 +194,5 @@ def test_a_removal_that_ends_in_an_error_reports_what_really_went(box, after_wri
     released(box, 4)
     box.faults.fail("BatchDeleteImage", "InvalidParameterException", after_write=after_write)
     gone = 2 if after_write else 0
-    assert f"Released {gone} keep-tags" in prune(box, code=8)
+    assert f"Removed {gone} keep-tags" in prune(box, code=8)
     assert len(stored(box, "app")) == 4 - gone

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steady_ecs.fleet.model import Fleet, Held, Role, ScannedService, Stock, Use
+from steady_ecs.fleet.model import Fleet, ImageView, RepositoryView, Role, ScannedService, Use
 from steady_ecs.fleet.prune_plan import plan_prune
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import parse_reference
@@ -33,19 +33,19 @@ def test_a_plan_never_exposes_a_needed_image_and_is_truthful_about_deleting(need
         for service, listed in zip(IDS, needed, strict=False)
     ]
     images = {
-        digest: Held(
+        digest: ImageView(
             (*(keep_tag(owner, digest) for owner in owners), *["v1"] * is_named),
             datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=number),
         )
         for number, (digest, (owners, is_named)) in enumerate(zip(DIGESTS, marked, strict=True))
     }
-    fleet = Fleet(services, stocks={IMAGE.location: Stock(images)})
-    releases = plan_prune(fleet, lambda service: service.cluster == "a", keep=1).releases
-    going = {release.tag for release in releases}
+    fleet = Fleet(services, repositories={IMAGE.location: RepositoryView(images)})
+    removals = plan_prune(fleet, lambda service: service.cluster == "a", keep=1).removals
+    going = {removal.tag for removal in removals}
     left = {digest: set(image.tags) - going for digest, image in images.items()}
 
     assert going <= {keep_tag(service, digest) for service in (CHOSEN, OTHER_CHOSEN) for digest in DIGESTS}
-    assert all(release.deletes_image == (not left[release.digest]) for release in releases)
+    assert all(removal.deletes_image == (not left[removal.digest]) for removal in removals)
     for service, listed in zip(IDS, needed, strict=False):
         for _, digest in listed:
             assert keep_tag(service, digest) not in going

@@ -196,3 +196,17 @@ def _stored(detail: Mapping[str, Any]) -> StoredImage:
         archived_at=None if is_active else detail.get("lastArchivedAt", pushed_at),
         is_index=detail.get("imageManifestMediaType") in INDEX_TYPES,
     )
+
+
+def repositories_of(aws: Aws) -> list[EcrRepository]:
+    """Every repository of the identity's own account and region."""
+    repositories: list[EcrRepository] = []
+    purpose, token = f"list the repositories of account {aws.account}", dict[str, Any]()
+    while True:
+        page = aws.call(purpose, "ecr", "describe_repositories", maxResults=_PAGE, **token)
+        for one in page["repositories"]:
+            partition = one["repositoryArn"].split(":")[1]
+            repositories.append(EcrRepository(aws.account, aws.region, partition, one["repositoryName"]))
+        if not page.get("nextToken"):
+            return repositories
+        token = {"nextToken": page["nextToken"]}

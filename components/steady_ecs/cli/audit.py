@@ -28,6 +28,10 @@ All = Annotated[
 _MOST_ROWS = 20
 _MEANINGS = {
     Check.IMAGE_GONE: "no new task can start",
+    Check.LOG_GROUP_GONE: "no new task can start",
+    Check.SECRET_GONE: "no new task can start",
+    Check.ROLE_GONE: "no new task can start",
+    Check.TARGET_GROUP_GONE: "no new task can take traffic",
     Check.IMAGE_EXPIRING: "ECR can remove an image that is still needed",
     Check.UNREADABLE: "this part was not checked",
     Check.STUCK_ROLLOUT: "a deployment is not going to finish",
@@ -48,28 +52,28 @@ def command(
     show_all: All = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find the services whose images are gone or can expire, and other risks. It only reads, and works on
-    any ECS service."""
+    """Find the services that cannot start another task, or whose images can expire. It only reads, and works
+    on any ECS service."""
     with invocation(None, None, as_json) as run:
         scope = fleet.Scope.of(cluster, region, profile)
-        found = audit(scope.scanner(run.output), scope.clusters)
-        counts = Counter(finding.severity for finding in found.findings)
+        result = audit(scope.scanner(run.output), scope.clusters)
+        counts = Counter(finding.severity for finding in result.findings)
         fails = fail_on != "never" and any(severity.rank <= Severity(fail_on).rank for severity in counts)
         data = {
-            "complete": found.is_complete,
-            "clusters": len(found.fleet.clusters),
-            "services": len(found.fleet.services),
+            "complete": result.is_complete,
+            "clusters": len(result.fleet.clusters),
+            "services": len(result.fleet.services),
             "counts": {severity: counts[severity] for severity in Severity},
-            "findings": found.findings,
+            "findings": result.findings,
         }
-        code = Exit.REMOTE_ERROR if not found.is_complete else Exit.FINDINGS if fails else Exit.OK
-        run.finish("\n".join([*_sections(found, scope, show_all), _summary(found, counts)]), data, code)
+        code = Exit.REMOTE_ERROR if not result.is_complete else Exit.FINDINGS if fails else Exit.OK
+        run.finish("\n".join([*_sections(result, scope, show_all), _summary(result, counts)]), data, code)
 
 
-def _sections(found: Audit, scope: fleet.Scope, show_all: bool) -> Iterator[str]:
-    services = [service.id for service in found.fleet.services]
-    names = fleet.Names([*services, *(finding.service for finding in found.findings if finding.service)])
-    for (severity, check), group in itertools.groupby(found.findings, lambda one: (one.severity, one.check)):
+def _sections(result: Audit, scope: fleet.Scope, show_all: bool) -> Iterator[str]:
+    services = [service.id for service in result.fleet.services]
+    names = fleet.Names([*services, *(finding.service for finding in result.findings if finding.service)])
+    for (severity, check), group in itertools.groupby(result.findings, lambda one: (one.severity, one.check)):
         findings = _together(list(group))
         shown = findings if show_all or severity is Severity.CRITICAL else findings[:_MOST_ROWS]
         yield f"{severity.upper()}  {check}: {_MEANINGS[check]}"
@@ -101,12 +105,13 @@ def _rows(findings: Sequence[Finding], names: fleet.Names, scope: fleet.Scope) -
         yield f"  Fix: {fix}{scope.options if is_command else ''}"
 
 
-def _summary(found: Audit, counts: Counter[Severity]) -> str:
-    extent = f"Audited {fleet.extent(found.fleet)}"
-    if not found.findings:
-        hint = "" if found.fleet.services else " Is this the right --region and --profile?"
+def _summary(result: Audit, counts: Counter[Severity]) -> str:
+    extent = f"Audited {fleet.extent(result.fleet)}"
+    if not result.findings:
+        hint = "" if result.fleet.services else " Is this the right --region and --profile?"
         return f"{extent}: no findings.{hint}"
     listed = ", ".join(f"{counts[severity]} {severity}" for severity in Severity if counts[severity])
-    affected = len({finding.service for finding in found.findings if finding.service})
-    incomplete = "" if found.is_complete else " The audit is incomplete."
+    affected = len({finding.service for finding in result.findings if finding.service})
+    unchecked = " Some parts were not checked." if result.fleet.gaps else ""
+    incomplete = unchecked if result.is_complete else " The audit is incomplete."
     return f"{extent}: {listed}, in {plural(affected, 'service')}.{incomplete}"

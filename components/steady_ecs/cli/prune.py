@@ -14,7 +14,7 @@ from steady_ecs.cli.invocation import invocation
 from steady_ecs.cli.output import table
 from steady_ecs.fleet.model import Fleet, short_digest
 from steady_ecs.fleet.prune import DEFAULT_KEEP, Pruned, Pruner
-from steady_ecs.fleet.prune_plan import PrunePlan, Release
+from steady_ecs.fleet.prune_plan import PrunePlan, TagRemoval
 from steady_ecs.model.identity import family_of
 from steady_ecs.text import plural
 
@@ -28,6 +28,13 @@ Keep = Annotated[
         help="How many revisions and releases of each service stay.",
     ),
 ]
+DeletedServices = Annotated[
+    bool,
+    typer.Option(
+        "--deleted-services",
+        help="Also remove the keep-tags of services that no longer exist, in every repository of the region.",
+    ),
+]
 Yes = Annotated[bool, typer.Option("--yes", help="Carry the plan out. Without it, nothing changes.")]
 
 
@@ -36,41 +43,42 @@ def command(
     region: fleet.Regions = None,
     profile: fleet.Profiles = None,
     keep: Keep = DEFAULT_KEEP,
+    deleted_services: DeletedServices = False,
     yes: Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Release the keep-tags and deregister the revisions that services no longer need. ECR deletes an image
+    """Remove the keep-tags and deregister the revisions that services no longer need. ECR deletes an image
     when its last tag goes."""
     with invocation(None, None, as_json) as run:
         scope = fleet.Scope.of(cluster, region, profile)
-        pruner = Pruner(scope.scanner(run.output), scope.clusters, keep)
+        pruner = Pruner(scope.scanner(run.output), scope.clusters, keep, deleted_services=deleted_services)
         plan = pruner.plan()
         run.output.write("\n".join(_plan_lines(plan, pruner.fleet)))
-        data = {"plan": _as_json(plan.releases, plan.revisions), "cautions": _cautions(plan), "done": None}
+        data = {"plan": _as_json(plan.removals, plan.revisions), "cautions": _cautions(plan), "done": None}
         if plan.is_empty:
             run.finish("\nThere is nothing to prune.", data)
         if not yes:
             run.finish("\nNothing was changed. Add --yes to carry this out.", data)
         done = pruner.apply(plan)
         told = {"notes": done.notes, "problems": done.problems}
-        result = {**data, "done": _as_json(done.released, done.deregistered) | told}
+        result = {**data, "done": _as_json(done.removed, done.deregistered) | told}
         run.finish(_result(done), result, Exit.REMOTE_ERROR if done.problems else Exit.OK)
 
 
 def _plan_lines(plan: PrunePlan, scanned: Fleet) -> Iterator[str]:
     names = fleet.Names(service.id for service in scanned.services)
     yield f"Scanned {fleet.extent(scanned)}."
-    if plan.releases:
-        yield f"\nRelease {plural(len(plan.releases), 'keep-tag')}:"
+    if plan.removals:
+        yield f"\nRemove {plural(len(plan.removals), 'keep-tag')}:"
         rows = [
             (
-                names(release.service),
-                f"{release.repository.name}@{short_digest(release.digest)}",
+                names(removal.service) if removal.service else "(deleted)",
+                f"{removal.repository.name}@{short_digest(removal.digest)}",
                 "DELETES THE IMAGE: it has no other tag"
-                if release.deletes_image
+                if removal.deletes_image
                 else "the image has other tags",
             )
-            for release in plan.releases
+            for removal in plan.removals
         ]
         yield from table([("SERVICE", "IMAGE", "EFFECT"), *rows])
     if plan.revisions:
@@ -89,10 +97,15 @@ def _plan_lines(plan: PrunePlan, scanned: Fleet) -> Iterator[str]:
 
 def _cautions(plan: PrunePlan) -> list[str]:
     cautions = []
-    if plan.releases:
+    if plan.removals:
         cautions.append(
             "services in other regions or accounts were not scanned. One that uses these images with no keep-tag "
             "of its own can lose them."
+        )
+    if any(removal.service is None for removal in plan.removals):
+        cautions.append(
+            "only ECS services and running tasks count as using an image. A schedule, a function or anything else "
+            "that names one of these images can lose it."
         )
     if plan.revisions:
         cautions.append(
@@ -110,15 +123,15 @@ def _ranges(numbers: Sequence[int]) -> str:
 
 
 def _result(done: Pruned) -> str:
-    deleted = {(release.repository, release.digest) for release in done.released if release.deletes_image}
+    deleted = {(removal.repository, removal.digest) for removal in done.removed if removal.deletes_image}
     summary = (
-        f"\nReleased {plural(len(done.released), 'keep-tag')}, which deleted {plural(len(deleted), 'image')}. "
+        f"\nRemoved {plural(len(done.removed), 'keep-tag')}, which deleted {plural(len(deleted), 'image')}. "
         f"Deregistered {plural(len(done.deregistered), 'revision')}."
     )
     notes = [f"  Note: {note}" for note in done.notes]
     return "\n".join([summary, *notes, *(f"  Problem: {problem}" for problem in done.problems)])
 
 
-def _as_json(releases: Sequence[Release], revisions: Sequence[str]) -> dict[str, Any]:
-    keep_tags = [vars(release) | {"repository": release.repository.arn} for release in releases]
+def _as_json(removals: Sequence[TagRemoval], revisions: Sequence[str]) -> dict[str, Any]:
+    keep_tags = [vars(removal) | {"repository": removal.repository.arn} for removal in removals]
     return {"keep_tags": keep_tags, "revisions": revisions}

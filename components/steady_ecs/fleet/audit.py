@@ -1,4 +1,4 @@
-"""Finds the images and rollouts that will fail a fleet. It changes nothing."""
+"""Finds the services that cannot start another task, and those that soon may not. It changes nothing."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from steady_ecs.fleet.dependencies import look_up_dependencies
 from steady_ecs.fleet.findings import Finding, findings_of
-from steady_ecs.fleet.model import Fleet
-from steady_ecs.fleet.repositories import take_stock
-from steady_ecs.fleet.scan import Depth, Scanner
+from steady_ecs.fleet.model import Depth, Fleet
+from steady_ecs.fleet.repositories import read_repositories
+from steady_ecs.fleet.scan import Scanner
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,11 @@ class Audit:
 
     @property
     def is_complete(self) -> bool:
-        return not any(gap.is_in_aws for gap in self.fleet.gaps)
+        return not any(gap.is_essential for gap in self.fleet.gaps)
 
 
 def audit(scanner: Scanner, clusters: Collection[str] = (), *, now: datetime | None = None) -> Audit:
     now = now or datetime.now(UTC)
-    fleet = take_stock(scanner, scanner.services(clusters, Depth(releases=2)), now, beyond_ecr=True)
+    fleet = read_repositories(scanner, scanner.services(clusters, Depth(history=True)), now, beyond_ecr=True)
+    fleet = look_up_dependencies(scanner, fleet)
     return Audit(fleet, findings_of(fleet, now))

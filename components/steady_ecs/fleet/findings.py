@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from steady_ecs.fleet.model import Fleet, Held, Role, ScannedService, Stock, Use, short_digest
+from steady_ecs.fleet.model import Fleet, ImageView, RepositoryView, Role, ScannedService, Use, short_digest
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.keep_tags import PREFIX, is_keep_tag
 from steady_ecs.model.lifecycle import Rule, threat, threat_to_kept
@@ -30,6 +30,10 @@ class Severity(StrEnum):
 
 class Check(StrEnum):
     IMAGE_GONE = "image-gone"
+    LOG_GROUP_GONE = "log-group-gone"
+    SECRET_GONE = "secret-gone"
+    ROLE_GONE = "role-gone"
+    TARGET_GROUP_GONE = "target-group-gone"
     IMAGE_EXPIRING = "image-expiring"
     UNREADABLE = "unreadable"
     STUCK_ROLLOUT = "stuck-rollout"
@@ -58,23 +62,21 @@ class Finding:
 
 def findings_of(fleet: Fleet, now: datetime) -> list[Finding]:
     """Worst first."""
-    found = [
+    findings = [
         Finding(
-            Severity.HIGH if gap.is_in_aws else Severity.MEDIUM,
+            Severity.HIGH if gap.is_essential else Severity.MEDIUM,
             Check.UNREADABLE,
             gap.problem if gap.service else f"{gap.subject}: {gap.problem}",
-            "Grant the access, or try again."
-            if gap.is_in_aws
-            else "Log in with `docker login`, or try again.",
+            gap.fix,
             gap.service,
         )
         for gap in fleet.gaps
     ]
     for service in fleet.services:
-        about = [*_about_service(service, now), *_about_images(service, fleet)]
-        found += [replace(finding, service=service.id) for finding in about]
+        about = [*_about_service(service, now), *_about_images(service, fleet), *_about_lost(service, fleet)]
+        findings += [replace(finding, service=service.id) for finding in about]
     checks = list(Check)
-    return sorted(dict.fromkeys(found), key=lambda one: (one.severity.rank, checks.index(one.check)))
+    return sorted(dict.fromkeys(findings), key=lambda one: (one.severity.rank, checks.index(one.check)))
 
 
 def _about_service(service: ScannedService, now: datetime) -> Iterator[Finding]:
@@ -86,7 +88,7 @@ def _about_service(service: ScannedService, now: datetime) -> Iterator[Finding]:
                 Severity.HIGH,
                 Check.STUCK_ROLLOUT,
                 f"The rollout of {short_name(rollout.revision)} {state}, with {rollout.running} of "
-                f"{plural(rollout.desired, 'task')} running. ECS says: {rollout.last_word or 'nothing'}",
+                f"{plural(rollout.desired, 'task')} running. ECS says: {rollout.last_event or 'nothing'}",
                 "Deploy a revision that works.",
             )
     for name in service.malformed:
@@ -107,39 +109,50 @@ def _about_service(service: ScannedService, now: datetime) -> Iterator[Finding]:
         yield Finding(Severity.LOW, Check.NO_BREAKER, problem, "Turn on the circuit breaker, with rollback.")
 
 
+def _about_lost(service: ScannedService, fleet: Fleet) -> Iterator[Finding]:
+    severity = Severity.CRITICAL if service.desired else Severity.HIGH
+    for lost in filter(fleet.lost.__contains__, service.dependencies):
+        problem = f"{lost.shown[0].upper()}{lost.shown[1:]} does not exist."
+        fix = "Restore it or create it again, or deploy without it."
+        yield Finding(severity, Check[f"{lost.kind.name}_GONE"], problem, fix, container=lost.container)
+
+
 def _about_images(service: ScannedService, fleet: Fleet) -> Iterator[Finding]:
     running = {digest for use in service.using(Role.RUNNING) for digest in use.digests}
     for use in service.using(Role.RUNNING, Role.ROLLBACK):
-        stock = fleet.stocks.get(use.image.location)
-        if stock is None:  # Its gap is a finding.
+        repository = fleet.repositories.get(use.image.location)
+        if repository is None:  # It could not be read, which is a finding of its own.
             continue
         if use.role is Role.RUNNING:
-            found = [*_about_running(use, stock, is_idle=service.desired == 0), *_about_tag(use, stock)]
+            findings = [
+                *_about_running(use, repository, is_idle=service.desired == 0),
+                *_about_tag(use, repository),
+            ]
         else:
-            found = list(_about_rollback(use, stock, running))
-        yield from (replace(one, container=use.container, image=str(use.image)) for one in found)
+            findings = list(_about_rollback(use, repository, running))
+        yield from (replace(one, container=use.container, image=str(use.image)) for one in findings)
 
 
-def _about_running(use: Use, stock: Stock, *, is_idle: bool) -> Iterator[Finding]:
+def _about_running(use: Use, repository: RepositoryView, *, is_idle: bool) -> Iterator[Finding]:
     worst = Severity.HIGH if is_idle else Severity.CRITICAL
-    needed = stock.needed_by(use)
+    needed = repository.needed_by(use)
     if not needed:
         problem = f"{use.shown} does not exist."
         yield Finding(worst, Check.IMAGE_GONE, problem, "Push it again, or deploy another image.")
     for digest in sorted(needed):
-        name, held = f"{use.shown} at {short_digest(digest)}", stock.images.get(digest)
-        if held is None or held.archived:
-            problem = f"{name} {_fate(held, stock)}."
+        name, stored = f"{use.shown} at {short_digest(digest)}", repository.images.get(digest)
+        if stored is None or stored.archived:
+            problem = f"{name} {_how_it_went(stored, repository)}."
             yield Finding(
-                worst, Check.IMAGE_GONE, problem, _replacement(use, stock, digest), digests=(digest,)
+                worst, Check.IMAGE_GONE, problem, _fix_for_gone(use, repository, digest), digests=(digest,)
             )
-        elif danger := _danger(use, stock, digest):
+        elif danger := _danger(use, repository, digest):
             severity, when, rule = danger
             problem = f"{name} {when} lifecycle {rule}."
-            fix = _protection(stock, digest)
+            fix = _fix_for_expiring(repository, digest)
             severity = max(severity, worst, key=lambda one: one.rank)
             yield Finding(severity, Check.IMAGE_EXPIRING, problem, fix, digests=(digest,), rule=rule.priority)
-    lineages = [stock.lineage(digest) for digest in use.digests]
+    lineages = [repository.lineage(digest) for digest in use.digests]
     if lineages and not frozenset.intersection(*lineages):
         digests = tuple(sorted(use.digests))
         yield Finding(
@@ -151,16 +164,16 @@ def _about_running(use: Use, stock: Stock, *, is_idle: bool) -> Iterator[Finding
         )
 
 
-def _about_tag(use: Use, stock: Stock) -> Iterator[Finding]:
-    intact = [digest for digest in sorted(use.digests) if not stock.images.get(digest, _GONE).archived]
+def _about_tag(use: Use, repository: RepositoryView) -> Iterator[Finding]:
+    intact = [digest for digest in sorted(use.digests) if not repository.images.get(digest, _GONE).archived]
     if use.tag is None or not intact:
         return
     is_pinned = use.image.digest is not None
-    present = stock.tags.get(use.tag)
+    present = repository.tags.get(use.tag)
     if present is None and not is_pinned and not use.floats:
         problem = f"The tag {use.shown} no longer exists."
         yield Finding(Severity.MEDIUM, Check.TAG_GONE, problem, "Deploy an image that exists.")
-    elif present and not any(present in stock.lineage(digest) for digest in use.digests):
+    elif present and not any(present in repository.lineage(digest) for digest in use.digests):
         consequence = ""
         if not is_pinned:
             consequence = (
@@ -175,66 +188,70 @@ def _about_tag(use: Use, stock: Stock) -> Iterator[Finding]:
         )
 
 
-def _about_rollback(use: Use, stock: Stock, running: set[str]) -> Iterator[Finding]:
+def _about_rollback(use: Use, repository: RepositoryView, running: set[str]) -> Iterator[Finding]:
     for digest in sorted(use.digests - running):
-        held = stock.images.get(digest)
+        stored = repository.images.get(digest)
         name = f"{use.shown} at {short_digest(digest)}, which ran before,"
-        if held is None or held.archived:
-            problem = f"{name} {_fate(held, stock)}."
+        if stored is None or stored.archived:
+            problem = f"{name} {_how_it_went(stored, repository)}."
             fix = "`steady-ecs protect` keeps future rollback targets." if use.image.ecr else "Push it again."
             yield Finding(Severity.LOW, Check.ROLLBACK_GONE, problem, fix, digests=(digest,))
-        elif (danger := _danger(use, stock, digest)) and danger[0] is not Severity.MEDIUM:
+        elif (danger := _danger(use, repository, digest)) and danger[0] is not Severity.MEDIUM:
             _, when, rule = danger
-            problem, fix = f"{name} {when} lifecycle {rule}.", _protection(stock, digest)
+            problem, fix = f"{name} {when} lifecycle {rule}.", _fix_for_expiring(repository, digest)
             yield Finding(
                 Severity.LOW, Check.IMAGE_EXPIRING, problem, fix, digests=(digest,), rule=rule.priority
             )
 
 
-_GONE = Held(archived=True)
+_GONE = ImageView(archived=True)
 
 
-def _fate(held: Held | None, stock: Stock) -> str:
-    if held:
+def _how_it_went(stored: ImageView | None, repository: RepositoryView) -> str:
+    if stored:
         return "is archived"
-    return "was deleted" if stock.exists else "was deleted with its repository"
+    return "was deleted" if repository.exists else "was deleted with its repository"
 
 
-def _danger(use: Use, stock: Stock, digest: str) -> tuple[Severity, str, Rule] | None:
-    """An image is as safe as the safest index that lists it."""
+def _danger(use: Use, repository: RepositoryView, digest: str) -> tuple[Severity, str, Rule] | None:
+    """How a lifecycle rule can remove the image, if one can. It is as safe as the safest index that lists it."""
     dangers = []
-    for member in sorted(stock.lineage(digest) & stock.images.keys()):
-        if (found := _own_danger(stock.images[member], stock, follows_tag=use.follows_tag)) is None:
+    for member in sorted(repository.lineage(digest) & repository.images.keys()):
+        if (
+            danger := _own_danger(repository.images[member], repository, follows_tag=use.follows_tag)
+        ) is None:
             return None
-        dangers.append(found)
+        dangers.append(danger)
     return max(dangers, key=lambda danger: danger[0].rank)
 
 
-def _own_danger(image: Held, stock: Stock, *, follows_tag: bool) -> tuple[Severity, str, Rule] | None:
+def _own_danger(
+    image: ImageView, repository: RepositoryView, *, follows_tag: bool
+) -> tuple[Severity, str, Rule] | None:
     if image.due:
         return Severity.CRITICAL, "is due for removal now, by", image.due
-    if rule := threat(stock.policy, image.tags):
+    if rule := threat(repository.policy, image.tags):
         return Severity.HIGH, "can be removed by", rule
-    lasting = [tag for tag in image.tags if tag not in stock.movable]
+    lasting = [tag for tag in image.tags if tag not in repository.movable]
     if keep_tag := next(filter(is_keep_tag, image.tags), None):
-        rule = threat_to_kept(stock.policy, keep_tag, image.tags)
+        rule = threat_to_kept(repository.policy, keep_tag, image.tags)
     elif not follows_tag:
-        rule = threat(stock.policy, lasting)
+        rule = threat(repository.policy, lasting)
     return (Severity.MEDIUM, "can lose its tag to a push, and then be removed by", rule) if rule else None
 
 
-def _protection(stock: Stock, digest: str) -> str:
-    tags = stock.images[digest].tags
-    if not threat_to_kept(stock.policy, f"{PREFIX}0", tags):
+def _fix_for_expiring(repository: RepositoryView, digest: str) -> str:
+    tags = repository.images[digest].tags
+    if not threat_to_kept(repository.policy, f"{PREFIX}0", tags):
         return "steady-ecs protect"
     shield = "Put the shield first in the lifecycle policy (steady_ecs.with_shield)"
     return f"{shield}." if any(map(is_keep_tag, tags)) else f"{shield}, then: steady-ecs protect"
 
 
-def _replacement(use: Use, stock: Stock, digest: str) -> str:
-    if digest in stock.images:
+def _fix_for_gone(use: Use, repository: RepositoryView, digest: str) -> str:
+    if digest in repository.images:
         return "Restore it with `aws ecr update-image-storage-class`."
-    can_move = not stock.images.get(stock.tags.get(use.tag or "", ""), _GONE).archived
+    can_move = not repository.images.get(repository.tags.get(use.tag or "", ""), _GONE).archived
     return _redeploy(use) if can_move else "Push it again, or deploy another image."
 
 

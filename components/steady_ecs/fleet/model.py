@@ -14,6 +14,18 @@ from steady_ecs.model.lifecycle import Policy, Rule
 Location = EcrRepository | tuple[str, str]
 
 
+@dataclass(frozen=True)
+class Depth:
+    """How far into each service's past a scan looks."""
+
+    history: bool = False
+    """Whether to find the release that `rollback` would choose."""
+    earlier_images: bool = False
+    """Whether to add the release before the present one, and for each container the last with another image."""
+    keep: int = 0
+    """How many of the newest revisions and releases count as needed. Families are listed if any do."""
+
+
 class Role(StrEnum):
     """Why a service needs an image."""
 
@@ -52,6 +64,28 @@ class Use:
         return f"{name}:{self.tag}" if self.tag else name
 
 
+class Kind(StrEnum):
+    """Something other than an image that a task needs in order to start."""
+
+    LOG_GROUP = "log group"
+    SECRET = "secret"
+    ROLE = "role"
+    TARGET_GROUP = "target group"
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    """Equal for all the services that need the same thing, so that it is looked up once."""
+
+    kind: Kind
+    name: str
+    account: str
+    region: str | None
+    """None for a role, which is global."""
+    shown: str = field(compare=False)
+    container: str | None = field(default=None, compare=False)
+
+
 @dataclass(frozen=True, slots=True)
 class Unfinished:
     """A deployment that has not completed."""
@@ -63,7 +97,7 @@ class Unfinished:
     """The seconds that its strategy waits on purpose."""
     running: int
     desired: int
-    last_word: str
+    last_event: str
     """What ECS last said about it."""
 
 
@@ -83,13 +117,14 @@ class ScannedService:
     unfinished: Unfinished | None = None
     malformed: tuple[str, ...] = ()
     """The running containers whose image is no reference at all."""
+    dependencies: tuple[Dependency, ...] = ()
 
     def using(self, *roles: Role) -> list[Use]:
         return [use for use in self.uses if use.role in roles]
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
+class ImageView:
     """An image in a repository."""
 
     tags: tuple[str, ...] = ()
@@ -100,10 +135,10 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Stock:
+class RepositoryView:
     """Of one repository, only the images that a service needs or that have a keep-tag."""
 
-    images: Mapping[str, Held] = field(default_factory=dict)
+    images: Mapping[str, ImageView] = field(default_factory=dict)
     tags: Mapping[str, str] = field(default_factory=dict)
     """The digest of each tag that a service names."""
     parents: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -130,24 +165,24 @@ class Gap:
     subject: str
     problem: str
     service: ServiceId | None = None
-    location: Location | None = None
-
-    @property
-    def is_in_aws(self) -> bool:
-        return not isinstance(self.location, tuple)
+    is_essential: bool = True
+    """Whether it is in ECS or ECR. Other registries and dependencies do not make a scan incomplete."""
+    fix: str = "Grant the access, or try again."
 
 
 @dataclass(frozen=True)
 class Fleet:
     services: Sequence[ScannedService] = ()
     loose: Sequence[Use] = ()
-    """What runs in tasks that belong to no active service."""
-    stocks: Mapping[Location, Stock] = field(default_factory=dict)
+    """What is needed apart from any active service, such as by one-off tasks."""
+    repositories: Mapping[Location, RepositoryView] = field(default_factory=dict)
     gaps: Sequence[Gap] = ()
     clusters: Sequence[tuple[str, str, str]] = ()
     """Account, region and name."""
     revisions: Mapping[tuple[str, str, str], Sequence[str]] = field(default_factory=dict)
     """By account, region and family, if they were asked for: the active ones, newest first."""
+    lost: frozenset[Dependency] = frozenset()
+    """The dependencies that no longer exist, if they were looked up."""
 
     def uses(self) -> Iterator[Use]:
         for service in self.services:

@@ -6,10 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from steady_ecs.aws.ecs import PAGE
-from steady_ecs.fleet.model import Fleet, Role, ScannedService, Stock, Use
-from steady_ecs.fleet.repositories import take_stock
-from steady_ecs.fleet.scan import Depth, Scanner
+from steady_ecs.fleet.model import Depth, Fleet, RepositoryView, Role, ScannedService, Use
+from steady_ecs.fleet.repositories import read_repositories
+from steady_ecs.fleet.scan import Scanner
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.keep_tags import keep_tag
 from steady_ecs.model.lifecycle import is_shielded
@@ -17,8 +16,8 @@ from steady_ecs.rollout.keep_tags import keep_images
 
 
 @dataclass(frozen=True)
-class Cover:
-    """How one image of one service stands afterwards."""
+class ImageProtection:
+    """Whether one image of one service is safe from lifecycle rules, and why."""
 
     service: ServiceId
     use: Use
@@ -30,52 +29,60 @@ class Cover:
 @dataclass(frozen=True)
 class Protected:
     fleet: Fleet
-    covers: Sequence[Cover]
+    images: Sequence[ImageProtection]
 
     @property
-    def exposed(self) -> list[Cover]:
-        """What could be protected and is not. Nothing can be done for other registries, or a lost past."""
+    def exposed(self) -> list[ImageProtection]:
+        """The unprotected images, except those of other registries and rollback targets that are already gone."""
         return [
-            cover
-            for cover in self.covers
-            if not cover.protected
-            and cover.use.image.ecr
-            and (cover.digest or cover.use.role is Role.RUNNING)
+            image
+            for image in self.images
+            if not image.protected
+            and image.use.image.ecr
+            and (image.digest or image.use.role is Role.RUNNING)
         ]
 
 
 def protect(scanner: Scanner, clusters: Collection[str] = ()) -> Protected:
-    fleet = take_stock(scanner, scanner.services(clusters, Depth(releases=PAGE)), datetime.now(UTC))
-    covers = scanner.each("services tagged", lambda service: _cover(scanner, fleet, service), fleet.services)
-    return Protected(fleet, [cover for found in covers for cover in found])
+    fleet = read_repositories(
+        scanner, scanner.services(clusters, Depth(history=True, earlier_images=True)), datetime.now(UTC)
+    )
+    images = scanner.each(
+        "services tagged", lambda service: _protect_service(scanner, fleet, service), fleet.services
+    )
+    return Protected(fleet, [image for listed in images for image in listed])
 
 
-def _cover(scanner: Scanner, fleet: Fleet, service: ScannedService) -> list[Cover]:
-    covers: dict[tuple[object, str], Cover] = {}
+def _protect_service(scanner: Scanner, fleet: Fleet, service: ScannedService) -> list[ImageProtection]:
+    images: dict[tuple[object, str], ImageProtection] = {}
     for use in service.using(Role.RUNNING, Role.ROLLBACK):
-        stock = fleet.stocks.get(use.image.location)
-        digests = sorted(stock.needed_by(use)) if stock else []
-        if stock is None or not digests:
-            reason = "its tag no longer exists." if stock else "its repository could not be read."
+        repository = fleet.repositories.get(use.image.location)
+        digests = sorted(repository.needed_by(use)) if repository else []
+        if repository is None or not digests:
+            reason = "its tag no longer exists." if repository else "its repository could not be read."
             reason = reason if use.image.ecr else "it is outside private ECR."
-            covers.setdefault((use.image.location, use.shown), Cover(service.id, use, None, False, reason))
+            images.setdefault(
+                (use.image.location, use.shown), ImageProtection(service.id, use, None, False, reason)
+            )
             continue
         for digest in digests:
-            if (use.image.location, digest) not in covers:
-                covers[use.image.location, digest] = _keep(scanner, service.id, use, stock, digest)
-    return list(covers.values())
+            if (use.image.location, digest) not in images:
+                images[use.image.location, digest] = _keep(scanner, service.id, use, repository, digest)
+    return list(images.values())
 
 
-def _keep(scanner: Scanner, service: ServiceId, use: Use, stock: Stock, digest: str) -> Cover:
+def _keep(
+    scanner: Scanner, service: ServiceId, use: Use, repository: RepositoryView, digest: str
+) -> ImageProtection:
     # A task may report one platform's image, while ECS pulls through the index.
-    indexes = sorted(stock.parents.get(digest, ())) if use.image.digest is None else []
+    indexes = sorted(repository.parents.get(digest, ())) if use.image.digest is None else []
     digest = indexes[0] if indexes else digest
-    held, repository = stock.images.get(digest), use.image.ecr
-    assert repository is not None
-    if held is None or held.archived:
-        return Cover(service, use, None, False, "it is archived." if held else "it was already deleted.")
-    if keep_tag(service, digest) in held.tags and is_shielded(stock.policy):
-        return Cover(service, use, digest, True, "it already had a keep-tag.")
-    aws = scanner.aws_of(service.account, service.region)
-    (found,) = keep_images(aws, service, [(use.image, digest)])
-    return Cover(service, use, digest, found.protected, found.reason)
+    stored = repository.images.get(digest)
+    if stored is None or stored.archived:
+        return ImageProtection(
+            service, use, None, False, "it is archived." if stored else "it was already deleted."
+        )
+    if keep_tag(service, digest) in stored.tags and is_shielded(repository.policy):
+        return ImageProtection(service, use, digest, True, "it already had a keep-tag.")
+    (kept,) = keep_images(scanner.aws_of(service.account, service.region), service, [(use.image, digest)])
+    return ImageProtection(service, use, digest, kept.protected, kept.reason)

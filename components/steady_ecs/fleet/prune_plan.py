@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from steady_ecs.fleet.model import Fleet, Location, Role, ScannedService, Stock, Use
+from steady_ecs.fleet.model import Fleet, Location, RepositoryView, Role, ScannedService, Use
 from steady_ecs.model.identity import ServiceId, family_of
 from steady_ecs.model.image_ref import EcrRepository
 from steady_ecs.model.keep_tags import is_keep_tag, prefix_of, service_prefix
@@ -14,120 +14,136 @@ from steady_ecs.model.names import TEMPLATE_SUFFIX
 
 
 @dataclass(frozen=True)
-class Release:
+class TagRemoval:
     """A keep-tag to remove."""
 
     repository: EcrRepository
     digest: str
     tag: str
-    service: ServiceId
+    service: ServiceId | None
+    """None for a deleted service: its tags hold only a hash of its name."""
     deletes_image: bool
     """The image has no tag but those that the plan removes."""
 
 
 @dataclass(frozen=True)
 class PrunePlan:
-    releases: Sequence[Release] = ()
+    removals: Sequence[TagRemoval] = ()
     revisions: Sequence[str] = ()
     """The ARNs to deregister."""
     foreign_tags: int = 0
-    """How many keep-tags stay because their services were not scanned, or not chosen."""
+    """How many keep-tags stay although they belong to no chosen service."""
 
     @property
     def is_empty(self) -> bool:
-        return not self.releases and not self.revisions
+        return not self.removals and not self.revisions
 
     def confirmed_by(self, later: PrunePlan) -> PrunePlan:
         """What both plans agree on. An image's tags go together or not at all."""
-        before, after = _by_image(self.releases), _by_image(later.releases)
-        releases = [one for image, found in before.items() if found == after.get(image) for one in found]
+        before, after = _by_image(self.removals), _by_image(later.removals)
+        removals = [one for image, tags in before.items() if tags == after.get(image) for one in tags]
         still_old = set(later.revisions)
-        return PrunePlan(releases, [arn for arn in self.revisions if arn in still_old], later.foreign_tags)
+        return PrunePlan(removals, [arn for arn in self.revisions if arn in still_old], later.foreign_tags)
 
 
-def plan_prune(fleet: Fleet, is_chosen: Callable[[ServiceId], bool], keep: int) -> PrunePlan:
-    """All of the fleet says what is needed. Only the chosen services lose tags and revisions."""
+def plan_prune(
+    fleet: Fleet,
+    is_chosen: Callable[[ServiceId], bool],
+    keep: int,
+    may_be_deleted: Callable[[str], bool] = lambda _tag: False,
+) -> PrunePlan:
+    """All of the fleet says what is needed. Only the chosen services lose tags and revisions.
+
+    `may_be_deleted` says of a keep-tag whether its service, if it is not in the fleet, is known to be deleted.
+    """
     assert not fleet.gaps, "a partial scan cannot show that anything is unused"
-    chosen = [service for service in fleet.services if is_chosen(service.id)]
+    chosen = {service_prefix(service.id): service for service in fleet.services if is_chosen(service.id)}
+    existing = {service_prefix(service.id) for service in fleet.services}
     needed, foreign = needed_images(fleet), 0
-    releases: list[Release] = []
-    guessed = {use.image.location for use in fleet.uses() if _is_guess(use)}
-    owners = {service_prefix(service.id): service for service in chosen}
-    for location, stock in fleet.stocks.items():
-        if isinstance(location, EcrRepository):
-            tags = _tags_by_owner(stock, owners)
-            foreign += len(tags.pop(None, {}))
-            spare = {
-                tag: owners[prefix].id
-                for prefix, held in tags.items()
-                if prefix
-                for tag in _spare_tags(owners[prefix], location, stock, held, keep)
-            }
-            releases += _releases(
-                location, stock, spare, needed[location], may_delete=location not in guessed
-            )
-    return PrunePlan(releases, _old_revisions(fleet, chosen), foreign)
+    removals: list[TagRemoval] = []
+    undisclosed = {use.image.location for use in fleet.uses() if _has_unknown_digest(use)}
+    for location, repository in fleet.repositories.items():
+        if not isinstance(location, EcrRepository):
+            continue
+        spare: dict[str, ServiceId | None] = {}
+        for prefix, tags in _tags_by_prefix(repository).items():
+            if service := chosen.get(prefix):
+                spare |= dict.fromkeys(_spare_tags(service, location, repository, tags, keep), service.id)
+                continue
+            for tag, digest in tags.items():
+                if prefix in existing or digest in needed[location] or not may_be_deleted(tag):
+                    foreign += 1
+                else:
+                    spare[tag] = None
+        may_delete = location not in undisclosed
+        removals += _removals(location, repository, spare, needed[location], may_delete=may_delete)
+    return PrunePlan(removals, _old_revisions(fleet, list(chosen.values())), foreign)
 
 
 def needed_images(fleet: Fleet) -> Mapping[Location, set[str]]:
     needed: dict[Location, set[str]] = defaultdict(set)
     for use in fleet.uses():
-        needed[use.image.location] |= _needs(use, fleet.stocks.get(use.image.location, Stock()))
+        needed[use.image.location] |= _needs(
+            use, fleet.repositories.get(use.image.location, RepositoryView())
+        )
     return needed
 
 
-def _needs(use: Use, stock: Stock) -> set[str]:
+def _needs(use: Use, repository: RepositoryView) -> set[str]:
     digests = set(use.digests)
-    if use.image.digest is None and use.tag and use.tag in stock.tags:  # A deployment resolves it again.
-        digests.add(stock.tags[use.tag])
-    return {member for digest in digests for member in stock.lineage(digest)}
+    if use.image.digest is None and use.tag and use.tag in repository.tags:  # A deployment resolves it again.
+        digests.add(repository.tags[use.tag])
+    return {member for digest in digests for member in repository.lineage(digest)}
 
 
-def _is_guess(use: Use) -> bool:
+def _has_unknown_digest(use: Use) -> bool:
     """Whether ECS holds tasks to a digest that it does not reveal."""
     return use.role is not Role.RECENT and not use.digests and not use.floats
 
 
-def _tags_by_owner(stock: Stock, owners: Mapping[str, ScannedService]) -> dict[str | None, dict[str, str]]:
-    """The digest of each keep-tag, under its service's prefix, or under None if that is not an owner."""
-    found: dict[str | None, dict[str, str]] = defaultdict(dict)
-    for digest, image in stock.images.items():
+def _tags_by_prefix(repository: RepositoryView) -> dict[str, dict[str, str]]:
+    """The digest of each keep-tag, under its service's prefix."""
+    tags: dict[str, dict[str, str]] = defaultdict(dict)
+    for digest, image in repository.images.items():
         for tag in filter(is_keep_tag, image.tags):
-            prefix = prefix_of(tag)
-            found[prefix if prefix in owners else None][tag] = digest
-    return found
+            tags[prefix_of(tag)][tag] = digest
+    return tags
 
 
 def _spare_tags(
-    service: ScannedService, location: Location, stock: Stock, held: Mapping[str, str], keep: int
+    service: ScannedService,
+    location: Location,
+    repository: RepositoryView,
+    tags: Mapping[str, str],
+    keep: int,
 ) -> list[str]:
     uses = [use for use in service.uses if use.image.location == location]
-    if service.unfinished or any(map(_is_guess, uses)):
+    if service.unfinished or any(map(_has_unknown_digest, uses)):
         return []
-    own = {digest for use in uses for digest in _needs(use, stock)}
-    spare = [tag for tag, digest in held.items() if digest not in own]
+    own = {digest for use in uses for digest in _needs(use, repository)}
+    spare = [tag for tag, digest in tags.items() if digest not in own]
     if service.using(Role.ROLLBACK):
         return spare
-    # ECS has no history for it, so any of the last few could be what it goes back to.
-    return sorted(spare, key=lambda tag: stock.images[held[tag]].pushed_at or 0, reverse=True)[keep:]
+    # With no rollback target in ECS's history, someone may deploy any of the last few again.
+    return sorted(spare, key=lambda tag: repository.images[tags[tag]].pushed_at or 0, reverse=True)[keep:]
 
 
-def _releases(
-    repository: EcrRepository,
-    stock: Stock,
-    spare: Mapping[str, ServiceId],
+def _removals(
+    location: EcrRepository,
+    repository: RepositoryView,
+    spare: Mapping[str, ServiceId | None],
     needed: set[str],
     *,
     may_delete: bool,
-) -> Iterator[Release]:
-    for digest, image in stock.images.items():
+) -> Iterator[TagRemoval]:
+    for digest, image in repository.images.items():
         going = sorted(tag for tag in image.tags if tag in spare)
         staying = [tag for tag in image.tags if tag not in spare]
-        # A service with no keep-tag of its own may be living off this one.
+        # A service with no keep-tag of its own may depend on this one.
         if (digest in needed and not any(map(is_keep_tag, staying))) or not (staying or may_delete):
             staying, going = staying + going[:1], going[1:]
         for tag in going:
-            yield Release(repository, digest, tag, spare[tag], deletes_image=not staying)
+            yield TagRemoval(location, digest, tag, spare[tag], deletes_image=not staying)
 
 
 def _old_revisions(fleet: Fleet, chosen: Sequence[ScannedService]) -> list[str]:
@@ -140,8 +156,8 @@ def _old_revisions(fleet: Fleet, chosen: Sequence[ScannedService]) -> list[str]:
     return [arn for key in sorted(families) for arn in fleet.revisions.get(key, ())[::-1] if arn not in used]
 
 
-def _by_image(releases: Sequence[Release]) -> dict[tuple[EcrRepository, str], list[Release]]:
-    found = defaultdict(list)
-    for release in releases:
-        found[release.repository, release.digest].append(release)
-    return found
+def _by_image(removals: Sequence[TagRemoval]) -> dict[tuple[EcrRepository, str], list[TagRemoval]]:
+    tags = defaultdict(list)
+    for removal in removals:
+        tags[removal.repository, removal.digest].append(removal)
+    return tags

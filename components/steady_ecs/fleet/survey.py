@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from steady_ecs.errors import NotFoundError
-from steady_ecs.fleet.model import Role, ScannedService, Unfinished, Use
+from steady_ecs.fleet.model import Dependency, Kind, Role, ScannedService, Unfinished, Use
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.log_options import creates_log_group
 from steady_ecs.model.revision import Revision, floats, image_if_valid, tagged_image
 from steady_ecs.model.service import Deployment, ServiceView
+from steady_ecs.pipeline.history import Release
 from steady_ecs.rollout.state import built_in_waiting
 from steady_ecs.rollout.verification import digests_by_container
 
@@ -18,22 +20,22 @@ Task = Mapping[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """A revision, reduced to its images."""
+    """A revision, reduced to what its tasks need."""
 
     active: bool
     uses: tuple[Use, ...]
     malformed: tuple[str, ...]
+    dependencies: tuple[Dependency, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
-    """A deployment in ECS's history, with the digests that ECS held it to."""
+@dataclass(frozen=True)
+class Past:
+    """What a scan takes from a service's history."""
 
-    deployment: str
-    revision: str
-    succeeded: bool
-    images: Mapping[str, tuple[str, str | None]]
-    """By container: the reference and its digest."""
+    digests: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By deployment and container: what ECS holds the tasks to."""
+    releases: Sequence[tuple[Role, Release]] = ()
+    """The releases that the service may need again."""
 
 
 def outline_of(revision: Revision) -> Outline:
@@ -57,7 +59,33 @@ def outline_of(revision: Revision) -> Outline:
                 credentials=(container.get("repositoryCredentials") or {}).get("credentialsParameter"),
             )
         )
-    return Outline(revision.active, tuple(uses), tuple(malformed))
+    return Outline(revision.active, tuple(uses), tuple(malformed), tuple(_dependencies(revision)))
+
+
+def _dependencies(revision: Revision) -> Iterator[Dependency]:
+    if not revision.released or not revision.arn.startswith("arn:"):
+        return
+    region, account = revision.arn.split(":")[3:5]
+    for key in ("executionRoleArn", "taskRoleArn"):
+        if role := short_name(revision.definition.get(key) or ""):
+            yield Dependency(Kind.ROLE, role, account, None, f"role {role}")
+    for name, container in revision.released.items():
+        log = container.get("logConfiguration") or {}
+        options = log.get("options") or {}
+        group = options.get("awslogs-group")
+        if log.get("logDriver") == "awslogs" and group and not creates_log_group(options):
+            where = options.get("awslogs-region", region)
+            yield Dependency(Kind.LOG_GROUP, group, account, where, f"log group {group}", name)
+        secrets = [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]
+        login = (container.get("repositoryCredentials") or {}).get("credentialsParameter", "")
+        if login.startswith("arn:"):
+            secrets.append({"valueFrom": login})
+        for secret in secrets:
+            source = ":".join(secret["valueFrom"].split(":")[:7])  # Without a JSON key, stage or version.
+            # A bare word is not shown: the usual mistake is to give the secret's value.
+            is_name = source.startswith(("arn:", "/"))
+            shown = f"secret {source}" if is_name else f"the parameter for {secret['name']}"
+            yield Dependency(Kind.SECRET, source, account, region, shown, name)
 
 
 def slim_task(task: Task) -> Task:
@@ -70,15 +98,14 @@ def slim_task(task: Task) -> Task:
 
 
 def uses_in(
-    outline: Outline, role: Role, tasks: Sequence[Task] = (), record: Record | None = None
+    outline: Outline, role: Role, tasks: Sequence[Task] = (), recorded: Mapping[str, str] | None = None
 ) -> list[Use]:
     """A reference's own digest counts first, then what its tasks report, then what ECS recorded."""
     reported = digests_by_container(tasks)
-    recorded = {name: digest for name, (_, digest) in (record.images if record else {}).items() if digest}
     uses = []
     for use in outline.uses:
         known = use.digests or reported.get(use.container, frozenset())
-        if not known and use.container in recorded and not use.floats:
+        if not known and recorded and use.container in recorded and not use.floats:
             known = frozenset({recorded[use.container]})
         uses.append(replace(use, role=role, digests=known))
     return uses
@@ -87,30 +114,28 @@ def uses_in(
 def survey(
     service: ServiceView,
     tasks: Sequence[Task],
-    history: Sequence[Record],
+    past: Past,
     read: Callable[[str], Outline],
-    *,
-    recent: Sequence[str] = (),
-    keep: int = 0,
+    recent: Sequence[str],
 ) -> ScannedService:
-    """`history` is newest first. `recent` revisions and the last `keep` releases count as needed too."""
-    records = {record.deployment: record for record in history}
-    live = [found for found in service.deployments if found.is_primary or _has_tasks(found)]
-    uses, revisions = [], {found.revision for found in live}
+    """`recent` are revisions that count as needed, whether or not they ever ran."""
+    live = [one for one in service.deployments if one.is_primary or _has_tasks(one)]
+    uses, revisions = [], {one.revision for one in live}
     for deployment in live:
         own = [task for task in tasks if deployment.started(task)]
-        uses += uses_in(read(deployment.revision), Role.RUNNING, own, records.get(deployment.id))
+        uses += uses_in(read(deployment.revision), Role.RUNNING, own, past.digests.get(deployment.id))
     strays = [task for task in tasks if not any(deployment.started(task) for deployment in live)]
     uses += uses_of_tasks(strays, read)
     revisions |= {task["taskDefinitionArn"] for task in strays}
-    releases = [record for record in history if record.succeeded]
-    earlier = [(Role.ROLLBACK, record) for record in _rollback_targets(service, releases)]
-    for role, record in [*earlier, *((Role.RECENT, record) for record in releases[:keep])]:
-        uses += uses_in(_past_outline(record, read), role, record=record)
-        revisions.add(record.revision)
+    for role, release in past.releases:
+        uses += uses_in(outline_of(release.revision), role, recorded=release.digests)
+        revisions.add(release.revision.arn)
     for revision in recent:
         uses += uses_in(read(revision), Role.RECENT)
-    primary = service.primary
+    primary, where = service.primary, (service.id.account, service.id.region)
+    groups = [
+        Dependency(Kind.TARGET_GROUP, arn, *where, f"target group {arn}") for arn in service.target_groups
+    ]
     return ScannedService(
         service.id,
         primary.revision if primary else None,
@@ -122,20 +147,13 @@ def survey(
         lacks=_missing_safeguard(service),
         unfinished=_unfinished(service),
         malformed=read(primary.revision).malformed if primary else (),
+        dependencies=(*(read(primary.revision).dependencies if primary else ()), *groups),
     )
 
 
 def uses_of_tasks(tasks: Iterable[Task], read: Callable[[str], Outline]) -> list[Use]:
-    found = (use for task in tasks for use in uses_in(read(task["taskDefinitionArn"]), Role.RUNNING, [task]))
-    return list(dict.fromkeys(found))
-
-
-def _past_outline(record: Record, read: Callable[[str], Outline]) -> Outline:
-    try:
-        return read(record.revision)
-    except NotFoundError:  # The history outlasts a deleted revision.
-        containers = [{"name": name, "image": image} for name, (image, _) in record.images.items()]
-        return outline_of(Revision(record.revision, {"containerDefinitions": containers}, active=False))
+    uses = (use for task in tasks for use in uses_in(read(task["taskDefinitionArn"]), Role.RUNNING, [task]))
+    return list(dict.fromkeys(uses))
 
 
 def _has_tasks(deployment: Deployment) -> bool:
@@ -143,25 +161,8 @@ def _has_tasks(deployment: Deployment) -> bool:
     return is_starting or deployment.running + deployment.pending > 0
 
 
-def _rollback_targets(service: ServiceView, releases: Sequence[Record]) -> list[Record]:
-    """The release before the present one and, for each container, the last one with another image."""
-    primary = service.primary
-    targets = [record for record in releases if primary is None or record.deployment != primary.id][:1]
-    for name, image in releases[0].images.items() if releases else ():
-        same = [_same_image(record.images.get(name, image), image) for record in releases]
-        # A second rollback skips what the first one left, and goes to before this image first ran.
-        first_ran = len(same) - same[::-1].index(True)
-        others = [record for record, is_same in zip(releases, same, strict=True) if not is_same]
-        targets += [record for record in (*others[:1], *releases[first_ran:][:1]) if record not in targets]
-    return targets
-
-
-def _same_image(one: tuple[str, str | None], other: tuple[str, str | None]) -> bool:
-    return one[1] == other[1] if one[1] and other[1] else one[0] == other[0]
-
-
 def _missing_safeguard(service: ServiceView) -> str | None:
-    is_classic = any(found.get("loadBalancerName") for found in service.described.get("loadBalancers", []))
+    is_classic = any(one.get("loadBalancerName") for one in service.described.get("loadBalancers", []))
     if is_classic or not service.is_rolling or service.rolls_back_by_itself:
         return None
     return (
@@ -171,14 +172,14 @@ def _missing_safeguard(service: ServiceView) -> str | None:
 
 def _unfinished(service: ServiceView) -> Unfinished | None:
     if service.controller == "ECS":
-        waiting = [found for found in service.deployments if found.is_primary and found.state != "COMPLETED"]
+        waiting = [one for one in service.deployments if one.is_primary and one.state != "COMPLETED"]
     else:
-        waiting = [found for found in service.deployments if found.running < found.desired]
+        waiting = [one for one in service.deployments if one.running < one.desired]
     if not waiting:
         return None
     deployment = waiting[0]
-    began = max(found.created_at for found in service.deployments)
-    # A rollback, like a task set that lost a task, is much younger than its deployment.
+    began = max(one.created_at for one in service.deployments)
+    # ECS reuses an old deployment for a rollback, and a task set outlives its tasks: count from the last update.
     is_revived = deployment.mentions_rollback or "rolloutState" not in deployment.described
     events = service.events_since(began)
     failed = deployment.state == "FAILED"

@@ -19,7 +19,7 @@ from steady_ecs.model import earlier_releases
 from steady_ecs.model.diff import differences
 from steady_ecs.model.earlier_releases import DeploymentRecord
 from steady_ecs.model.identity import ServiceId, family_of, short_name
-from steady_ecs.model.names import BUILT_ON_TAG, ROLLBACK_TAG
+from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, ROLLBACK_TAG
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Definition, Revision, image_if_valid
 from steady_ecs.model.service import ServiceView
@@ -73,7 +73,7 @@ def rollback_targets(
     rollback has left or jumped over. Without `owners`, the pipeline owns every image and nothing else.
     `history` is newest first, and is read only as far as the targets are taken.
     """
-    if owners is not None and not any(owner.involves_pipeline for owner in owners.values()):
+    if not has_pipeline(owners):
         return
     today = present.revision
     current = restored(today, today, present.digests, owners)
@@ -93,10 +93,16 @@ def rollback_targets(
             returned_to = definition if release.rolled_back_from else None
 
 
+def has_pipeline(owners: Mapping[str, Ownership] | None) -> bool:
+    """Whether there is anything for `rollback` to restore."""
+    return owners is None or any(owner.involves_pipeline for owner in owners.values())
+
+
 def releases(ecs: Ecs, service: ServiceView) -> Iterator[Release]:
     """Newest first, of the last hundred. Each costs a call when it is reached, so take only what is needed.
 
-    Templates and placeholders are left out. A service of another deployment controller has no history.
+    Templates, placeholders and releases that a later revision marks as failed are left out. A service of another
+    deployment controller has no history.
     """
     records = describe_records(ecs, own_deployments(ecs, service, "SUCCESSFUL"))
     return releases_in(records, service.id, functools.cache(ecs.revision))
@@ -124,38 +130,46 @@ def releases_in(
 ) -> Iterator[Release]:
     """The releases among a service's successful deployments, then those from before it was replaced."""
     carried: Sequence[DeploymentRecord] = ()
+    failed: set[str | None] = set()
     count = 0
     # One revision can be deployed several times in a row.
     runs = (list(run) for _, run in itertools.groupby(records, lambda record: record.revision))
     for run, earlier in itertools.pairwise(itertools.chain(runs, [[]])):
         count += len(run)
-        for release in filter(None, (release_of(read, record) for record in run)):
-            carried = earlier_releases.from_tags(release.revision.tags, service) or carried
-            built_on = release.revision.tags.get(BUILT_ON_TAG)
-            before = release_of(read, earlier[0]) if built_on and earlier else None
+        revision = release_of(read, run[0]).revision
+        carried = earlier_releases.from_tags(revision.tags, service) or carried
+        if _can_run(revision) and revision.name not in failed:
+            built_on = revision.tags.get(BUILT_ON_TAG)
+            before = release_of(read, earlier[0]).revision.tags if built_on and earlier else {}
             # Other deploy tools copy a revision's tags, and with them its note and its mark as a rollback.
-            is_copy = before is not None and before.revision.tags.get(BUILT_ON_TAG) == built_on
-            yield _without_our_tags(release) if is_copy else release
-    if count < PAGE:  # Otherwise releases are missing between the two lists.
-        yield from map(_without_our_tags, filter(None, (release_of(read, record) for record in carried)))
+            is_copy = built_on and before.get(BUILT_ON_TAG) == built_on
+            for release in (release_of(read, record) for record in run):
+                yield _without_our_tags(release) if is_copy else release
+        failed.add(revision.tags.get(FAILED_TAG))
+    for record in carried if count < PAGE else ():  # After a full page, releases in between are missing.
+        release = release_of(read, record)
+        if _can_run(release.revision):
+            yield _without_our_tags(release)
 
 
-def release_of(read: Callable[[str], Revision], record: DeploymentRecord) -> Release | None:
-    """None for a template or a placeholder."""
+def release_of(read: Callable[[str], Revision], record: DeploymentRecord) -> Release:
+    """What a deployment ran. That may be a template or a placeholder."""
     try:
         revision, deleted = read(record.revision), False
     except NotFoundError:
         containers = [{"name": name, "image": image} for name, image in record.images.items()]
         definition = {"family": family_of(record.revision), "containerDefinitions": containers}
         revision, deleted = Revision(record.revision, definition, active=False), True
-    if not revision.is_release or not revision.containers:
-        return None
     digests = {}
     for name, container in revision.containers.items():
         image = image_if_valid(container)
         if digest := (image and image.digest) or record.digests.get(name):
             digests[name] = digest
     return Release(revision, record.deployment, record.finished_at, digests, deleted)
+
+
+def _can_run(revision: Revision) -> bool:
+    return revision.is_release and bool(revision.containers)
 
 
 def _without_our_tags(release: Release) -> Release:
@@ -213,24 +227,37 @@ class FailedDeployment:
 def last_failed_deployment(ecs: Ecs, service: ServiceView) -> FailedDeployment | None:
     """The service's last deployment, if it failed or was stopped. One that only undoes it does not count."""
     records = own_deployments(ecs, service)
-    if records and records[0]["status"] not in _NOT_FAILED:
-        failed, rolled_back = records[0], records[0]["status"] == "ROLLBACK_SUCCESSFUL"
-    elif _undoes_a_failure(ecs, records):
-        failed, rolled_back = records[1], records[0]["status"] == "SUCCESSFUL"
-    else:
+    if not records:
         return None
-    reason = failed.get("statusReason", "")
-    return FailedDeployment(revision_of_record(ecs, failed), failed["status"], reason, rolled_back)
+    newest, has_landed = records[0], records[0]["status"] == "SUCCESSFUL"
+    if newest["status"] not in _NOT_FAILED:
+        return _failure(ecs, newest, rolled_back=newest["status"] == "ROLLBACK_SUCCESSFUL")
+    if len(records) < 2 or records[1]["status"] in ("PENDING", "IN_PROGRESS", "ROLLBACK_SUCCESSFUL"):
+        return None
+    if records[1]["status"] != "SUCCESSFUL":
+        return (
+            _failure(ecs, records[1], rolled_back=has_landed) if _restores_last_good(ecs, records) else None
+        )
+    described = list(describe_records(ecs, records[:2]))
+    if len(described) == 2:
+        latest, previous = release_of(ecs.revision, described[0]).revision, described[1].revision
+        if latest.tags.get(FAILED_TAG) == latest.tags.get(ROLLBACK_TAG) == short_name(previous):
+            reason = "it failed after ECS had completed it."
+            return FailedDeployment(previous, "FAILED", reason, has_landed and latest.is_release)
+    return None
 
 
-def _undoes_a_failure(ecs: Ecs, records: Sequence[Listed]) -> bool:
-    """Whether the newest deployment puts the old release back after a failure. ECS lists it like any other."""
-    if len(records) < 2 or records[1]["status"] in (*_NOT_FAILED, "ROLLBACK_SUCCESSFUL"):
-        return False
+def _failure(ecs: Ecs, record: Listed, *, rolled_back: bool) -> FailedDeployment:
+    reason = record.get("statusReason", "")
+    return FailedDeployment(revision_of_record(ecs, record), record["status"], reason, rolled_back)
+
+
+def _restores_last_good(ecs: Ecs, records: Sequence[Listed]) -> bool:
+    """Whether the newest deployment runs the last successful release again. ECS lists it like any other."""
     before = [record for record in records[2:] if record["status"] == "SUCCESSFUL"][:1]
     described = describe_records(ecs, [records[0], *before]) if before else ()
-    pair = [release for record in described if (release := release_of(ecs.revision, record))]
-    if len(pair) < 2:
+    pair = [release_of(ecs.revision, record) for record in described]
+    if len(pair) < 2 or not all(_can_run(release.revision) for release in pair):
         return False
     latest, earlier = pair
     # ECS records a tag's digest only once a task has started.

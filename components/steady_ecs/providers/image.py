@@ -1,15 +1,27 @@
-"""Resolves a tag to a digest. It does so in `check`, so that previews and policies see the digest."""
+"""Resolves a tag to a digest, in `check`, so that previews and policies see it.
+
+For a `TaskDefinition` or an `Image` it also holds a keep-tag on that digest.
+"""
 
 from __future__ import annotations
 
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 from pulumi.output import UNKNOWN
 
+from steady_ecs.aws.session import Aws
+from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.image_ref import EcrRepository, parse_reference
+from steady_ecs.model.keep_tags import former_owner, resource_owner
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, differ, is_known, only, say
+from steady_ecs.rollout.keep_tags import hand_over, keep_images
 from steady_ecs.text import printable
 from steady_ecs.up.pins import Pin, choose
 
@@ -38,10 +50,73 @@ class ImageProvider(Provider):
         before, after = _olds.get("digest"), _news.get("digest")
         if before and after and is_known(after) and before != after and not differ(_olds, _news, "reference"):
             say(printable(f"{_news['path']}: the tag has moved from {before} to {after}"))
-        return DiffResult(changes=differ(_olds, _news, *_OUTPUTS))
+        is_kept = "kept_by" in _olds
+        return DiffResult(changes=differ(_olds, _news, *_OUTPUTS) or is_kept != bool(_to_keep(_news)))
 
     def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("image", only(props, *_OUTPUTS))
+        return CreateResult("image", only(props, *_OUTPUTS) | _keep(props, {}))
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(only(_news, *_OUTPUTS))
+        outputs = only(_news, *_OUTPUTS) | _keep(_news, _olds)
+        if _kept(_olds) != _kept(outputs):
+            _stop_keeping(_olds | only(_news, "connection"))
+        return UpdateResult(outputs)
+
+    def delete(self, _id: str, _props: dict[str, Any]) -> None:
+        _stop_keeping(_props)
+
+
+def _to_keep(inputs: dict[str, Any]) -> EcrRepository | None:
+    """The repository in which this resource keeps its digest. A service's images are kept by its rollout."""
+    has_digest = inputs.get("digest") and is_known(inputs["digest"], inputs["reference"])
+    return parse_reference(inputs["reference"]).ecr if inputs.get("keep") and has_digest else None
+
+
+def _kept(outputs: dict[str, Any]) -> tuple[EcrRepository | None, str] | None:
+    return (parse_reference(outputs["reference"]).ecr, outputs["digest"]) if "kept_by" in outputs else None
+
+
+def _keep(inputs: dict[str, Any], olds: dict[str, Any]) -> dict[str, Any]:
+    """Puts the keep-tag on, and returns the outputs that are needed to take it off. A failure is a warning."""
+    repository = _to_keep(inputs)
+    if repository is None:
+        return {}
+    with _warning(f"{inputs['path']} has no keep-tag."):
+        aws = _aws(inputs, repository.region)
+        # A random id, because a URN changes with an alias and repeats in another organisation's stack.
+        owner = olds.get("kept_by") or {
+            "account": aws.account,
+            "region": aws.region,
+            "resource_id": uuid.uuid4().hex,
+        }
+        image = parse_reference(inputs["reference"])
+        (protection,) = keep_images(aws, resource_owner(**owner), [(image, inputs["digest"])])
+        if not protection.protected:
+            say(printable(f"warning: {inputs['path']} is not protected from removal: {protection.reason}"))
+        return {"kept_by": owner, "connection": inputs["connection"]}
+    return {}
+
+
+def _stop_keeping(outputs: dict[str, Any]) -> None:
+    """Leaves the image to `prune --deleted-services`, which first checks that no service or task still runs it."""
+    if owner := outputs.get("kept_by"):
+        with _warning(f"the keep-tag on {outputs['digest']} stays until you remove it."):
+            aws, heir = _aws(outputs, owner["region"]), former_owner(owner["account"], owner["region"])
+            hand_over(
+                aws, parse_reference(outputs["reference"]), outputs["digest"], resource_owner(**owner), heir
+            )
+
+
+def _aws(props: dict[str, Any], default_region: str) -> Aws:
+    """An `Image` has no region of its own, so it takes its repository's."""
+    record = json.loads(props["connection"])
+    connection = json.dumps(record | {"region": record["region"] or default_region})
+    return run.context_of({"connection": connection}, writing=True).aws
+
+
+@contextmanager
+def _warning(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except SteadyEcsError as error:
+        say(printable(f"warning: {consequence} {error}"))

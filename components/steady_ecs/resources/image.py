@@ -21,6 +21,8 @@ class ImageArgs(TypedDict, total=False):
     """Write `repo:tag@sha256:...`. Default: `repo@sha256:...`."""
     platform: Input[str]
     """Refuse an image that lacks this platform, such as "linux/arm64". Default: any."""
+    keep_images: bool
+    """Put a keep-tag on the image if it is in ECR, so that lifecycle rules spare it. Default: True."""
     registry_login: RegistryLoginArgs
     """Default: Docker's configuration, or the AWS identity for ECR."""
 
@@ -46,6 +48,7 @@ class Image(pulumi.ComponentResource):
         inputs = {
             **declaration(image, args, container="image"),
             "path": f"{resource_name}: image",
+            "keep": args.get("keep_images", True),
             "platform": args.get("platform"),
             # ECR is called in the image's own region, so an image needs none from the provider.
             "connection": account_of(self).connection_in(None),

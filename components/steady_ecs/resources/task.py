@@ -245,6 +245,7 @@ class Task:
             "credentials": args.get("repository_credentials"),
             "connection": account.connection,
             "owner": template_of.owner if template_of else None,
+            "keep": None if template_of else self.args.get("keep_images", True),
         }
         options = pulumi.ResourceOptions(
             parent=self._parent, depends_on=[template_of.last_run] if template_of else []

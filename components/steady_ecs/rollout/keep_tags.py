@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from steady_ecs.aws.ecr import Ecr
 from steady_ecs.aws.session import Aws
-from steady_ecs.errors import ImageNotFoundError, SteadyEcsError
+from steady_ecs.errors import ImageNotFoundError, RemoteError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import EcrRepository, Reference
 from steady_ecs.model.keep_tags import keep_tag
@@ -45,15 +46,26 @@ def keep_images(aws: Aws, service: ServiceId, images: Iterable[tuple[Reference, 
     return protections
 
 
+def hand_over(aws: Aws, image: Reference, digest: str, owner: ServiceId, heir: ServiceId) -> None:
+    """Replace one owner's keep-tag with another's. The new tag is added first, so the image is never deleted."""
+    assert image.ecr is not None
+    ecr, tag = Ecr(aws, image.ecr), keep_tag(owner, digest)
+    with suppress(ImageNotFoundError):
+        if manifest := ecr.manifest(tag):
+            ecr.add_tag(manifest, keep_tag(heir, digest))
+            for reason in ecr.remove_tags([tag]).values():
+                raise RemoteError(f"ECR kept {tag}: {reason}")
+
+
 def _add_tags(ecr: Ecr, tags: Mapping[str, str]) -> dict[str, SteadyEcsError]:
     """Returns, by digest, why an image has no keep-tag."""
     try:
-        found = ecr.manifests([*tags, *tags.values()])
+        manifests = ecr.manifests([*tags, *tags.values()])
     except SteadyEcsError as error:
         return dict.fromkeys(tags, error)
     failures: dict[str, SteadyEcsError] = {}
     for digest, tag in tags.items():
-        manifest, holder = found.get(digest), found.get(tag)
+        manifest, holder = manifests.get(digest), manifests.get(tag)
         if not isinstance(manifest, Manifest):
             failures[digest] = manifest or ImageNotFoundError("the image is no longer in its repository.")
         elif not isinstance(holder, Manifest) or holder.digest != digest:
