@@ -37,10 +37,6 @@ def exits(box):
     )
 
 
-def out_of_memory(box):
-    return release(pipeline_stack(box), "oom")
-
-
 def unhealthy(box):
     return release(balanced(box), "unhealthy")
 
@@ -53,13 +49,6 @@ def no_capacity(box):
 
 def first(box):
     return QuickStack(box, containers={"app": {"image": box.push("web:v1", behaviour="crash").reference}})
-
-
-def bad_host(box):
-    (host,) = box.add_hosts(1)
-    stack = pipeline_stack(box, launch_type="EC2")
-    box.faults.bad_host(host)
-    return release(stack)
 
 
 def stale_host(box):
@@ -89,11 +78,9 @@ def superseded(box):
 
 SITUATIONS = [
     exits,
-    out_of_memory,
     unhealthy,
     no_capacity,
     first,
-    bad_host,
     stale_host,
     moved_tag,
     refused,

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
@@ -13,6 +14,7 @@ from steady_ecs.rollout.diagnose import ADVICE, Evidence, describe_obstacle, dia
 from steady_ecs.rollout.failures import Cause, obstacle, task_failure
 from tests.rollout.stop_reasons import EVENTS, PULL, STOPS
 from tests.support.definitions import quick
+from tests.support.quick_stack import pipeline_stack
 
 CONTAINERS = {"app": {}, "proxy": {"essential": True}, "init": {"essential": False}}
 EXITED = ("Essential container in task exited", "EssentialContainerExited")
@@ -116,6 +118,44 @@ def test_a_crash_is_reported_before_any_number_of_tasks_that_found_no_host():
     crashed = stopped(*EXITED, [{"name": "app", "exitCode": 1}])
     assert diagnose(Evidence([unplaced, crashed, unplaced])).cause is Cause.EXITED
     assert diagnose(Evidence([unplaced])).cause is Cause.NO_CAPACITY
+
+
+def test_failures_on_one_host_name_it():
+    on_one, on_other = (replace(stopped(*EXITED), host=f"arn/{host}") for host in "ab")
+    found = diagnose(Evidence([on_one, on_one], instances={"arn/a": "i-1"}))
+    assert "every failure was on instance i-1" in found.summary
+    assert "drain it" in found.advice
+    assert "instance" not in diagnose(Evidence([on_one, on_other])).summary
+
+
+def test_an_optional_container_that_died_earlier_does_not_explain_a_later_stop():
+    containers = [{"name": "init", "reason": "OutOfMemoryError: Container killed"}, {"name": "app"}]
+    unhealthy = stopped(
+        "Task failed ELB health checks in (target-group x)", "ServiceSchedulerInitiated", containers
+    )
+    assert unhealthy.cause is Cause.UNHEALTHY_TARGET
+    assert stopped("Something new", "ServiceSchedulerInitiated", containers) is None
+
+
+def release(stack, behaviour="healthy"):
+    stack.container().update(
+        image=stack.box.push("web:v2", behaviour=behaviour).reference, image_mode="follow"
+    )
+    return stack
+
+
+def test_a_crash_beside_guarddutys_failed_pull_is_reported_as_a_crash(box):
+    stack = release(pipeline_stack(box), "crash")
+    box.faults.guardduty()
+    found = stack.up(fails=True).outcome.diagnosis
+    assert (found.cause, found.summary) == (Cause.EXITED, "container app exited with code 1 (2 tasks failed)")
+
+
+def test_one_denied_pull_on_ec2_does_not_undo_a_release(box):
+    box.add_hosts(2)
+    stack = release(pipeline_stack(box, launch_type="EC2"))
+    box.faults.deny_pulls("web", times=1)
+    assert "an image could not be pulled" in stack.up().output
 
 
 def test_every_cause_has_advice():

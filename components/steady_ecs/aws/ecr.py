@@ -44,7 +44,7 @@ class Ecr:
         return answer
 
     def manifests(self, versions: Iterable[str]) -> dict[str, Manifest | SteadyEcsError]:
-        """By tag or digest, a hundred to a call. Absent ones are left out; unreadable ones give an error."""
+        """The manifests of these tags or digests. An absent one is left out, and an unreadable one is an error."""
         found: dict[str, Manifest | SteadyEcsError] = {}
         for batch in batches(list(dict.fromkeys(versions)), _BATCH):
             wanted = {"imageIds": list(map(_image_id, batch)), "acceptedMediaTypes": list(MEDIA_TYPES)}
@@ -76,7 +76,7 @@ class Ecr:
             query["nextToken"] = page["nextToken"]
 
     def describe(self, digests: Iterable[str]) -> list[StoredImage]:
-        """These images, all of which must exist."""
+        """The tags and push times of these images, all of which must exist."""
         found: list[StoredImage] = []
         for batch in batches(list(dict.fromkeys(digests)), _BATCH):
             reply = self._call("describe images in", "describe_images", imageIds=list(map(_image_id, batch)))
@@ -115,7 +115,7 @@ class Ecr:
         return parse_policy(text, path=f"lifecycle policy of {self._repository.arn}")
 
     def add_tag(self, manifest: Manifest, tag: str) -> None:
-        """Send the manifest back byte for byte. Naming its digest makes ECR refuse anything else."""
+        """Tag an image by putting its manifest again. The digest is sent too, so that no new image can result."""
         media_type = {"imageManifestMediaType": manifest.media_type} if manifest.media_type else {}
         try:
             self._call(
@@ -135,7 +135,7 @@ class Ecr:
                 raise
 
     def remove_tags(self, tags: Iterable[str]) -> dict[str, str]:
-        """ECR DELETES an image when its last tag goes. Returns the tags that stayed, each with the reason."""
+        """Remove tags, and return those that ECR kept, with why. ECR DELETES an image when its last tag goes."""
         refused: dict[str, str] = {}
         for batch in batches(list(dict.fromkeys(tags)), _BATCH):
             reply = self._call(

@@ -42,7 +42,7 @@ class Ecs:
             token = {"nextToken": page["nextToken"]}
 
     def service(self, cluster: str, name: str) -> ServiceView | None:
-        """None only when ECS says that there is no such service. A deleted one may still be returned."""
+        """The service, or None if ECS says that there is none. One deleted lately is still returned."""
         return next(iter(self.services(cluster, [name])), None)
 
     def services(self, cluster: str, names: Sequence[str]) -> list[ServiceView]:
@@ -66,7 +66,7 @@ class Ecs:
     def update_service(
         self, service: ServiceId, *, before_retry: Callable[[], None] | None = None, **changes: Any
     ) -> ServiceView:
-        """`before_retry` runs just before each further attempt, and may raise to call the update off."""
+        """Change a service. `before_retry` runs just before each further attempt, and may raise to call it off."""
         where = {"cluster": service.cluster, "service": service.name}
         reply = self.call(
             f"update service {service}", "update_service", before_retry=before_retry, **where, **changes
@@ -74,7 +74,7 @@ class Ecs:
         return ServiceView(reply["service"])
 
     def revision(self, name_or_arn: str) -> Revision:
-        """A bare family gives its newest active revision, which need not be the one that runs."""
+        """Read a task definition. A bare family gives its newest active revision, which may not be running."""
         name = short_name(name_or_arn)
         try:
             reply = self.call(
@@ -97,7 +97,7 @@ class Ecs:
             return None
 
     def active_revisions(self, family: str) -> Iterator[str]:
-        """ARNs, newest first."""
+        """The ARNs of a family's active revisions, newest first."""
         purpose = f"list the revisions of {family}"
         return self.pages(
             purpose, "list_task_definitions", "taskDefinitionArns", familyPrefix=family, sort="DESC"
@@ -155,7 +155,7 @@ class Ecs:
         return sorted(reply["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True)
 
     def service_revisions(self, arns: Sequence[str]) -> list[Mapping[str, Any]]:
-        """Those that ECS can still describe: a deleted service takes its revisions with it."""
+        """Describe service revisions. Those of a deleted service cannot be read, and are left out."""
         # ECS refuses a call that spans services, and answers a repeated ARN with a server error.
         by_service: dict[str, list[str]] = defaultdict(list)
         for arn in dict.fromkeys(arns):
@@ -195,7 +195,7 @@ class Ecs:
 
     def _revision(self, reply: Mapping[str, Any]) -> Revision:
         described = reply["taskDefinition"]
-        # Keep what Register accepts: a list of read-only fields to strip would go stale.
+        # Keep the fields that RegisterTaskDefinition accepts. Our own list of read-only fields would go stale.
         accepted = (
             self.aws.client("ecs").meta.service_model.operation_model("RegisterTaskDefinition").input_shape
         )

@@ -20,7 +20,7 @@ class ContainerLog:
         """Without a prefix, the stream's name cannot be worked out."""
         self._aws = aws.retrying_at_most(5)  # A log is not worth holding up a report.
         self._region = options.get("awslogs-region")
-        self._stream = {
+        self._stream: dict[str, Any] = {
             "logGroupName": options.get("awslogs-group"),
             "logStreamName": f"{prefix}/{container['name']}/{task_id}",
         }

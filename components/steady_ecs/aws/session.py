@@ -123,7 +123,7 @@ class Aws:
             read_timeout=30,
             max_pool_connections=64,
         )
-        client = self._session.create_client(
+        client: Any = self._session.create_client(
             service, region_name=region, endpoint_url=self._endpoints.get(service), config=config
         )
         events, name = client.meta.events, client.meta.service_model.service_id.hyphenize()

@@ -20,7 +20,7 @@ _THREADS = 8
 
 
 class RememberingEcs(Ecs):
-    """Reads each revision once. Not for writers: whether a revision is still active is remembered too."""
+    """Caches task definitions, for previews. Their status is cached too, so a rollout must not use this."""
 
     def __init__(self, aws: Aws) -> None:
         super().__init__(aws)
@@ -52,7 +52,7 @@ class ReadAhead:
 
 
 def _warm_caches(context: Context, family: str) -> None:
-    """The template, and the tags that it follows. A wrong guess only costs a call."""
+    """Read the last template and resolve its followed ECR tags, which the preview will probably ask for."""
     with suppress(SteadyEcsError):
         template = context.ecs.revision(family + TEMPLATE_SUFFIX)
         for name, owner in ownership_of(template).items():

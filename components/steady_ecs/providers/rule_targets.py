@@ -1,7 +1,7 @@
-"""The code owns which target groups a rule forwards to, and ECS owns their weights.
+"""Sets the target groups that a listener rule forwards to, and leaves their weights to ECS.
 
-Pulumi ignores the rule's actions as a whole, so a service that turns to blue/green would never get its
-alternate group into the rule.
+ECS changes the weights in each blue/green deployment, so Pulumi must ignore the rule's actions as a whole.
+Without this, a service that turns to blue/green would never get its alternate group into the rule.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ def _write(props: dict[str, Any]) -> dict[str, Any]:
 def _retarget(action: dict[str, Any], groups: list[str]) -> bool:
     """Edits the action in place, and returns whether it needs to be written."""
     if oidc := action.get("AuthenticateOidcConfig"):
-        oidc["UseExistingClientSecret"] = True  # It is never read back.
+        oidc["UseExistingClientSecret"] = True  # DescribeRules leaves the secret out.
     if action["Type"] != "forward":
         return False
     listed = action.get("ForwardConfig", {}).get("TargetGroups") or [action]

@@ -1,4 +1,7 @@
-"""Schedules move an autoscaler's range, so Pulumi ignores it. This writes it when the code changes it."""
+"""Sets an autoscaler's minimum and maximum when the code changes them.
+
+Scheduled actions change them too, so Pulumi ignores them on the scalable target itself.
+"""
 
 from __future__ import annotations
 

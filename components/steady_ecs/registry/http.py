@@ -48,7 +48,7 @@ class Reply:
 
 
 class Web:
-    """Safe to share between threads."""
+    """An HTTP client with retries, proxies and size limits. Safe to share between threads."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -58,12 +58,12 @@ class Web:
     def request(
         self, method: str, url: str, headers: Mapping[str, str] | None = None, body: str | None = None
     ) -> Reply:
-        """Follow redirects. Once one leaves the first server, `Authorization` stays behind."""
+        """Send a request and follow its redirects. `Authorization` is never sent on to another server."""
         sent = {"User-Agent": "steady-ecs", **(headers or {})}
         check_destination(url, named_by=url)
         for _ in range(MAX_REDIRECTS + 1):
             reply = self._with_retries(method, url, sent, body)
-            # A body holds a credential too, so it is never sent on.
+            # The only body that we send holds a refresh token, so a request with one is not redirected.
             if reply.status not in _REDIRECTS or "Location" not in reply.headers or body is not None:
                 return reply
             url = follow(url, reply.headers["Location"])

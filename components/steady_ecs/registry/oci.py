@@ -21,7 +21,7 @@ _NEXT_PAGE = re.compile(r'<([^>]+)>\s*;\s*rel="?next')
 
 
 class Registry:
-    """One repository, read as one user. Without a `login`, Docker's stored one is used if asked for."""
+    """One repository in a registry. If that asks for credentials and there is no `login`, Docker's are used."""
 
     def __init__(self, web: Web, reference: Reference, login: Login | None) -> None:
         self._web = web
@@ -33,7 +33,7 @@ class Registry:
         self._authorization: str | None = None
 
     def digest(self, version: str) -> str | None:
-        """None if there is no such tag or digest. HEAD comes first, because it costs no pull quota."""
+        """The digest of a tag or digest, or None if it is absent. HEAD is tried first: it costs no pull quota."""
         reply = self._request("HEAD", f"manifests/{version}")
         if reply.status == 404:
             return None
@@ -57,7 +57,7 @@ class Registry:
         return self._content(self._request("GET", f"blobs/{digest}"), digest)
 
     def tags(self) -> list[str]:
-        """The first few thousand."""
+        """The repository's tags, up to the first few thousand."""
         tags: list[str] = []
         query = "n=1000"
         for _ in range(_TAG_PAGES):

@@ -11,7 +11,6 @@ from steady_ecs.aws.ecr import ANY_PREFIX, Ecr
 from steady_ecs.aws.lookups import until_found
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import (
-    AccessDeniedError,
     EmptyRepositoryError,
     ImageNotFoundError,
     RemoteError,
@@ -35,8 +34,8 @@ _IMAGES_TO_SUGGEST_FROM = 3000
 class Images:
     """Resolves and inspects images. Safe to share between threads.
 
-    With `cache`, each tag is resolved once and a failure is remembered too: right for a scan, wrong for
-    anything that outlives a push. A `login` is ignored for private ECR, which goes by the AWS identity.
+    With `cache`, each tag is resolved once and a failure is remembered too, so later pushes are not seen.
+    A `login` is ignored for private ECR, which is read with the AWS credentials.
     """
 
     def __init__(self, aws: Aws, *, cache: bool = False) -> None:
@@ -69,7 +68,9 @@ class Images:
             try:
                 config = self._blob(reference, login, config_digest)
             except SteadyEcsError:
-                return manifest.facts()  # Not remembered: the next attempt may do better.
+                return (
+                    manifest.facts()
+                )  # Without the platform. Not cached, so that the next call tries again.
         return self._facts.setdefault(key, manifest.facts(config))
 
     def _resolve(self, reference: Reference, login: Login | None) -> str:
@@ -141,7 +142,7 @@ class Images:
             source, names = self._source(reference, login), []
             with suppress(SteadyEcsError):
                 names = source.neighbours() if isinstance(source, Ecr) else []
-            hint = _listed("Nearest repositories", nearest(reference.repository, names))
+            hint = _hint("Nearest repositories", nearest(reference.repository, names))
             raise RepositoryNotFoundError(f"image '{reference}' does not exist: {error}{hint}") from None
         except RemoteError as error:
             message = f"Could not look up image '{reference}'. {error}"
@@ -162,7 +163,7 @@ class Images:
         if reference.digest:
             return ImageNotFoundError(f"{missing}: it was deleted, or never pushed to this repository.")
         tags = [tag for tag in tags if not is_keep_tag(tag)]
-        hint = _listed("Nearest tags", nearest(reference.version, tags)) or _listed("Other tags", tags[:5])
+        hint = _hint("Nearest tags", nearest(reference.version, tags)) or _hint("Other tags", tags[:5])
         return ImageNotFoundError(f"{missing}. Push it, or correct the name.{hint}")
 
 
@@ -188,13 +189,17 @@ class Memo:
 
 def _upstream_of(repository: Ecr, *, exists: bool) -> str | None:
     """The registry that this repository caches, as far as can be told."""
-    with suppress(AccessDeniedError):  # Roles that pull through no cache have no need of this permission.
+    try:
         rule = repository.cache_rule()
-        # A rule for every name also covers the repositories that users make and push to.
-        if rule and not (exists and rule["ecrRepositoryPrefix"] == ANY_PREFIX):
-            return str(rule["upstreamRegistryUrl"])
-    return None
+    except RemoteError as error:
+        if error.transient:
+            raise
+        return None  # A role that uses no cache needs no such permission, and not every region has caches.
+    # A rule for every name also covers the repositories that users make and push to.
+    if rule is None or (exists and rule["ecrRepositoryPrefix"] == ANY_PREFIX):
+        return None
+    return str(rule["upstreamRegistryUrl"])
 
 
-def _listed(label: str, names: list[str]) -> str:
+def _hint(label: str, names: list[str]) -> str:
     return f" {label}: {', '.join(map(repr, names))}." if names else ""

@@ -88,7 +88,8 @@ class Evidence:
 
 def leading_failure(failures: Sequence[TaskFailure]) -> TaskFailure | None:
     """The failure to report: a permanent one, or else the latest of the commonest kind. Lack of capacity is last."""
-    counts = Counter(failure.cause for failure in failures if failure.cause is not Cause.NO_CAPACITY)
+    counts = Counter(failure.cause for failure in failures)
+    counts[Cause.NO_CAPACITY] = 0
     return max(reversed(failures), key=lambda found: (found.permanent, counts[found.cause]), default=None)
 
 

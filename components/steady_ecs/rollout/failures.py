@@ -219,11 +219,10 @@ def _culprit(task: Mapping[str, Any], defined: Mapping[str, Mapping[str, Any]]) 
 
     def suspicion(container: Mapping[str, Any]) -> tuple[bool, ...]:
         essential = defined[container["name"]].get("essential", True)
-        has_reason = bool(_own_reason(container))
         return (
             # Any container can keep a task from starting, but only an essential one can end it.
-            started and essential and (has_reason or "exitCode" in container),
-            has_reason,
+            started and essential,
+            bool(_own_reason(container)),
             container.get("healthStatus") == "UNHEALTHY",
             _failed_by_itself(container),
             essential,
