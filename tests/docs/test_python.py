@@ -19,12 +19,14 @@ from tests.support.stacks import Stack
 README = block_with("README.md", "from steady_ecs import Service")
 MERGED_PACK = block_with("docs/policies.md", "PolicyPack(")
 USERS_TEST = block_with("docs/sandbox.md", "(ecs_sandbox):")
+UNIT_TEST = block_with("docs/testing.md", "set_mocks")
 DRIVER, *FLEET = blocks("docs/automation.md", "python")
 DECLARATIONS = [
     block
     for page in PAGES
     for block in blocks(page, "python")
-    if page != "docs/getting-started.md" and block not in [README, MERGED_PACK, USERS_TEST, DRIVER, *FLEET]
+    if page != "docs/getting-started.md"
+    and block not in [README, MERGED_PACK, USERS_TEST, UNIT_TEST, DRIVER, *FLEET]
 ]
 
 # What the pages take as given.
