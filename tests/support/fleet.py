@@ -1,9 +1,12 @@
 """Services that other tools deploy, and what their repositories hold."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from steady_ecs.aws.ecs import Ecs
+from steady_ecs.pipeline.history import Present, history_tags
 from tests.support.ecs import Seen
+from tests.support.quick_stack import aws_of
 
 BREAKER = {"deploymentCircuitBreaker": {"enable": True, "rollback": True}}
 KEEP = "steady-ecs-keep-"
@@ -38,7 +41,12 @@ def foreign(box, name, images, *, cluster="sandbox", account=None, region=None, 
     ]
     family = settings.pop("family", name)
     registered = seen.ecs.register_task_definition(
-        family=family, networkMode="awsvpc", cpu="256", memory="512", containerDefinitions=containers
+        family=family,
+        networkMode="awsvpc",
+        cpu="256",
+        memory="512",
+        containerDefinitions=containers,
+        **settings.pop("task", {}),
     )
     subnets = [
         subnet["SubnetId"] for subnet in box.client("ec2", account, region).describe_subnets()["Subnets"]
@@ -96,3 +104,19 @@ def pull_failures(seen):
     ]
     tasks = seen.ecs.describe_tasks(cluster=seen.cluster, tasks=arns)["tasks"] if arns else []
     return [task for task in tasks if "CannotPullContainerError" in task.get("stoppedReason", "")]
+
+
+def replace_service(old, name, cluster):
+    """Deletes the service and makes another on the same release, whose first revision carries the history."""
+    ecs, described = Ecs(aws_of(old.box)), old.service
+    view = ecs.service(old.cluster, old.name)
+    revision = ecs.revision(view.primary.revision)
+    successor = replace(view.id, cluster=cluster, name=name)
+    tags = history_tags(ecs, view, Present(revision, view.primary.id, {}), None, successor)
+    old.delete()
+    old.ecs.create_cluster(clusterName=cluster)
+    same = {key: described[key] for key in ("desiredCount", "launchType", "networkConfiguration")}
+    first = ecs.register(revision.definition | {"family": name}, tags)
+    old.ecs.create_service(cluster=cluster, serviceName=name, taskDefinition=first.arn, **same)
+    old.box.settle()
+    return Seen(old.box, name, cluster)
