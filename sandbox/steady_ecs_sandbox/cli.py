@@ -32,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     push.add_argument("image", metavar="REPOSITORY:TAG")
     push.add_argument("--behaviour", choices=BEHAVIOURS, default="healthy")
     push.add_argument("--platform", action="append", help="such as linux/arm64; repeat it for an index")
+    push.add_argument("--run-seconds", type=float, help="how long it runs well before it crashes or ends")
     return parser
 
 
@@ -78,6 +79,8 @@ def _push(arguments: argparse.Namespace) -> int:
     if endpoint is None:
         raise ValueError("push works inside a sandbox. Start one with: steady-ecs-sandbox run -- bash")
     request = {"image": arguments.image, "behaviour": arguments.behaviour, "platforms": arguments.platform}
+    if arguments.run_seconds is not None:
+        request["run_seconds"] = arguments.run_seconds
     connection = http.client.HTTPConnection(endpoint[1], timeout=60)
     connection.request("POST", "/_sandbox/push", json.dumps(request))
     response = connection.getresponse()

@@ -208,9 +208,7 @@ class Faults(CallFaults):
         self, task_arn: str, code: str = "UserInitiated", reason: str = "Task stopped by user"
     ) -> None:
         with self._world() as world:
-            _, _, _, region, account, path = task_arn.split(":")
-            _, cluster, task_id = path.split("/")
-            interrupt(world.region(account, region).clusters[cluster].tasks[task_id], code, reason)
+            interrupt(world.task(task_arn), code, reason)
 
     def spot_interruption(self, task_arn: str) -> None:
         self.stop_task(task_arn, "SpotInterruption", "Your Spot Task was interrupted.")
@@ -259,6 +257,14 @@ class Faults(CallFaults):
         """Refuse, as ECS does, a definition that needs an execution role and names none."""
         self._from_now().require_execution_role = on
 
+    def exec_not_connected(self, on: bool = True) -> None:
+        """ECS Exec's agent runs but cannot reach SSM, as without the task role's grants or a route."""
+        self._from_now().exec_not_connected = on
+
+    def empty_log_pages(self, on: bool = True) -> None:
+        """FilterLogEvents gives an empty page with a token before each real one, as AWS may."""
+        self._from_now().empty_log_pages = on
+
     def no_digests(self, on: bool = True) -> None:
         self._from_now().no_digests = on
 
@@ -298,6 +304,8 @@ class EcsFaults:
         self.short_service_arns = False
         self.parameter_lag = 0.0
         self.require_execution_role = False
+        self.exec_not_connected = False
+        self.empty_log_pages = False
         self.no_digests = False
         self.keep_failed_deployments = False
         self.injected_containers: list[str] = []

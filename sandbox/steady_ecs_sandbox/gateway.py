@@ -17,6 +17,7 @@ from steady_ecs_sandbox.ecr import images, pull_through, repositories
 from steady_ecs_sandbox.ecs import (
     clusters,
     definitions,
+    execute,
     history,
     neighbours,
     protection,
@@ -35,7 +36,7 @@ _SCOPE = re.compile(r"Credential=([^/]+)/\d+/([\w-]+)/([\w-]+)/")
 _ERROR_CODE = re.compile(rb'<Code>([^<]+)|"(?:__type|Code|code)": *"(?:[^"#]*#)?([^"]+)')
 _BOTO3_NAMES = {"elasticloadbalancing": "elbv2", "monitoring": "cloudwatch", "elasticfilesystem": "efs"}
 _MODULES: dict[str, tuple[Any, ...]] = {
-    "ecs": (clusters, definitions, history, protection, services, tags, tasks),
+    "ecs": (clusters, definitions, execute, history, protection, services, tags, tasks),
     "ecr": (images, pull_through, repositories),
 }
 _HANDLERS: dict[tuple[str, str], Callable[[Region, Json], Json]] = {
@@ -144,4 +145,4 @@ def _error_response(error: AwsError, service: str, headers: Mapping[str, str]) -
             else f"<ErrorResponse>{inner}</ErrorResponse>"
         )
         return Response(error.status, {"Content-Type": "text/xml"}, xml.encode())
-    return json_response({"__type": error.code, "message": error.message}, error.status)
+    return json_response({"__type": error.code, "message": error.message, **error.details}, error.status)

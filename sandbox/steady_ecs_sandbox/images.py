@@ -23,6 +23,7 @@ class ImageOptions(TypedDict, total=False):
     logs: Sequence[str]
     pull_seconds: float
     start_seconds: float
+    run_seconds: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Behaviour:
     pull_seconds: float = 0
     start_seconds: float = 0
     """How long after it starts the container passes health checks."""
+    run_seconds: float | None = None
+    """How long a container that ends by itself runs. Given this, a crashing one passes checks until then."""
 
     @staticmethod
     def named(name: str, **options: Unpack[ImageOptions]) -> Behaviour:
@@ -117,7 +120,6 @@ class Images:
         self.blobs: dict[str, bytes] = {}
         self.behaviours: dict[str, Behaviour] = {}
         self.architectures: dict[str, set[str]] = {}
-        self.children: dict[str, list[str]] = {}
 
     def build(self, behaviour: Behaviour, platforms: Sequence[str] | None) -> list[Manifest]:
         """The manifests of a new image, with the one to tag last."""
@@ -148,7 +150,6 @@ class Images:
             json.dumps({"schemaVersion": 2, "mediaType": media_type, **body}, indent=2), media_type
         )
         self.behaviours[manifest.digest] = behaviour
-        self.children[manifest.digest] = manifest.children
         self.architectures[manifest.digest] = {platform["architecture"] for platform in platforms}
         return manifest
 

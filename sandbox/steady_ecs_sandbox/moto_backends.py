@@ -28,10 +28,6 @@ if TYPE_CHECKING:
 LOCK = threading.RLock()
 _IN_USE: list[Any] = vars(BackendDict)["_instances"]
 
-# Docker reads the boolean options of a log driver with Go's strconv.ParseBool.
-GO_TRUE = ("1", "t", "T", "TRUE", "true", "True")
-GO_FALSE = ("0", "f", "F", "FALSE", "false", "False")
-
 settings.ACM_VALIDATION_WAIT = 0
 # Moto lists a handler's methods anew on every call, which is most of the cost of a call.
 responses.method_names_from_class = functools.cache(responses.method_names_from_class)  # type: ignore[attr-defined]
@@ -207,13 +203,28 @@ def secret_exists(region: Region, value_from: str) -> bool:
     return any(ssm.get_parameter(spelling) for spelling in (name, name.lstrip("/")))
 
 
-def log_group(region: Region, options: Mapping[str, str]) -> Any:
-    """The group that awslogs options name, or None."""
-    logs = backend("logs", region.account, options.get("awslogs-region", region.name))
-    name = options.get("awslogs-group", "")
-    if options.get("awslogs-create-group") in GO_TRUE:
+def log_group(account: str, region: str, name: str, *, create: bool = False) -> Any:
+    """The group, or None."""
+    logs = backend("logs", account, region)
+    if create:
         logs.ensure_log_group(name)
     return logs.groups.get(name)
+
+
+def namespace_arn(region: Region, name: str) -> str:
+    """The ARN of the Cloud Map namespace with this name. Anything else comes back as it is."""
+    namespaces = backend("servicediscovery", region.account, region.name).namespaces.values()
+    return next((str(namespace.arn) for namespace in namespaces if namespace.name == name), name)
+
+
+def cloud_map_services(region: Region, namespace: str) -> set[str]:
+    services = backend("servicediscovery", region.account, region.name).services.values()
+    return {
+        service.name
+        for service in services
+        if namespace.rpartition("/")[2]
+        in (service.namespace_id, (service.dns_config or {}).get("NamespaceId"))
+    }
 
 
 def target_group(region: Region, arn: str) -> Any:

@@ -21,9 +21,9 @@ def json_response(body: object, status: int = 200) -> Response:
 
 
 class AwsError(Exception):
-    def __init__(self, code: str, message: str, status: int = 400) -> None:
+    def __init__(self, code: str, message: str, status: int = 400, **details: object) -> None:
         super().__init__(f"{code}: {message}")
-        self.code, self.message, self.status = code, message, status
+        self.code, self.message, self.status, self.details = code, message, status, details
 
 
 def invalid(message: str) -> AwsError:

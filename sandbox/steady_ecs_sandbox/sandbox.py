@@ -18,7 +18,7 @@ from steady_ecs_sandbox.calls import Calls
 from steady_ecs_sandbox.clock import DEFAULT_SPEED, Clock
 from steady_ecs_sandbox.ecr import lifecycle, pull_through, repositories
 from steady_ecs_sandbox.ecr.state import HOST, Repository
-from steady_ecs_sandbox.ecs import clusters, neighbours, placement, scheduler, services
+from steady_ecs_sandbox.ecs import clusters, logs, neighbours, placement, scheduler, services
 from steady_ecs_sandbox.faults import Faults
 from steady_ecs_sandbox.gateway import KEY_PREFIX, Gateway
 from steady_ecs_sandbox.images import Behaviour, ImageOptions, PushedImage, name_and_tag
@@ -194,6 +194,18 @@ class Sandbox:
         return PushedImage(
             f"{ACCOUNT}.dkr.ecr.{REGION}.amazonaws.com/{name}", tag, top.digest, tuple(top.children)
         )
+
+    def log(self, task_arn: str, *lines: str, container: str | None = None) -> None:
+        """Make a running container print. The default is the first in the task's definition."""
+        with self._world() as world:
+            task = world.task(task_arn)
+            name = container or task.definition["containerDefinitions"][0]["name"]
+            running = [
+                one for one in task.containers if one.name == name and one.fields["lastStatus"] == "RUNNING"
+            ]
+            if not running:
+                raise ValueError(f"container {name} is not running in {task_arn}")
+            logs.write(task, running[0], lines)
 
     def run_lifecycle(self) -> list[str]:
         """Apply every repository's lifecycle policy now. Returns the digests expired or archived."""

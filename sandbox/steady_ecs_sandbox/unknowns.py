@@ -21,8 +21,8 @@ class Unknowns:
     """A deployment that completed with a count of 0 is a candidate for a rollback."""
     partial_configuration_merges: bool = True
     """An update keeps the parts of `deploymentConfiguration` that it omits, and does not reset them."""
-    reports_index_digest: bool = True
-    """A Fargate task reports a multi-platform image's index, and not its own platform's image."""
+    inactive_revisions_keep_tags: bool = True
+    """DescribeTaskDefinition still gives a revision's tags once it is deregistered."""
     blue_green_swaps_groups: bool = False
     """After traffic has moved, `loadBalancers` shows the two target groups in each other's place."""
     update_keeps_volumes: bool = True

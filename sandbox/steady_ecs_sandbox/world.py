@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from steady_ecs_sandbox.ecr.state import Repository
-    from steady_ecs_sandbox.ecs.state import Cluster, Definition, Service
+    from steady_ecs_sandbox.ecs.state import Cluster, Definition, Service, Task
     from steady_ecs_sandbox.faults import Faults
     from steady_ecs_sandbox.moto_backends import Moto
     from steady_ecs_sandbox.protocol import Json
@@ -45,6 +45,11 @@ class World:
         for region in self.regions.values():
             for cluster in region.clusters.values():
                 yield from cluster.services.values()
+
+    def task(self, arn: str) -> Task:
+        _, _, _, region, account, path = arn.split(":")
+        _, cluster, task_id = path.split("/")
+        return self.region(account, region).clusters[cluster].tasks[task_id]
 
     def new_id(self, length: int = 32) -> str:
         return f"{self.random.getrandbits(4 * length):0{length}x}"

@@ -13,13 +13,13 @@ class Web:
     def __init__(self, box):
         self.box, self.ecs = box, box.client("ecs")
 
-    def register(self, image, container=None, **fields):
+    def register(self, image, container=None, sidecars=(), **fields):
         app = {"name": "app", "image": getattr(image, "reference", image), **(container or {})}
         request = {"family": "web", "networkMode": "awsvpc", "cpu": "256", "memory": "512", **fields}
-        answer = self.ecs.register_task_definition(containerDefinitions=[app], **request)
+        answer = self.ecs.register_task_definition(containerDefinitions=[app, *sidecars], **request)
         return answer["taskDefinition"]["taskDefinitionArn"]
 
-    def create(self, revision=None, *, rollback=None, settings=None, settle=True, **fields):
+    def create(self, revision=None, *, rollback=None, settings=None, settle=True, name="web", **fields):
         revision = revision or self.register(self.box.push("app:v1"))
         settings = dict(settings or {})
         if rollback is not None:
@@ -27,10 +27,10 @@ class Web:
         request = {"desiredCount": 1, "launchType": "FARGATE", "networkConfiguration": NETWORK, **fields}
         self.ecs.create_service(
             cluster="sandbox",
-            serviceName="web",
+            serviceName=name,
             taskDefinition=revision,
             deploymentConfiguration=settings,
-            **{name: value for name, value in request.items() if value is not None},
+            **{key: value for key, value in request.items() if value is not None},
         )
         if settle:
             self.box.settle()
@@ -59,6 +59,20 @@ class Web:
 
     def digests(self):
         return [task["containers"][0].get("imageDigest") for task in self.tasks()]
+
+    def run(self, revision, **fields):
+        """Starts a standalone task, and returns its ARN."""
+        request = {"launchType": "FARGATE", "networkConfiguration": NETWORK, **fields}
+        given = {name: value for name, value in request.items() if value is not None}
+        return self.ecs.run_task(cluster="sandbox", taskDefinition=revision, **given)["tasks"][0]["taskArn"]
+
+    def task(self, arn, **fields):
+        return self.ecs.describe_tasks(cluster="sandbox", tasks=[arn], **fields)["tasks"][0]
+
+    def role(self):
+        return self.box.client("iam").create_role(RoleName="web", AssumeRolePolicyDocument="{}")["Role"][
+            "Arn"
+        ]
 
     def history(self):
         return self.ecs.list_service_deployments(cluster="sandbox", service="web")["serviceDeployments"]

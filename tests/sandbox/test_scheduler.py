@@ -260,8 +260,8 @@ def test_tasks_can_carry_an_injected_container_and_no_digest(box, web):
     box.faults.no_digests()
     web.create()
     assert [(c["name"], c.get("imageDigest")) for c in web.tasks()[0]["containers"]] == [
-        ("proxy", None),
         ("app", None),
+        ("proxy", None),
     ]
 
 

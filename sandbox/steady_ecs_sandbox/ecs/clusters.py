@@ -83,14 +83,21 @@ def delete_cluster(region: Region, params: Json) -> Json:
     if _view(cluster)["activeServicesCount"]:
         message = "The Cluster cannot be deleted while Services are active."
         raise AwsError("ClusterContainsServicesException", message)
+    if any("stoppedAt" not in task.fields for task in cluster.tasks.values()):
+        raise AwsError(
+            "ClusterContainsTasksException", "The Cluster cannot be deleted while Tasks are active."
+        )
     cluster.fields["status"] = "INACTIVE"
     return {"cluster": _view(cluster)}
 
 
 def describe_clusters(region: Region, params: Json) -> Json:
     found = {name: _look_up(region, name) for name in params.get("clusters") or ["default"]}
+    unasked: Json = {} if "SETTINGS" in params.get("include", []) else {"settings": []}
     return {
-        "clusters": [{**_view(c), **tags.included(region, c.arn, params)} for c in found.values() if c],
+        "clusters": [
+            {**_view(c), **tags.included(region, c.arn, params), **unasked} for c in found.values() if c
+        ],
         "failures": [{"arn": name, "reason": "MISSING"} for name, c in found.items() if not c],
     }
 

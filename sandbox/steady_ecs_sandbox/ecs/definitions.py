@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from steady_ecs_sandbox.ecs import registration, tags
 from steady_ecs_sandbox.ecs.state import Definition
-from steady_ecs_sandbox.protocol import AwsError, Json, batch, page
+from steady_ecs_sandbox.protocol import AwsError, Json, batch, invalid, page
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
@@ -118,16 +118,14 @@ def register_task_definition(region: Region, params: Json) -> Json:
 
 def describe_task_definition(region: Region, params: Json) -> Json:
     definition = find_definition(region, params["taskDefinition"])
-    return {
-        "taskDefinition": definition,
-        "tags": [],
-        **tags.included(region, definition["taskDefinitionArn"], params),
-    }
+    tagged = definition["status"] == "ACTIVE" or region.world.unknowns.inactive_revisions_keep_tags
+    included = tags.included(region, definition["taskDefinitionArn"], params) if tagged else {}
+    return {"taskDefinition": definition, "tags": [], **included}
 
 
 def deregister_task_definition(region: Region, params: Json) -> Json:
     if ":" not in params["taskDefinition"].rpartition("/")[2]:
-        raise _refuse("Revision is missing.")
+        raise invalid("Revision is missing")
     definition = find_definition(region, params["taskDefinition"])
     if definition["status"] == "ACTIVE":
         definition.update(status="INACTIVE", deregisteredAt=region.timeline.stamp())

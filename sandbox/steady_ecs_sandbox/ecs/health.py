@@ -48,7 +48,8 @@ def watch(task: Task, service: Service, healthy: Callable[[], None], failed: Cal
     grace = service.fields.get("healthCheckGracePeriodSeconds", 0)
     fatal = [check for check in checks if max(grace, check.fails_at) < check.passes_at]
     if not fatal:
-        while_wanted(task, max((check.passes_at for check in checks), default=UNCHECKED_SECONDS), healthy)
+        passes_at = max((check.passes_at for check in checks), default=UNCHECKED_SECONDS)
+        while_wanted(task, passes_at, lambda: None if "executionStoppedAt" in task.fields else healthy())
         return
     first = min(fatal, key=lambda check: check.fails_at)
 
@@ -61,7 +62,8 @@ def watch(task: Task, service: Service, healthy: Callable[[], None], failed: Cal
 
 
 def _passes_at(container: Container, interval: float) -> float:
-    return inf if container.behaviour.exits else max(interval, container.behaviour.start_seconds)
+    behaviour = container.behaviour
+    return inf if behaviour.exits and not behaviour.run_seconds else max(interval, behaviour.start_seconds)
 
 
 def _container_check(task: Task, container: Container) -> _Check:

@@ -6,12 +6,12 @@ import json
 from typing import TYPE_CHECKING, Any
 from xml.sax.saxutils import escape
 
-from steady_ecs_sandbox import autoscaling, moto_backends, parameters, step_functions
+from steady_ecs_sandbox import autoscaling, log_search, moto_backends, parameters, step_functions
 from steady_ecs_sandbox.calls import Call
 from steady_ecs_sandbox.ecs import rollouts, scheduler, validation
 from steady_ecs_sandbox.ecs.definitions import runnable_definition
 from steady_ecs_sandbox.ecs.state import Service
-from steady_ecs_sandbox.protocol import Json, Response
+from steady_ecs_sandbox.protocol import Json, Response, json_response
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
@@ -27,6 +27,8 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
         for balancer in moto_backends.backend("elbv2", region.account, region.name).load_balancers.values():
             balancer.scheme = balancer.scheme or "internet-facing"  # Moto has no default.
         return response
+    if call.is_a("logs:FilterLogEvents"):
+        return json_response(log_search.filter_log_events(region, call.params))
     if call.service == "ssm":
         return parameters.answer(region, call, request)
     if call.service == "states":
@@ -67,7 +69,7 @@ def replace_task_set(
     definition = runnable_definition(region, task_definition)
     fields = {**service.fields, **settings, "taskDefinition": definition["taskDefinitionArn"]}
     if service.controller == "CODE_DEPLOY":
-        validation.check_revision(service.cluster, fields, definition)
+        validation.check_revision(service.cluster, service.name, fields, definition)
     if target_group_arn:
         first, *others = fields["loadBalancers"]
         for action in moto_backends.listener_actions(region):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from math import inf
 
 from steady_ecs_sandbox.ecs.state import Cluster, Definition, Host
 from steady_ecs_sandbox.protocol import Json
@@ -58,6 +60,25 @@ def launch_type(cluster: Cluster, spec: Json) -> str:
     if any(one["type"] == "MANAGED_INSTANCES" and one["name"] in providers(spec) for one in known):
         return "MANAGED_INSTANCES"
     return "FARGATE" if on_fargate(spec) else str(spec.get("launchType", "EC2"))
+
+
+def next_provider(cluster: Cluster, spec: Json) -> str | None:
+    """The provider whose turn it is in the task's group: first the base is filled, then weights decide."""
+    strategy = spec.get("capacityProviderStrategy", [])
+    if len(strategy) < 2:
+        return next(iter(providers(spec)), None)
+    peers = (
+        t for t in cluster.tasks.values() if t.wanted and t.fields.get("startedBy") == spec.get("startedBy")
+    )
+    placed = Counter(
+        t.fields.get("capacityProviderName") for t in peers if t.fields["group"] == spec["group"]
+    )
+
+    def load(item: Json) -> float:
+        above_base: int = placed[item["capacityProvider"]] - item.get("base", 0)
+        return -1 if above_base < 0 else (above_base + 1) / item["weight"] if item.get("weight") else inf
+
+    return str(min(strategy, key=load)["capacityProvider"])
 
 
 def architecture(definition: Definition) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from steady_ecs_sandbox import moto_backends
 from steady_ecs_sandbox.ecr import pull_through
 from steady_ecs_sandbox.ecr.state import HOST
-from steady_ecs_sandbox.ecs import placement
+from steady_ecs_sandbox.ecs import logs, placement
 from steady_ecs_sandbox.ecs.state import Container, Task
 from steady_ecs_sandbox.images import BEHAVIOURS, Behaviour, Reference, digest_of
 from steady_ecs_sandbox.protocol import Json
@@ -19,11 +19,6 @@ GUARDDUTY = "aws-guardduty-agent"
 
 class StartError(Exception):
     """Its text is the task's stop reason."""
-
-
-def awslogs_options(container: Container) -> Json | None:
-    configuration = container.definition.get("logConfiguration", {})
-    return configuration.get("options", {}) if configuration.get("logDriver") == "awslogs" else None
 
 
 def override_of(task: Task, container: Container) -> Json:
@@ -58,21 +53,11 @@ def prepare(task: Task, container: Container) -> None:
                 "ResourceInitializationError: unable to pull secrets or registry auth: "
                 f"execution resource retrieval failed: {detail}"
             )
-    options = awslogs_options(container)
-    create = (options or {}).get("awslogs-create-group") or "false"
-    if create not in (*moto_backends.GO_TRUE, *moto_backends.GO_FALSE):
-        raise StartError(
-            "ResourceInitializationError: failed to validate logger args: "
-            f'strconv.ParseBool: parsing "{create}": invalid syntax'
-        )
-    if options is not None and moto_backends.log_group(region, options) is None:
-        raise StartError(
-            "ResourceInitializationError: failed to validate logger args: failed to create Cloudwatch log "
-            "stream: ResourceNotFoundException: The specified log group does not exist."
-        )
+    if problem := logs.start_problem(task, container):
+        raise StartError(problem)
     digest = _pull(task, container)
     if not region.world.faults.ecs.no_digests:
-        container.fields["imageDigest"] = _reported(task, digest)
+        container.fields["imageDigest"] = digest
     container.behaviour = _configured(
         task, container, region.world.images.behaviours.get(digest, Behaviour())
     )
@@ -102,14 +87,6 @@ def _denied(task: Task, image: str) -> StartError:
         f"ecr:BatchGetImage on resource: {task.cluster.region.arn('ecr', f'repository/{name}')} because no "
         "identity-based policy allows the ecr:BatchGetImage action"
     )
-
-
-def _reported(task: Task, digest: str) -> str:
-    world = task.cluster.region.world
-    if task.host or world.unknowns.reports_index_digest:
-        return digest
-    wanted, children = placement.architecture(task.definition), world.images.children.get(digest, [])
-    return next((child for child in children if wanted in world.images.architectures[child]), digest)
 
 
 def _pull(task: Task, container: Container) -> str:

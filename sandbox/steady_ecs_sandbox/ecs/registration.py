@@ -33,8 +33,8 @@ def problems(definition: Definition) -> Iterator[str]:
     """Every reason to refuse a definition whose defaults are filled in. ECS reports the first."""
     containers = definition["containerDefinitions"]
     yield from _task_problems(definition)
+    yield from size_problems(definition)
     for container in containers:
-        yield from _size_problems(definition, container)
         yield from _setting_problems(definition, container)
         yield from _log_problems(definition, container)
     yield from _dependency_problems(containers)
@@ -43,11 +43,9 @@ def problems(definition: Definition) -> Iterator[str]:
     required = definition.get("requiresCompatibilities", [])
     if "FARGATE" in required:
         yield from _fargate_problems(definition)
-    if "ephemeralStorage" in definition and required and "FARGATE" not in required:
-        yield f"Tasks using the {required[0]} launch type do not support EphemeralStorage."
     for launch_type in required:
         if launch_type not in compatibilities(definition):
-            yield f"{launch_type} does not support network mode '{_mode(definition)}'."
+            yield f"{launch_type} does not support this network mode or operating system."
 
 
 def compatibilities(definition: Definition) -> list[str]:
@@ -55,7 +53,7 @@ def compatibilities(definition: Definition) -> list[str]:
     supported = {
         "EXTERNAL": mode != "awsvpc",
         "EC2": True,
-        "MANAGED_INSTANCES": mode in ("awsvpc", "host"),
+        "MANAGED_INSTANCES": mode in ("awsvpc", "host") and not _on_windows(definition),
         "FARGATE": not any(_fargate_problems(definition)),
     }
     return [name for name, works in supported.items() if works]
@@ -75,17 +73,37 @@ def execution_role_problems(definition: Definition) -> Iterator[str]:
                 yield f"{needs_role} log driver awslogs."
 
 
-def fargate_size_problem(cpu: int, memory: int) -> str | None:
-    if memory in _FARGATE_MEMORY.get(cpu, ()):
-        return None
-    return f"No Fargate configuration exists for given values: {cpu} CPU, {memory} memory."
+def size_problems(definition: Definition) -> Iterator[str]:
+    """The problems that a RunTask's overrides can bring, too."""
+    containers = definition["containerDefinitions"]
+    if "cpu" in definition and sum(c["cpu"] for c in containers) > int(definition["cpu"]):
+        yield "The sum of all container 'cpu' values cannot be greater than the task-level 'cpu' value."
+    reserved = sum(c.get("memoryReservation", 0) for c in containers)
+    if "memory" in definition and reserved > int(definition["memory"]):
+        yield "The sum of the container 'memoryReservation' values must not be greater than the task 'memory'."
+    for container in containers:
+        yield from _memory_problems(definition, container)
+    required = definition.get("requiresCompatibilities", [])
+    if storage := definition.get("ephemeralStorage"):
+        if not 21 <= storage["sizeInGiB"] <= 200:
+            yield f"EphemeralStorage size should be {'at least 21' if storage['sizeInGiB'] < 21 else 'at most 200'}"
+        if required and "FARGATE" not in required:
+            yield f"Tasks using the {required[0]} launch type do not support EphemeralStorage."
+    if "FARGATE" in required:
+        yield from _fargate_size_problems(definition)
 
 
-def storage_problem(settings: Json) -> str | None:
-    size = settings.get("ephemeralStorage", {}).get("sizeInGiB", 21)
-    if 21 <= size <= 200:
-        return None
-    return f"EphemeralStorage size should be {'at least 21' if size < 21 else 'at most 200'}"
+def _on_windows(definition: Definition) -> bool:
+    return "WINDOWS" in definition.get("runtimePlatform", {}).get("operatingSystemFamily", "")
+
+
+def _fargate_size_problems(definition: Definition) -> Iterator[str]:
+    for key in ("cpu", "memory"):
+        if key not in definition:
+            yield f"Fargate requires that '{key}' be defined at the task level."
+    cpu, memory = int(definition.get("cpu", 0)), int(definition.get("memory", 0))
+    if memory not in _FARGATE_MEMORY.get(cpu, ()) or (_on_windows(definition) and cpu < 1024):
+        yield f"No Fargate configuration exists for given values: {cpu} CPU, {memory} memory."
 
 
 def _mode(definition: Definition) -> str:
@@ -110,18 +128,14 @@ def _task_problems(definition: Definition) -> Iterator[str]:
         yield "Container names must be unique, and up to 255 letters, numbers, hyphens and underscores."
     if not any(container["essential"] for container in containers):
         yield "Task definition doesn't have any essential container."
-    if "cpu" in definition and sum(c["cpu"] for c in containers) > int(definition["cpu"]):
-        yield "The sum of all container 'cpu' values cannot be greater than the task-level 'cpu' value."
-    reserved = sum(c.get("memoryReservation", 0) for c in containers)
-    if "memory" in definition and reserved > int(definition["memory"]):
-        yield "The sum of the container 'memoryReservation' values must not be greater than the task 'memory'."
-    if problem := storage_problem(definition):
-        yield problem
+    proxy = definition.get("proxyConfiguration")
+    if proxy and (proxy["containerName"] not in names or _mode(definition) != "awsvpc"):
+        yield "A proxy configuration needs the awsvpc network mode, and a container of the task."
     if sum("firelensConfiguration" in container for container in containers) > 1:
         yield "A task definition can have only one container with a firelensConfiguration."
 
 
-def _size_problems(definition: Definition, container: Json) -> Iterator[str]:
+def _memory_problems(definition: Definition, container: Json) -> Iterator[str]:
     name, memory, reserved = container["name"], container.get("memory"), container.get("memoryReservation")
     if "memory" not in definition and not memory and not reserved:
         yield (
@@ -192,7 +206,7 @@ def _dependency_problems(containers: list[Json]) -> Iterator[str]:
         for dependency in container.get("dependsOn", []):
             other, condition = by_name.get(dependency["containerName"]), dependency["condition"]
             if other is None:
-                yield "Cannot depend on a container that does not exist."
+                yield f"Cannot depend on container + '{dependency['containerName']}' because it does not exist"
             elif condition in ("SUCCESS", "COMPLETE") and other["essential"]:
                 yield "A dependency container with SUCCESS or COMPLETE condition cannot be an essential container."
             elif condition == "HEALTHY" and "healthCheck" not in other:
@@ -220,6 +234,10 @@ def _port_problems(definition: Definition) -> Iterator[str]:
     ]
     for port in _repeated(bound):
         yield f"{port} is mapped multiple times in task."
+    for mapping in (mapping for mapping in mappings if "containerPortRange" in mapping):
+        ends = re.fullmatch(r"(\d+)-(\d+)", mapping["containerPortRange"])
+        if not ends or not 0 < int(ends[1]) < int(ends[2]) < 65536 or mapping.get("hostPort"):
+            yield "A containerPortRange goes from a lower port to a higher one, and takes no hostPort."
     if any(not 0 < mapping.get("containerPort", 1) < 65536 for mapping in mappings):
         yield "Invalid 'containerPort' setting for container."
 
@@ -245,6 +263,8 @@ def _volume_problems(definition: Definition) -> Iterator[str]:
             "transitEncryption"
         ) != "ENABLED":
             yield "EFS IAM authorization and access points require TransitEncryption to be enabled."
+        if "transitEncryptionPort" in efs and efs.get("transitEncryption") != "ENABLED":
+            yield "transitEncryptionPort requires TransitEncryption to be enabled."
         if access.get("accessPointId") and efs["rootDirectory"] not in ("", "/"):
             yield 'When using an EFS access point, the root directory must either be set to "/" or be omitted.'
 
@@ -252,11 +272,7 @@ def _volume_problems(definition: Definition) -> Iterator[str]:
 def _fargate_problems(definition: Definition) -> Iterator[str]:
     if _mode(definition) != "awsvpc":
         yield "Fargate only supports network mode 'awsvpc'."
-    for key in ("cpu", "memory"):
-        if key not in definition:
-            yield f"Fargate requires that '{key}' be defined at the task level."
-    if problem := fargate_size_problem(int(definition.get("cpu", 0)), int(definition.get("memory", 0))):
-        yield problem
+    yield from _fargate_size_problems(definition)
     if definition["placementConstraints"]:
         yield "Fargate compatible task definitions do not support constraints"
     if "ipcMode" in definition or definition.get("pidMode") == "host":
@@ -276,8 +292,15 @@ def _fargate_container_problems(container: Json) -> Iterator[str]:
         yield "Fargate requires that the 'privileged' setting be 'false' at the container level."
     if any(wanted["type"] == "GPU" for wanted in container.get("resourceRequirements", [])):
         yield "Tasks using the Fargate launch type do not support GPU resource requirements."
-    for key in ("devices", "sharedMemorySize", "maxSwap", "swappiness"):
-        if linux.get(key):
+    for key in (
+        "devices",
+        "sharedMemorySize",
+        "maxSwap",
+        "swappiness",
+        "disableNetworking",
+        "dockerSecurityOptions",
+    ):
+        if linux.get(key) or container.get(key):
             yield f"Fargate compatible task definitions do not support {key}"
     for capability in linux.get("capabilities", {}).get("add", []):
         if capability != "SYS_PTRACE":

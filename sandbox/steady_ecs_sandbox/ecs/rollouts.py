@@ -131,6 +131,7 @@ def _candidate(service: Service) -> Deployment | None:
 
 def _restore(service: Service, candidate: Deployment, by: str) -> None:
     _set_state(service, candidate, "IN_PROGRESS", f"{by}: rolling back to deploymentId {candidate.id}.")
+    candidate.requested = service.desired
     candidate.failed_tasks, candidate.failed_rounds, candidate.launch_after = 0, 0, 0
     # It is no longer COMPLETED, so a deployment that starts now has nothing to go back to.
     service.last_completed = None

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import hashlib
+import uuid
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol
 
-from steady_ecs_sandbox import moto_backends
-from steady_ecs_sandbox.ecs import placement, pulls
+from steady_ecs_sandbox.ecs import logs, placement, pulls, tags
 from steady_ecs_sandbox.ecs.state import Cluster, Container, Definition, Host, Task
 from steady_ecs_sandbox.protocol import Json, pick, present
 
@@ -15,7 +18,10 @@ CAPACITY_WAIT_SECONDS = 60
 START_SECONDS = 10
 RUN_SECONDS = 10
 """How long a container that exits by itself runs."""
-STOP_SECONDS = 20
+NOTICE_SECONDS = 10
+"""How long a task still counts as wanted after its essential container has exited, as recorded."""
+STOP_SECONDS = 10
+DEPROVISION_SECONDS = 10
 VISIBLE_SECONDS = 3600
 _SIGTERM_EXIT = 143
 
@@ -47,8 +53,7 @@ def launch(
 def _give_up(task: Task, reason: str, observer: Observer) -> None:
     if task.service:
         task.service.report(f"was unable to place a task. Reason: {reason}.")
-    _end(task, "TaskFailedToStart", reason)
-    observer(task, "failed")
+    _fail(task, "TaskFailedToStart", reason, observer)
 
 
 def _injected(cluster: Cluster, spec: Json) -> list[Json]:
@@ -62,10 +67,27 @@ def _injected(cluster: Cluster, spec: Json) -> list[Json]:
     return [{"name": n, "image": image, "essential": False, "environment": []} for n, image in images.items()]
 
 
+def _container(definition: Json, task: Json) -> Container:
+    suffix = uuid.uuid5(uuid.NAMESPACE_URL, task["taskArn"] + definition["name"])
+    fields = {
+        **pick(definition, "name", "image"),
+        "containerArn": f"{task['taskArn'].replace(':task/', ':container/')}/{suffix}",
+        "taskArn": task["taskArn"],
+        "lastStatus": "PENDING",
+        "healthStatus": "UNKNOWN",
+        "cpu": str(definition.get("cpu", 0)),
+    }
+    if task["enableExecuteCommand"]:
+        fields["managedAgents"] = [{"name": "ExecuteCommandAgent", "lastStatus": "PENDING"}]
+    return Container(definition, fields)
+
+
 def _create(cluster: Cluster, definition: Definition, spec: Json, host: Host | None) -> Task:
     region = cluster.region
     task_id = region.world.new_id()
     arn = region.arn("ecs", f"task/{cluster.name}/{task_id}")
+    overrides, names = spec.get("overrides", {}), [c["name"] for c in definition["containerDefinitions"]]
+    given = {override["name"]: override for override in overrides.get("containerOverrides", [])}
     fields = present(
         taskArn=arn,
         clusterArn=cluster.arn,
@@ -76,24 +98,26 @@ def _create(cluster: Cluster, definition: Definition, spec: Json, host: Host | N
         healthStatus="UNKNOWN",
         launchType=placement.launch_type(cluster, spec),
         platformVersion="1.4.0" if placement.on_fargate(spec) else None,
-        capacityProviderName=next(iter(placement.providers(spec)), None),
+        capacityProviderName=placement.next_provider(cluster, spec),
         containerInstanceArn=host.arn if host else None,
         availabilityZone=host.attributes["ecs.availability-zone"] if host else f"{region.name}a",
         cpu=str(placement.needs(definition, "cpu")),
         memory=str(placement.needs(definition, "memory")),
-        overrides=spec.get("overrides", {"containerOverrides": []}),
-        **pick(spec, "group", "startedBy", "enableExecuteCommand"),
+        overrides={**overrides, "containerOverrides": [given.get(name, {"name": name}) for name in names]},
+        enableExecuteCommand=spec.get("enableExecuteCommand", False),
+        **pick(spec, "group", "startedBy"),
     )
+    if placement.on_fargate(spec):
+        storage = {**definition, **overrides}.get("ephemeralStorage", {"sizeInGiB": 20})
+        fields.update(platformFamily="Linux", ephemeralStorage=storage, fargateEphemeralStorage=storage)
     containers = [
-        Container(
-            c,
-            {**pick(c, "name", "image"), "taskArn": arn, "lastStatus": "PENDING", "healthStatus": "UNKNOWN"},
-        )
-        for c in [*_injected(cluster, spec), *definition["containerDefinitions"]]
+        _container(c, fields) for c in [*_injected(cluster, spec), *definition["containerDefinitions"]]
     ]
     address = "172.31.{}.{}".format(*divmod(int(task_id[:4], 16), 256))
     task = cluster.tasks[task_id] = Task(cluster, task_id, definition, fields, containers, address, host)
-    region.tags[arn] = {}
+    from_definition = spec.get("propagateTags") == "TASK_DEFINITION"
+    inherited = region.tags[definition["taskDefinitionArn"]] if from_definition else None
+    region.tags[arn] = tags.checked(spec.get("tags"), inherited)
     if host:
         host.launches += 1
         host.tasks.append(task)
@@ -104,20 +128,27 @@ def while_wanted(task: Task, seconds: float, action: Callable[[], None]) -> None
     task.cluster.region.timeline.after(seconds, lambda: action() if task.wanted else None)
 
 
+def _runtime_id(task: Task, container: Container) -> str:
+    if task.host:
+        return hashlib.sha256(f"{task.id}{container.name}".encode()).hexdigest()
+    return f"{task.id}-{zlib.crc32(container.name.encode()):010d}"
+
+
 def _pull(task: Task, observer: Observer) -> None:
     task.fields.update(lastStatus="PENDING", pullStartedAt=task.cluster.region.timeline.stamp())
+    for container in task.containers:
+        container.fields["runtimeId"] = _runtime_id(task, container)  # Also if it never starts.
     for container in task.containers:
         try:
             pulls.prepare(task, container)
         except pulls.StartError as error:
             if pulls.is_guardduty(container):
-                container.fields.update(lastStatus="STOPPED", reason=str(error))
+                container.set_status("STOPPED", reason=str(error))
                 continue
             if task.host:
                 # EC2's agent reports the cause on the container, and Fargate on the task.
                 container.fields["reason"] = str(error)
-            _end(task, "TaskFailedToStart", "Task failed to start" if task.host else str(error))
-            observer(task, "failed")
+            _fail(task, "TaskFailedToStart", "Task failed to start" if task.host else str(error), observer)
             return
     slowest = max(container.behaviour.pull_seconds for container in task.containers)
     while_wanted(task, START_SECONDS + slowest, lambda: _start(task, observer))
@@ -125,28 +156,53 @@ def _pull(task: Task, observer: Observer) -> None:
 
 def _start(task: Task, observer: Observer) -> None:
     now = task.cluster.region.timeline.stamp()
-    task.fields.update(lastStatus="RUNNING", startedAt=now, pullStoppedAt=now, connectivity="CONNECTED")
+    task.fields.update(pullStoppedAt=now, connectivity="CONNECTED")
     starting = [container for container in task.containers if container.fields["lastStatus"] == "PENDING"]
+    blocked = _blocked(starting)
     for container in starting:
-        container.fields.update(lastStatus="RUNNING", runtimeId=f"{task.id}-{container.fields['name']}")
+        if container in blocked:
+            continue
+        container.set_status("RUNNING")
         _connect(task, container)
-        _write_logs(task, container)
-    if ending := [container for container in starting if _exits(task, container)]:
-        while_wanted(task, RUN_SECONDS, lambda: _exit(task, ending, observer))
-    observer(task, "running")
+        behaviour = container.behaviour
+        # A container that crashes late writes its last line then.
+        early = len(behaviour.logs) - bool(behaviour.exits and behaviour.run_seconds)
+        logs.write(task, container, behaviour.logs[:early])
+        if (seconds := _run_seconds(task, container)) is not None:
+            while_wanted(task, seconds, partial(_exit, task, container, behaviour.logs[early:], observer))
+    if not any(container.definition["essential"] for container in blocked):
+        task.fields.update(lastStatus="RUNNING", startedAt=now)
+        observer(task, "running")
 
 
-def _exits(task: Task, container: Container) -> bool:
-    if container.behaviour.exits:
-        return True
-    name = container.fields["name"]
+def _blocked(containers: list[Container]) -> list[Container]:
+    """Those that wait, directly or not, for the success of a container that fails."""
+    failing = {container.name for container in containers if container.behaviour.exit_code}
+    blocked: dict[str, Container] = {}
+    for _ in containers:
+        for container in containers:
+            for one in container.definition.get("dependsOn", []):
+                if one["containerName"] in (
+                    failing | set(blocked) if one["condition"] == "SUCCESS" else blocked
+                ):
+                    blocked[container.name] = container
+    return list(blocked.values())
+
+
+def _run_seconds(task: Task, container: Container) -> float | None:
+    """When the container ends by itself, or None."""
+    own = container.behaviour.run_seconds or RUN_SECONDS
     awaited = (d for other in task.containers for d in other.definition.get("dependsOn", []))
-    if any(d["containerName"] == name and d["condition"] in ("SUCCESS", "COMPLETE") for d in awaited):
-        return True
+    if container.behaviour.exits or any(
+        d["containerName"] == container.name and d["condition"] in ("SUCCESS", "COMPLETE") for d in awaited
+    ):
+        return own
     if task.service:
-        return False
+        return None
     commanded = [other for other in task.containers if pulls.override_of(task, other).get("command")]
-    return container in commanded if any(other.definition["essential"] for other in commanded) else True
+    if any(other.definition["essential"] for other in commanded):
+        return own if container in commanded else None
+    return max(other.behaviour.run_seconds or RUN_SECONDS for other in task.containers)
 
 
 def _connect(task: Task, container: Container) -> None:
@@ -167,29 +223,19 @@ def _connect(task: Task, container: Container) -> None:
     ]
 
 
-def _write_logs(task: Task, container: Container) -> None:
-    region, options = task.cluster.region, pulls.awslogs_options(container)
-    group = None if options is None else moto_backends.log_group(region, options)
-    if options is None or group is None:
+def _exit(task: Task, container: Container, last_lines: Sequence[str], observer: Observer) -> None:
+    logs.write(task, container, last_lines)
+    container.set_status("STOPPED", exitCode=container.behaviour.exit_code)
+    if container.behaviour.name == "oom":
+        container.fields["reason"] = "OutOfMemoryError: Container killed due to memory usage"
+    if "startedAt" not in task.fields and container.behaviour.exit_code:
+        ending = "TaskFailedToStart", "Task failed to start"
+    elif "startedAt" in task.fields and container.definition["essential"]:
+        ending = "EssentialContainerExited", "Essential container in task exited"
+    else:
         return
-    prefix = options.get("awslogs-stream-prefix")
-    stream = f"{prefix}/{container.fields['name']}/{task.id}" if prefix else container.fields["runtimeId"]
-    group.create_log_stream(stream)
-    events = [
-        {"timestamp": int(region.timeline.stamp() * 1000), "message": m} for m in container.behaviour.logs
-    ]
-    if events:
-        group.put_log_events(stream, events)
-
-
-def _exit(task: Task, ending: list[Container], observer: Observer) -> None:
-    for container in ending:
-        container.fields.update(lastStatus="STOPPED", exitCode=container.behaviour.exit_code)
-        if container.behaviour.name == "oom":
-            container.fields["reason"] = "OutOfMemoryError: Container killed due to memory usage"
-    if any(container.definition["essential"] for container in ending):
-        _end(task, "EssentialContainerExited", "Essential container in task exited")
-        observer(task, "failed")
+    task.fields.setdefault("executionStoppedAt", task.cluster.region.timeline.stamp())
+    while_wanted(task, NOTICE_SECONDS, lambda: _fail(task, *ending, observer))
 
 
 def _mark_stopping(task: Task, code: str, reason: str) -> None:
@@ -198,40 +244,44 @@ def _mark_stopping(task: Task, code: str, reason: str) -> None:
     task.fields.update(desiredStatus="STOPPED", stopCode=code, stoppedReason=reason, stoppingAt=now)
 
 
-def _end(task: Task, code: str, reason: str) -> None:
+def _fail(task: Task, code: str, reason: str, observer: Observer) -> None:
+    """End a task that nobody asked to stop."""
     _mark_stopping(task, code, reason)
-    _finish(task)
+    _deprovision(task, observer)
+    observer(task, "failed")
 
 
 def stop(task: Task, code: str, reason: str, observer: Observer) -> None:
-    """Drain the task's targets, then stop its containers."""
+    """Drain the task's targets, then stop its containers. Without targets, its status stays meanwhile."""
     if not task.wanted:
         return
     _mark_stopping(task, code, reason)
-    task.fields["lastStatus"] = "DEACTIVATING" if task.targets else "STOPPING"
     for target in task.targets:
+        task.fields["lastStatus"] = "DEACTIVATING"
         target.health = {
             "State": "draining",
             "Reason": "Target.DeregistrationInProgress",
             "Description": "Target deregistration is in progress",
         }
-
-    def finish() -> None:
-        _finish(task)
-        observer(task, "stopped")
-
-    task.cluster.region.timeline.after(max([STOP_SECONDS, *(t.drain_seconds for t in task.targets)]), finish)
+    seconds = max([STOP_SECONDS, *(target.drain_seconds for target in task.targets)])
+    task.cluster.region.timeline.after(seconds, lambda: _deprovision(task, observer))
 
 
-def _finish(task: Task) -> None:
-    region = task.cluster.region
-    now = region.timeline.stamp()
-    task.fields.update(lastStatus="STOPPED", stoppedAt=now, executionStoppedAt=now)
+def _deprovision(task: Task, observer: Observer) -> None:
+    timeline = task.cluster.region.timeline
+    task.fields["lastStatus"] = "DEPROVISIONING"
+    task.fields.setdefault("executionStoppedAt", timeline.stamp())
     task.targets.clear()
     for container in task.containers:
         if container.fields["lastStatus"] == "RUNNING":
             container.fields["exitCode"] = _SIGTERM_EXIT
-        container.fields["lastStatus"] = "STOPPED"
+        container.set_status("STOPPED")
+    timeline.after(DEPROVISION_SECONDS, lambda: _finish(task, observer))
+
+
+def _finish(task: Task, observer: Observer) -> None:
+    region = task.cluster.region
+    task.fields.update(lastStatus="STOPPED", stoppedAt=region.timeline.stamp())
     for owner in (task.host, task.service):
         if owner:
             owner.tasks.remove(task)
@@ -241,3 +291,4 @@ def _finish(task: Task) -> None:
 
     # A fast clock must not take the evidence away from a reader that works in real time.
     region.timeline.after(max(VISIBLE_SECONDS, 120 * region.timeline.clock.speed), forget)
+    observer(task, "stopped")

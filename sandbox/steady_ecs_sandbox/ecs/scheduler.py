@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from steady_ecs_sandbox import moto_backends
-from steady_ecs_sandbox.ecs import health, placement, rollouts, runtime, traffic
+from steady_ecs_sandbox.ecs import health, placement, rollouts, runtime, tags, traffic
 from steady_ecs_sandbox.ecs.state import Deployment, Host, Service, Task
 from steady_ecs_sandbox.world import World
 
@@ -50,7 +50,7 @@ def observe(task: Task, event: str) -> None:
         return
 
     def passed() -> None:
-        task.healthy = True
+        task.healthy = task.served = True
         deployment.failed_rounds = 0
         resets = service.configuration.get("deploymentCircuitBreaker", {}).get("resetOnHealthyTask", True)
         if resets and deployment.state != "FAILED":
@@ -67,6 +67,8 @@ def observe(task: Task, event: str) -> None:
         exited = task.fields["stopCode"] == "EssentialContainerExited"
         counts = not exited or service.region.world.unknowns.exits_count_for_breaker
         _count_failure(service, deployment, started="startedAt" in task.fields, counts=counts)
+        if task.served:
+            deployment.launch_after = 0  # A task that had been healthy is replaced at once.
     wake(service)
 
 
@@ -94,6 +96,10 @@ def _count_failure(service: Service, deployment: Deployment, *, started: bool, c
 
 
 def _reconcile(service: Service) -> None:
+    if service.is_daemon and service.fields["status"] == "ACTIVE":
+        service.fields["desiredCount"] = len(daemon_hosts(service))
+    for newest in service.deployments[:1]:
+        newest.requested = service.desired
     if service.fields["status"] != "ACTIVE":
         _retire(service, service.tasks)
         if not service.tasks:
@@ -101,8 +107,6 @@ def _reconcile(service: Service) -> None:
             del service.deployments[1:]
             service.events.clear()
         return
-    if service.is_daemon:
-        service.fields["desiredCount"] = len(daemon_hosts(service))
     if not service.deployments:
         return
     _check_alarms(service)
@@ -252,6 +256,8 @@ def _launch(service: Service, deployment: Deployment, count: int) -> int:
         return 0
     group = f"service:{service.name}"
     spec = {**service.fields, **deployment.spec, "group": group, "startedBy": deployment.id}
+    if spec["propagateTags"] == "SERVICE":
+        spec["tags"] = tags.listed(service.region, service.arn)
     started: list[Task] = []
     for _ in range(count):
         taken = {task.host for task in service.tasks} if service.is_daemon else set()

@@ -127,10 +127,13 @@ def create_service(region: Region, params: Json) -> Json:
         raise invalid(
             "Invalid service name. Up to 255 letters, numbers, hyphens and underscores are allowed."
         )
+    request = {key: value for key, value in params.items() if key != "tags"}  # A retry may change those.
+    if len(params.get("clientToken", "")) > 36:
+        raise invalid("idempotency token longer than 36.")
     if (existing := cluster.services.get(name)) and existing.fields["status"] != "INACTIVE":
         if existing.fields["status"] == "DRAINING":
             raise invalid("Unable to Start a service that is still Draining.")
-        if existing.client_token and existing.client_token == params.get("clientToken"):
+        if params.get("clientToken") and existing.request == request:
             return {"service": views.service_view(existing)}
         raise invalid("Creation of service was not idempotent.")
     fields = _merged(region, _defaults(cluster, params), params)
@@ -139,7 +142,10 @@ def create_service(region: Region, params: Json) -> Json:
     if fields["deploymentController"]["type"] != "EXTERNAL":
         definition = runnable_definition(region, params.get("taskDefinition", ""))
         fields["taskDefinition"] = definition["taskDefinitionArn"]
-        validation.check_revision(cluster, fields, definition)
+        validation.check_revision(cluster, name, fields, definition)
+        validation.check_exec_role(fields, definition, "service couldn't be created")
+        if "desiredCount" not in params and fields["schedulingStrategy"] == "REPLICA":
+            raise invalid("DesiredCount is missing")
     short = region.world.faults.ecs.short_service_arns
     if short and params.get("tags"):
         raise invalid(
@@ -148,7 +154,7 @@ def create_service(region: Region, params: Json) -> Json:
         )
     arn = region.arn("ecs", f"service/{name}" if short else f"service/{cluster.name}/{name}")
     region.tags[arn] = tags.checked(params.get("tags"))
-    service = cluster.services[name] = Service(cluster, name, arn, fields, params.get("clientToken"))
+    service = cluster.services[name] = Service(cluster, name, arn, fields, request)
     service.first_launch_type = fields.get("launchType")
     if service.is_daemon:
         fields["desiredCount"] = len(scheduler.daemon_hosts(service))
@@ -184,7 +190,9 @@ def update_service(region: Region, params: Json) -> Json:
             runnable_definition(region, definition["taskDefinitionArn"])
         if "taskDefinition" in params and not unknowns.update_keeps_volumes:
             validation.check_volumes(params, definition)
-        validation.check_revision(service.cluster, fields, definition)
+        validation.check_revision(service.cluster, service.name, fields, definition)
+    if definition:
+        validation.check_exec_role(fields, definition, "service couldn't be updated")
     before = views.service_view(service) if region.world.faults.ecs.stale_reads else None
     count_before, service.fields = service.desired, fields
     if deploys and definition:
@@ -227,7 +235,7 @@ def list_services(region: Region, params: Json) -> Json:
     arns = [
         service.arn
         for service in find_cluster(region, params).services.values()
-        if service.fields["status"] != "INACTIVE"
+        if service.fields["status"] == "ACTIVE"
         and all(
             service.fields.get(k) == params[k] for k in ("launchType", "schedulingStrategy") if k in params
         )

@@ -40,8 +40,8 @@ class Cluster:
     services: dict[str, Service] = field(default_factory=dict)
     tasks: dict[str, Task] = field(default_factory=dict)
     hosts: list[Host] = field(default_factory=list)
-    runs: dict[str | None, list[Task]] = field(default_factory=dict)
-    """What RunTask started, by client token."""
+    runs: dict[str | None, tuple[Json, list[Task]]] = field(default_factory=dict)
+    """Each RunTask request and what it started, by client token."""
 
 
 @dataclass(eq=False)
@@ -69,6 +69,8 @@ class Deployment:
     """The service's count when a newer deployment began. It also serves what the count has risen since."""
     earliest_end: float = 0
     had_tasks: bool = False
+    requested: int = 0
+    """The service's count as the scheduler last saw it. It lags behind a write."""
     groups: dict[str, str] = field(default_factory=dict)
     """For each target group that has an alternate, which of the two its tasks join."""
 
@@ -101,7 +103,8 @@ class Service:
     name: str
     arn: str
     fields: Json
-    client_token: str | None = None
+    request: Json
+    """What CreateService was sent, to recognise a retry."""
     first_launch_type: str | None = None
     """What it was created with, and goes back to without capacity providers."""
     deployments: list[Deployment] = field(default_factory=list)
@@ -155,6 +158,17 @@ class Container:
     fields: Json
     behaviour: Behaviour = field(default_factory=Behaviour)
 
+    @property
+    def name(self) -> str:
+        return str(self.fields["name"])
+
+    def set_status(self, status: str, **fields: object) -> None:
+        self.fields.update(fields, lastStatus=status)
+        # ECS Exec's agent has to write to the container's file system.
+        broken = status == "RUNNING" and self.definition.get("readonlyRootFilesystem")
+        for agent in self.fields.get("managedAgents", []):
+            agent["lastStatus"] = "STOPPED" if broken else status
+
 
 @dataclass(eq=False)
 class Target:
@@ -180,6 +194,8 @@ class Task:
     deployment: Deployment | None = None
     targets: list[Target] = field(default_factory=list)
     healthy: bool = False
+    served: bool = False
+    """Whether it was ever healthy."""
     protected_until: float = 0
 
     @property

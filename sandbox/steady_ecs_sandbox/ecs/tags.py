@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from steady_ecs_sandbox.protocol import Json, invalid
+from steady_ecs_sandbox.protocol import AwsError, Json, invalid
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
@@ -14,7 +14,9 @@ _ALPHABET = re.compile(r"[\w .:/=+\-@]*")
 
 
 def checked(tags: list[Json] | None, existing: dict[str, str] | None = None) -> dict[str, str]:
-    given = {tag.get("key", ""): tag.get("value", "") for tag in tags or []}
+    if any("value" not in tag for tag in tags or []):
+        raise AwsError("ClientException", "Tag value can not be null.")
+    given = {tag.get("key", ""): tag["value"] for tag in tags or []}
     merged = {**(existing or {}), **given}
     if sum(not key.startswith("aws:") for key in merged) > 50:  # AWS's own tags do not count.
         raise invalid("A resource can have at most 50 tags.")
@@ -40,6 +42,9 @@ def _known_arn(region: Region, params: Json) -> str:
         raise invalid("Long arn format must be used for tagging operations")
     if arn not in region.tags:
         raise invalid(f"The specified resource could not be found: {arn}")
+    tasks = (task for cluster in region.clusters.values() for task in cluster.tasks.values())
+    if ":task/" in arn and any(task.fields["taskArn"] == arn and not task.wanted for task in tasks):
+        raise invalid("The specified task is stopped. Specify a running task and try again.")
     return arn
 
 

@@ -2,39 +2,68 @@
 
 from __future__ import annotations
 
+import json
+import re
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from steady_ecs_sandbox import moto_backends
-from steady_ecs_sandbox.ecs import placement, runtime, scheduler, tags, validation
+from steady_ecs_sandbox.ecs import placement, registration, runtime, scheduler, tags, validation
 from steady_ecs_sandbox.ecs.clusters import find_cluster
-from steady_ecs_sandbox.ecs.definitions import runnable_definition
+from steady_ecs_sandbox.ecs.definitions import runnable_definition, units
 from steady_ecs_sandbox.ecs.services import find_service
-from steady_ecs_sandbox.ecs.state import Task
+from steady_ecs_sandbox.ecs.state import Cluster, Definition, Task
 from steady_ecs_sandbox.protocol import AwsError, Json, batch, invalid, page, pick, present
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
 
 
-def _view(task: Task) -> Json:
+def _view(task: Task, *, with_tags: bool) -> Json:
     return {
         "attachments": [],
         **task.fields,
-        "containers": [container.fields for container in task.containers],
+        # ECS does not keep the definition's order.
+        "containers": sorted((container.fields for container in task.containers), key=itemgetter("name")),
+        "tags": tags.listed(task.cluster.region, task.fields["taskArn"]) if with_tags else [],
     }
+
+
+def find_task(cluster: Cluster, name: str) -> Task:
+    task = cluster.tasks.get(name.rpartition("/")[2])
+    if task is None:
+        raise invalid("The referenced task was not found.")
+    return task
 
 
 def run_task(region: Region, params: Json) -> Json:
     cluster, definition = find_cluster(region, params), runnable_definition(region, params["taskDefinition"])
     token = params.get("clientToken")
-    if token in cluster.runs:
-        return {"tasks": [_view(task) for task in cluster.runs[token]], "failures": []}
+    request, started = cluster.runs.get(token, (params, []))
+    if not any(task.id in cluster.tasks for task in started):
+        started, failures = _start(cluster, definition, params)
+        if token:
+            cluster.runs[token] = params, started
+    elif request == params:
+        failures = []
+    else:
+        message = "The RunTask request could not be processed due to conflicts."
+        raise AwsError("ConflictException", message, resourceIds=[task.fields["taskArn"] for task in started])
+    return {"tasks": [_view(task, with_tags=True) for task in started], "failures": failures}
+
+
+def _start(cluster: Cluster, definition: Definition, params: Json) -> tuple[list[Task], list[Json]]:
     spec = {"group": f"family:{definition['family']}", **params}
     if not params.get("launchType") and not params.get("capacityProviderStrategy"):
         spec["capacityProviderStrategy"] = cluster.fields["defaultCapacityProviderStrategy"]
+    _check_request(params)
     validation.check_launch(cluster, spec, definition)
-    _check_run(region, params, definition)
-    checked_tags, started, failures = tags.checked(params.get("tags")), [], []
+    definition = _overridden(definition, spec)
+    validation.check_exec_role(spec, definition, "task couldn't be launched")
+    if role := moto_backends.missing_role(cluster.region, definition):
+        message = f"ECS was unable to assume the role '{role}' that was provided for this task."
+        raise AwsError("ClientException", message)
+    started, failures = [], []
     for _ in range(params.get("count", 1)):
         try:
             started.append(runtime.launch(cluster, definition, spec, scheduler.observe))
@@ -42,26 +71,41 @@ def run_task(region: Region, params: Json) -> Json:
             if error.host is None and error.reason != placement.NO_FARGATE_CAPACITY:
                 raise invalid(error.reason) from None
             failures.append(present(arn=error.host and error.host.arn, reason=error.reason))
-            continue
-        region.tags[started[-1].fields["taskArn"]] = dict(checked_tags)
-    if token and started:
-        cluster.runs[token] = started
-    return {"tasks": [_view(task) for task in started], "failures": failures}
+    return started, failures
 
 
-def _check_run(region: Region, params: Json, definition: Json) -> None:
+def _check_request(params: Json) -> None:
     if not 1 <= params.get("count", 1) <= 10:
         raise invalid("count must be between 1 and 10.")
-    names = {container["name"] for container in definition["containerDefinitions"]}
-    for override in params.get("overrides", {}).get("containerOverrides", []):
-        if override.get("name") not in names:
-            raise invalid(
-                f"Override for container named {override.get('name')} is not in the TaskDefinition."
-            )
-    if role := moto_backends.missing_role(region, definition):
-        raise AwsError(
-            "ClientException", f"ECS was unable to assume the role '{role}' that was provided for this task."
-        )
+    if not re.fullmatch(r"[\w/-]{0,128}", params.get("startedBy", ""), re.ASCII):
+        raise invalid("startedBy takes up to 128 letters, numbers, hyphens, slashes and underscores.")
+    if not re.fullmatch(r"[!-~]{0,64}", params.get("clientToken", "")):
+        raise invalid("clientToken takes up to 64 printable ASCII characters, without spaces.")
+    if params.get("propagateTags") == "SERVICE":
+        raise invalid("Tags cannot be propagated from a service to a standalone task.")
+    if len(json.dumps(params.get("overrides", {}), separators=(",", ":"), ensure_ascii=False)) > 8192:
+        raise invalid("Container Overrides length must be at most 8192")
+    tags.checked(params.get("tags"))
+
+
+def _overridden(definition: Definition, spec: Json) -> Definition:
+    """The definition with the request's sizes and roles, which must still fit together."""
+    overrides = spec.get("overrides", {})
+    containers = {container["name"]: container for container in definition["containerDefinitions"]}
+    for override in overrides.get("containerOverrides", []):
+        if (name := override.get("name")) not in containers:
+            raise invalid(f"Override for container named {name} is not a container in the TaskDefinition.")
+        containers[name] = {**containers[name], **pick(override, "cpu", "memory", "memoryReservation")}
+    changed = {
+        **definition,
+        **pick(overrides, "taskRoleArn", "executionRoleArn", "ephemeralStorage"),
+        **{key: units(key, text) for key, text in pick(overrides, "cpu", "memory").items()},
+        "containerDefinitions": list(containers.values()),
+        "requiresCompatibilities": ["FARGATE"] if placement.on_fargate(spec) else ["EC2"],
+    }
+    for problem in registration.size_problems(changed):
+        raise invalid(problem)
+    return changed
 
 
 def interrupt(task: Task, code: str, reason: str) -> None:
@@ -71,11 +115,10 @@ def interrupt(task: Task, code: str, reason: str) -> None:
 
 
 def stop_task(region: Region, params: Json) -> Json:
-    task = find_cluster(region, params).tasks.get(params["task"].rpartition("/")[2])
-    if task is None:
-        raise invalid("The referenced task was not found.")
+    task = find_task(find_cluster(region, params), params["task"])
     interrupt(task, "UserInitiated", params.get("reason", "Task stopped by user"))
-    return {"task": _view(task)}
+    view = _view(task, with_tags=False)
+    return {"task": {**view, "containers": [], "attachments": []} if "stoppedAt" in view else view}
 
 
 def list_tasks(region: Region, params: Json) -> Json:
@@ -100,9 +143,7 @@ def describe_tasks(region: Region, params: Json) -> Json:
     cluster = find_cluster(region, params)
     found = {name: cluster.tasks.get(name.rpartition("/")[2]) for name in batch(params, "tasks", 100)}
     return {
-        "tasks": [
-            {**_view(t), **tags.included(region, t.fields["taskArn"], params)} for t in found.values() if t
-        ],
+        "tasks": [_view(t, with_tags="TAGS" in params.get("include", [])) for t in found.values() if t],
         "failures": [{"arn": name, "reason": "MISSING"} for name, task in found.items() if not task],
     }
 

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from steady_ecs_sandbox import moto_backends
-from steady_ecs_sandbox.ecs import placement
+from steady_ecs_sandbox.ecs import placement, service_connect
 from steady_ecs_sandbox.ecs.state import Cluster, Definition
 from steady_ecs_sandbox.protocol import Json, invalid
 
@@ -45,6 +45,15 @@ def check_settings(fields: Json, params: Json) -> None:
         raise invalid("desiredCount must be between 0 and 5000.")
     if not 0 <= configuration["minimumHealthyPercent"] <= 100 <= configuration["maximumPercent"]:
         raise invalid("minimumHealthyPercent must be 0 to 100, and maximumPercent at least 100.")
+    threshold = configuration["deploymentCircuitBreaker"]["thresholdConfiguration"]
+    if threshold["type"] not in ("COUNT", "BOUNDED_PERCENT", "UNBOUNDED_PERCENT"):
+        raise invalid("Invalid deployment circuit breaker threshold type.")
+    if threshold["value"] < 1 or (threshold["type"] != "COUNT" and threshold["value"] > 100):
+        raise invalid("Invalid deployment circuit breaker threshold value.")
+    if placement.on_fargate(fields) and (fields["placementConstraints"] or fields["placementStrategy"]):
+        raise invalid("Placement constraints and strategies are not supported with FARGATE launch type.")
+    if params.get("platformVersion") and fields.get("launchType") == "EC2":
+        raise invalid("The platform version must be null when specifying an EC2 launch type.")
     if fields["availabilityZoneRebalancing"] == "ENABLED" and configuration["maximumPercent"] <= 100:
         raise invalid("Availability Zone Rebalancing does not support maximumPercent <= 100 %.")
     if controller != "ECS" and any(
@@ -128,7 +137,15 @@ def check_launch(cluster: Cluster, spec: Json, definition: Definition) -> None:
         raise invalid("Network Configuration is not valid for the given networkMode of this task definition.")
 
 
-def check_revision(cluster: Cluster, fields: Json, definition: Definition) -> None:
+def check_exec_role(spec: Json, definition: Definition, failed: str) -> None:
+    if spec.get("enableExecuteCommand") and not definition.get("taskRoleArn"):
+        raise invalid(
+            f"The {failed} because a valid taskRoleArn is not being used. "
+            "Specify a valid task role in your task definition and try again."
+        )
+
+
+def check_revision(cluster: Cluster, service: str, fields: Json, definition: Definition) -> None:
     check_launch(cluster, fields, definition)
     containers = {container["name"]: container for container in definition["containerDefinitions"]}
     for balancer in fields["loadBalancers"]:
@@ -139,15 +156,7 @@ def check_revision(cluster: Cluster, fields: Json, definition: Definition) -> No
             raise invalid(f"The container {name} did not have a container port {port} defined.")
         if arn := balancer.get("targetGroupArn"):
             _check_target_group(cluster.region, arn, definition, _alternate_of(balancer))
-    named = {
-        port.get("name"): port for container in containers.values() for port in container["portMappings"]
-    }
-    for endpoint in fields.get("serviceConnectConfiguration", {}).get("services", []):
-        if endpoint["portName"] not in named:
-            raise invalid(f"portName({endpoint['portName']}) does not refer to any named PortMapping.")
-        per_request = endpoint.get("timeout", {}).get("perRequestTimeoutSeconds")
-        if per_request is not None and not named[endpoint["portName"]].get("appProtocol"):
-            raise invalid(f"Per request timeout {per_request} can't be set for tcp application.")
+    service_connect.check(cluster, service, fields, definition)
 
 
 def _alternate_of(balancer: Json) -> str | None:

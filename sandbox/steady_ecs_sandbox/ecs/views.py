@@ -25,7 +25,7 @@ def _counts(tasks: list[Task]) -> Json:
 
 def _requested(service: Service, deployment: Deployment) -> int:
     if service.deployments[:1] == [deployment]:
-        return service.desired
+        return deployment.requested
     return sum(task.wanted for task in service.tasks_of(deployment))
 
 
@@ -39,10 +39,17 @@ def revision_summary(service: Service, deployment: Deployment) -> Json:
     }
 
 
+def _status(service: Service, deployment: Deployment) -> str:
+    if deployment is service.deployments[0]:
+        return "PRIMARY"
+    tasks = service.tasks_of(deployment)
+    return "DRAINING" if tasks and not any(task.wanted for task in tasks) else "ACTIVE"
+
+
 def _common(service: Service, deployment: Deployment) -> Json:
     view = {
         "id": deployment.id,
-        "status": "PRIMARY" if deployment is service.deployments[0] else "ACTIVE",
+        "status": _status(service, deployment),
         "createdAt": deployment.created_at,
         "updatedAt": deployment.updated_at,
         **pick(deployment.spec, *_LAUNCH),

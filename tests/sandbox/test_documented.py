@@ -1,0 +1,397 @@
+"""What AWS's documentation says, or its users report. "Model" is the ECS or ECR model in botocore."""
+
+import json
+
+import pytest
+from botocore.exceptions import ClientError
+
+FARGATE = {"requiresCompatibilities": ["FARGATE"]}
+ON_HOSTS = {"launchType": None, "capacityProviderStrategy": [{"capacityProvider": "hosts", "weight": 1}]}
+SPOT = [{"capacityProvider": "FARGATE_SPOT", "weight": 1}]
+EBS = {"volumeConfigurations": [{"name": "data", "managedEBSVolume": {"roleArn": "role", "sizeInGiB": 1}}]}
+MOUNT = {"mountPoints": [{"sourceVolume": "data", "containerPath": "/data"}]}
+AT_LAUNCH = {"volumes": [{"name": "data", "configuredAtLaunch": True}]}
+
+
+def refused(words):
+    return pytest.raises(ClientError, match=words)
+
+
+def awslogs(**options):
+    named = {f"awslogs-{key.replace('_', '-')}": value for key, value in options.items()}
+    return {"logConfiguration": {"logDriver": "awslogs", "options": named}}
+
+
+def waits_for(name, condition):
+    return {"dependsOn": [{"containerName": name, "condition": condition}]}
+
+
+@pytest.mark.parametrize(
+    ("container", "fields", "words"),
+    [
+        ({"memory": 513}, {}, "greater than for the task"),
+        ({"memoryReservation": 513}, {}, "memoryReservation"),
+        ({"memory": 128, "memoryReservation": 256}, {}, "memoryReservation"),
+        ({}, {"memory": ""}, "At least one of"),
+        ({"cpu": 257}, {}, "'cpu' values"),
+        ({}, {"ephemeralStorage": {"sizeInGiB": 20}}, "at least 21"),
+        ({}, {"ephemeralStorage": {"sizeInGiB": 201}}, "at most 200"),
+        ({}, {"ephemeralStorage": {"sizeInGiB": 21}, "requiresCompatibilities": ["EC2"]}, "EphemeralStorage"),
+        ({"healthCheck": {"command": ["CMD", "true"], "interval": 4}}, {}, "interval"),
+        (
+            {"environment": [{"name": "A", "value": ""}], "secrets": [{"name": "A", "valueFrom": "a"}]},
+            {},
+            "unique",
+        ),
+        ({"links": ["side"]}, {}, "awsvpc"),
+        (awslogs(group="web"), {}, "awslogs-region"),
+        (awslogs(group="web", region="us-east-1"), FARGATE, "stream-prefix"),
+        ({"logConfiguration": {"logDriver": "awsfirelens"}}, {}, "firelens configuration"),
+        ({"logConfiguration": {"logDriver": "syslog"}}, FARGATE, "log driver"),
+        (waits_for("side", "SUCCESS"), {}, "essential"),
+        (waits_for("side", "HEALTHY"), {}, "health check"),
+        (waits_for("app", "START"), {}, "cycle"),
+        ({"portMappings": [{"containerPort": 9000}]}, {}, "multiple times"),
+        ({"portMappings": [{"containerPort": 80, "name": "side"}]}, {}, "more than once"),
+        ({"portMappings": [{"containerPortRange": "90-80"}]}, {}, "containerPortRange"),
+        (MOUNT, {}, "Unknown volume"),
+        ({}, AT_LAUNCH, "not referenced"),
+        ({"privileged": True}, FARGATE, "privileged"),
+        ({"linuxParameters": {"capabilities": {"add": ["NET_ADMIN"]}}}, FARGATE, "NET_ADMIN"),
+        ({}, {**FARGATE, "volumes": [{"name": "a", "host": {"sourcePath": "/"}}]}, "sourcePath"),
+        ({}, {"requiresCompatibilities": ["MANAGED_INSTANCES"], "networkMode": "bridge"}, "network mode"),
+    ],
+)
+def test_what_registration_refuses(web, container, fields, words):
+    """The model, pulumi/pulumi-awsx#1220, and the ECS rules of badmintoncryer/cdk-preflight."""
+    side = {"name": "side", "image": "side", "portMappings": [{"containerPort": 9000, "name": "side"}]}
+    with refused(f"ClientException.*{words}"):
+        web.register("app", container, [side], **fields)
+
+
+def test_a_health_check_may_start_with_anything(web):
+    """aws-observability/aws-otel-collector#2034."""
+    web.create(web.register("app", {"healthCheck": {"command": ["/healthcheck"]}}))
+    assert web.tasks()[0]["healthStatus"] == "HEALTHY"
+
+
+def test_an_execution_role_can_be_required(box, web):
+    box.faults.require_execution_role()
+    image = box.push("app:v1")
+    with refused("ECR images"):
+        web.register(image, **FARGATE)
+    assert web.register(image, executionRoleArn=web.role(), **FARGATE)
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"), [("True", "exited"), ("1", "exited"), ("F", "not exist"), ("yes", "ParseBool")]
+)
+def test_awslogs_reads_booleans_as_go_does(box, web, value, reason):
+    arn = web.run(web.register("app", awslogs(group="new", region="us-east-1", create_group=value)))
+    box.settle()
+    assert reason in web.task(arn)["stoppedReason"]
+
+
+def test_a_volume_configured_at_launch_needs_its_configuration(box, web):
+    """The model's Volume, and kayac/ecspresso#659."""
+    definition = web.register("app", MOUNT, **AT_LAUNCH)
+    with refused("no volume configuration"):
+        web.run(definition)
+    with refused("no matching"):
+        web.run(web.register("app"), **EBS)
+    web.run(definition, **EBS)
+    web.create(definition, **EBS)
+    assert web.update(taskDefinition=web.register("app", MOUNT, **AT_LAUNCH))["deployments"][0][
+        "volumeConfigurations"
+    ]
+    box.unknowns.update_keeps_volumes = False
+    with refused("no volume configuration"):
+        web.update(taskDefinition=definition)
+
+
+def connect(**endpoint):
+    services = [{"portName": "api", **endpoint}]
+    return {"serviceConnectConfiguration": {"enabled": True, "namespace": "shop", "services": services}}
+
+
+def test_only_http_endpoints_take_a_per_request_timeout(web):
+    """pulumi/pulumi-aws#4265."""
+    port, timeout = {"containerPort": 80, "name": "api"}, connect(timeout={"perRequestTimeoutSeconds": 0})
+    with refused("tcp application"):
+        web.create(web.register("app", {"portMappings": [port]}), **timeout)
+    web.create(web.register("app", {"portMappings": [{**port, "appProtocol": "http"}]}), **timeout)
+
+
+def test_services_share_a_target_group_and_a_registry_but_no_service_connect_name(box, web):
+    """aws/copilot-cli#4337 and #5431. No source shows a refusal of the other two."""
+    cloud_map = box.client("servicediscovery")
+    cloud_map.create_http_namespace(Name="shop")
+    namespace = cloud_map.list_namespaces()["Namespaces"][0]
+    registry = cloud_map.create_service(Name="found", NamespaceId=namespace["Id"])["Service"]["Arn"]
+    definition = web.register("app", {"portMappings": [{"containerPort": 80, "name": "api"}]})
+    group = web.target_group()
+    shared = {"loadBalancers": [group], "serviceRegistries": [{"registryArn": registry}]}
+    web.create(definition, **shared, **connect())
+    for name in ("api", "found"):
+        with refused(f"already used by {namespace['Arn']}"):
+            web.create(definition, name="next", **shared, **connect(discoveryName=name))
+    web.create(definition, name="next", **shared, **connect(discoveryName="next"))
+    health = box.client("elbv2").describe_target_health(TargetGroupArn=group["targetGroupArn"])
+    assert len(health["TargetHealthDescriptions"]) == 2
+    web.ecs.delete_service(cluster="sandbox", service="web", force=True)
+    box.settle()
+    web.create(definition, name="third", **connect())
+
+
+def test_a_task_runs_on_without_guarddutys_agent(box, web):
+    """aws/aws-cdk#32877."""
+    box.faults.guardduty()
+    web.create()
+    app, agent = web.tasks()[0]["containers"]
+    assert (app["lastStatus"], agent["lastStatus"], web.states()[0][1]) == ("RUNNING", "STOPPED", "COMPLETED")
+    assert agent["name"].startswith("aws-guardduty-agent-") and "CannotPullContainerError" in agent["reason"]
+
+
+@pytest.mark.parametrize(
+    ("launch", "words"), [("FARGATE", "403 Forbidden"), ("EC2", "repository does not exist")]
+)
+def test_a_denied_pull_is_worded_by_who_pulls_and_can_pass(box, web, launch, words):
+    """aws/aws-cdk#29876, and the ECS agent's error_messages.go."""
+    box.add_hosts(1)
+    box.faults.deny_pulls("app", times=1)
+    web.create(launchType=launch)
+    (task,) = web.tasks("STOPPED")
+    assert words in task["containers"][0].get("reason", task["stoppedReason"])
+    assert web.states()[0][1] == "COMPLETED"
+
+
+def test_a_capacity_provider_reports_a_shortage_through_a_stopped_task(box, web):
+    """The Developer Guide's "API failure reasons"."""
+    with refused("not associated"):
+        web.create(**ON_HOSTS)
+    box.add_capacity_provider("hosts")
+    web.create(**ON_HOSTS, settle=False)
+    box.clock.advance(5)
+    assert "No Container Instances were found in your capacity provider" in web.events()
+    box.add_hosts(1, memory=256)
+    box.clock.advance(100)
+    (task,) = web.tasks("STOPPED")
+    assert (task["stoppedReason"], task["containers"]) == ("TaskFailedToStart: RESOURCE:MEMORY", [])
+    answer = web.ecs.run_task(
+        cluster="sandbox", taskDefinition="web", launchType="EC2", networkConfiguration=web.network
+    )
+    assert [failure["reason"] for failure in answer["failures"]] == ["RESOURCE:MEMORY"]
+
+
+def test_one_placement_event_need_not_stop_a_rollout(box, web):
+    """fabfuel/ecs-deploy#11."""
+    box.faults.unplaceable()
+    web.create()
+    assert "unable to place a task" in web.events() and web.states()[0][1] == "COMPLETED"
+
+
+def test_managed_instances_are_reached_through_their_provider(box, web):
+    """The model's CreateServiceRequest."""
+    with refused("capacity provider"):
+        web.create(launchType="MANAGED_INSTANCES")
+    box.add_capacity_provider("hosts", managed=True)
+    web.create(**ON_HOSTS)
+    assert "launchType" not in web.describe()
+    assert [task["launchType"] for task in web.tasks()] == ["MANAGED_INSTANCES"]
+
+
+def test_tasks_fill_the_base_and_then_follow_the_weights(web):
+    strategy = [{"capacityProvider": "FARGATE", "base": 1, "weight": 1}, {**SPOT[0], "weight": 3}]
+    web.create(launchType=None, capacityProviderStrategy=strategy, desiredCount=5)
+    assert (
+        sorted(task["capacityProviderName"] for task in web.tasks()) == ["FARGATE"] * 2 + ["FARGATE_SPOT"] * 3
+    )
+
+
+def test_a_service_returns_only_to_the_launch_type_that_it_was_created_with(box, web):
+    """The model's UpdateServiceRequest, and CloudFormation's page on AWS::ECS::Service."""
+    web.create()
+    with refused("force a new deployment"):
+        web.update(capacityProviderStrategy=SPOT)
+    assert "launchType" not in web.update(capacityProviderStrategy=SPOT, forceNewDeployment=True)
+    back = {"capacityProviderStrategy": [], "forceNewDeployment": True}
+    assert web.update(**back)["launchType"] == "FARGATE"
+    web.ecs.delete_service(cluster="sandbox", service="web", force=True)
+    box.settle()
+    web.create(launchType=None, capacityProviderStrategy=SPOT)
+    with refused("No launch type to fall back to"):
+        web.update(**back)
+    box.unknowns.providers_imply_launch_type = True
+    assert web.update(**back)["launchType"] == "FARGATE"
+
+
+def test_a_protected_task_holds_a_deployment_open(box, web):
+    """The model's UpdateTaskProtection, and aws-containers/ecs-task-protection-examples."""
+    web.create()
+    protect = {"cluster": "sandbox", "protectionEnabled": True, "expiresInMinutes": 30}
+    old = web.tasks()[0]["taskArn"]
+    web.ecs.update_task_protection(tasks=[old], **protect)
+    web.release()
+    box.clock.advance(1700)
+    assert "unable to scale in due to (reason 1 tasks under protection)" in web.events()
+    assert web.states()[0][1] == "IN_PROGRESS"
+    (new,) = {task["taskArn"] for task in web.tasks()} - {old}
+    assert (
+        web.ecs.update_task_protection(tasks=[new], **protect)["failures"][0]["reason"]
+        == "DEPLOYMENT_BLOCKED"
+    )
+    assert box.settle() and [task["taskArn"] for task in web.tasks()] == [new]
+
+
+def test_a_service_with_a_short_arn_cannot_be_tagged(box, web):
+    box.faults.short_service_arns()
+    web.create()
+    arn = web.describe()["serviceArn"]
+    assert arn.endswith(":service/web") and revisions_of(web)
+    with refused("Long arn format"):
+        web.ecs.tag_resource(resourceArn=arn, tags=[{"key": "a", "value": "b"}])
+
+
+def revisions_of(web):
+    arns = [one["targetServiceRevisionArn"] for one in web.history()]
+    return web.ecs.describe_service_revisions(serviceRevisionArns=arns)["serviceRevisions"]
+
+
+def test_only_a_pull_sees_what_a_cache_does_not_hold_yet(box, web):
+    """The ECR User Guide on pull-through caches, and the errors of the model's BatchGetImage."""
+    ecr, image = box.client("ecr"), box.push_upstream("hub/library/nginx:1")
+    named = {"repositoryName": "hub/library/nginx", "imageIds": [{"imageTag": "1"}]}
+    with refused("RepositoryNotFoundException"):
+        ecr.describe_images(**named)
+    assert ecr.batch_get_image(**named)["images"][0]["imageId"]["imageDigest"] == image.digest
+    with refused("ImageNotFoundException"):
+        ecr.describe_images(**named)
+    box.clock.advance(30)
+    assert ecr.describe_images(**named)["imageDetails"][0]["imageTags"] == ["1"]
+    other = box.push_upstream("hub/library/nginx:2", platforms=["amd64", "arm64"])
+    web.create(web.register(other.pinned))
+    assert web.digests() == [other.digest]
+
+
+def test_repositories_are_paged_and_tagging_is_no_push(box):
+    """The model's DescribeRepositories, and aws/containers-roadmap#2746."""
+    ecr = box.client("ecr")
+    for number in range(101):
+        box.push(f"app{number}:v1")
+    pages = ecr.get_paginator("describe_repositories").paginate()
+    assert [len(page["repositories"]) for page in pages] == [100, 1]
+    with refused("repositoryNames"):
+        ecr.describe_repositories(repositoryNames=["app0"], maxResults=5)
+    (before,) = ecr.describe_images(repositoryName="app0")["imageDetails"]
+    box.clock.advance(60)
+    (image,) = ecr.batch_get_image(repositoryName="app0", imageIds=[{"imageTag": "v1"}])["images"]
+    ecr.put_image(repositoryName="app0", imageManifest=image["imageManifest"], imageTag="more")
+    assert (
+        ecr.describe_images(repositoryName="app0")["imageDetails"][0]["imagePushedAt"]
+        == before["imagePushedAt"]
+    )
+
+
+def test_a_run_can_change_its_size_within_limits(box, web):
+    """The model's RunTaskRequest."""
+    definition = web.register("app")
+    task = web.task(web.run(definition, overrides={"cpu": "1 vCPU", "memory": "2048"}, startedBy="me/1"))
+    assert (task["cpu"], task["memory"]) == ("1024", "2048")
+    assert web.ecs.list_tasks(cluster="sandbox", startedBy="me/1")["taskArns"] == [task["taskArn"]]
+    for request, words in [
+        ({"overrides": {"memory": "4096"}}, "No Fargate configuration"),
+        (
+            {"overrides": {"containerOverrides": [{"name": "app", "memory": 1024}]}},
+            "greater than for the task",
+        ),
+        ({"overrides": {"containerOverrides": [{"name": "app", "command": ["x" * 8192]}]}}, "8192"),
+        ({"startedBy": "me@example.com"}, "startedBy"),
+        ({"clientToken": "x" * 65}, "clientToken"),
+        ({"propagateTags": "SERVICE"}, "propagated"),
+        ({"capacityProviderStrategy": SPOT}, "both a launch type"),
+    ]:
+        with refused(f"InvalidParameterException.*{words}"):
+            web.run(definition, **request)
+
+
+def test_exec_needs_a_role_the_setting_and_a_running_agent(box, web):
+    """The model's ExecuteCommand, and its errors as users quote them."""
+
+    def execute(**fields):
+        request = {"task": web.tasks()[0]["taskArn"], "command": "sh", "interactive": True, **fields}
+        return web.ecs.execute_command(cluster="sandbox", **request)
+
+    with refused("taskRoleArn"):
+        web.create(enableExecuteCommand=True)
+    sealed = {"name": "sealed", "image": "sealed", "readonlyRootFilesystem": True}
+    web.create(web.register("app", None, [sealed], taskRoleArn=web.role()))
+    web.update(enableExecuteCommand=True)
+    with refused("was not enabled"):
+        execute(container="app")
+    web.update(forceNewDeployment=True)
+    box.settle()
+    assert [c["managedAgents"][0]["lastStatus"] for c in web.tasks()[0]["containers"]] == [
+        "RUNNING",
+        "STOPPED",
+    ]
+    assert execute(container="app")["session"]["streamUrl"].startswith("ws://127.0.0.1:")
+    for fields, words in [
+        ({}, "container name"),
+        ({"container": "sealed"}, "agent"),
+        ({"interactive": False}, "Interactive"),
+    ]:
+        with refused(words):
+            execute(**fields)
+    box.faults.exec_not_connected()
+    with refused("TargetNotConnectedException"):
+        execute(container="app")
+
+
+def test_a_log_search_merges_streams_by_time(box, web):
+    """CloudWatch Logs' FilterLogEvents, which may also give empty pages."""
+    web.create(web.register("app", web.logging()), desiredCount=2)
+    first, second = (task["taskArn"] for task in web.tasks())
+    for arn, line in [(second, "one"), (first, "two"), (second, "three")]:
+        box.log(arn, line)
+    box.clock.advance(5)
+    box.faults.empty_log_pages()
+
+    def pages(**request):
+        found = box.client("logs").get_paginator("filter_log_events").paginate(logGroupName="web", **request)
+        return [[event["message"] for event in page["events"]] for page in found]
+
+    assert pages(limit=3) == [[], ["Started", "Started", "one"], [], ["two", "three"]]
+    assert pages(logStreamNamePrefix=f"ecs/app/{first[-32:]}") == [[], ["Started", "two"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "stream", "as_json"),
+    [
+        (
+            {"Name": "cloudwatch_logs", "log_stream_prefix": "a-", "auto_create_group": "On"},
+            "a-app-firelens-{}",
+            True,
+        ),
+        (
+            {
+                "Name": "cloudwatch",
+                "log_stream_name": "a/$(ecs_task_id)",
+                "auto_create_group": "true",
+                "log_key": "log",
+            },
+            "a/{}",
+            False,
+        ),
+    ],
+)
+def test_firelens_writes_where_fluent_bit_would(box, web, options, stream, as_json):
+    router = {"name": "router", "image": "fluent-bit", "firelensConfiguration": {"type": "fluentbit"}}
+    routed = {
+        "logDriver": "awsfirelens",
+        "options": {"log_group_name": "web", "region": "us-east-1", **options},
+    }
+    arn = web.run(web.register("app", {"logConfiguration": routed}, [router]))
+    box.settle()
+    (event,) = box.client("logs").filter_log_events(logGroupName="web")["events"]
+    assert event["logStreamName"] == stream.format(arn[-32:])
+    assert (json.loads(event["message"])["log"] if as_json else event["message"]) == "Started"
