@@ -4,9 +4,10 @@ BIN := .venv/bin
 WORKERS := --numprocesses 3 --dist loadfile
 PYTEST := $(BIN)/pytest $(WORKERS)
 # The main engine tests, and the quick tests of the code that each dependency serves.
-FLOOR_TESTS := tests/up/test_lifecycle.py tests/up/test_ready_stack.py tests/up/test_bad_input.py \
-	tests/resources/test_traffic.py tests/resources/test_provider_fields.py tests/policies/test_pack.py \
-	tests/aws tests/cli tests/model/test_image_ref.py tests/pipeline/test_deploy.py tests/registry
+FLOOR_TESTS := tests/up/test_lifecycle.py tests/up/test_ready_stack.py tests/policies/test_engine.py \
+	tests/resources/test_traffic.py tests/resources/test_provider_fields.py tests/aws/test_unknown_fields.py \
+	tests/cli/test_output.py tests/model/test_image_ref.py tests/pipeline/test_deploy.py \
+	tests/registry/test_registries.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 	--system-certs --quiet --no-header --no-annotate
 

@@ -16,9 +16,9 @@ def least_versions(lines):
     }
 
 
-def test_each_lower_bound_is_the_version_that_the_tests_run_on():
+def test_each_lower_bound_is_the_version_that_the_floor_tests_run_on():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [line for lines in project["optional-dependencies"].values() for line in lines]
     declared = least_versions([*project["dependencies"], *extras])
-    locked = least_versions((ROOT / "requirements-dev.txt").read_text().splitlines())
+    locked = least_versions((ROOT / "requirements-floors.txt").read_text().splitlines())
     assert declared == {name: locked.get(name) for name in declared}
