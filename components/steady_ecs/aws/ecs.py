@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from steady_ecs.aws.session import Aws
+from steady_ecs.aws.unknown_fields import registrable
 from steady_ecs.errors import NotFoundError, RemoteError
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.revision import Definition, Revision
@@ -195,13 +196,9 @@ class Ecs:
 
     def _revision(self, reply: Mapping[str, Any]) -> Revision:
         described = reply["taskDefinition"]
-        # Keep the fields that RegisterTaskDefinition accepts. Our own list of read-only fields would go stale.
-        accepted = (
-            self.aws.client("ecs").meta.service_model.operation_model("RegisterTaskDefinition").input_shape
-        )
         return Revision(
             arn=described["taskDefinitionArn"],
-            definition={key: value for key, value in described.items() if key in accepted.members},
+            definition=registrable(self.aws.client("ecs"), described),
             tags={tag["key"]: tag.get("value", "") for tag in reply.get("tags", [])},
             active=described.get("status", "ACTIVE") == "ACTIVE",
             registered_by=described.get("registeredBy"),

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.config import Config
 
+from steady_ecs.aws import unknown_fields
 from steady_ecs.aws.rate_limit import Clock, RateLimiter
 from steady_ecs.aws.replies import EXPIRED_CODES, code_of, may_be_spreading, translated, will_pass
 from steady_ecs.errors import InputError
@@ -126,6 +127,8 @@ class Aws:
         client: Any = self._session.create_client(
             service, region_name=region, endpoint_url=self._endpoints.get(service), config=config
         )
+        if service == "ecs":
+            unknown_fields.guard(client)
         events, name = client.meta.events, client.meta.service_model.service_id.hyphenize()
         events.register(f"provide-client-params.{name}", _begin_call)
         # First, so that the request is signed after any wait.

@@ -8,6 +8,7 @@ from typing import Any
 
 import botocore.session
 
+from steady_ecs.aws.unknown_fields import UPGRADE_BOTO3
 from steady_ecs.errors import InputError
 from steady_ecs.text import shown, suggest
 
@@ -73,7 +74,9 @@ def _member(key: str, shape: Any, path: str) -> str:
     for spelling in (squashed, f"{squashed}s", _OTHER_NAMES.get(squashed)):
         if spelling in members:
             return str(members[spelling])
-    raise InputError(f"ECS has no field {shown(key)} here. {suggest(key, shape.members)}", path=path)
+    raise InputError(
+        f"ECS has no field {shown(key)} here. {suggest(key, shape.members)} {UPGRADE_BOTO3}", path=path
+    )
 
 
 def _expect(value: Any, types: tuple[type, ...], expected: str, path: str) -> None:

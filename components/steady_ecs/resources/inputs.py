@@ -6,7 +6,7 @@ import functools
 import inspect
 import types
 import typing
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
@@ -15,6 +15,7 @@ from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.outputs import applied, is_deferred, is_pending
+from steady_ecs.resources.provider_fields import check_arguments, unknown_argument
 from steady_ecs.text import harmless, shown, suggest
 
 T = TypeVar("T")
@@ -101,15 +102,23 @@ class Checker:
 
 
 def passed_through(
-    given: Mapping[str, Any], target: type, ours: Mapping[str, str], path: str
+    given: Mapping[str, Any],
+    target: type,
+    ours: Mapping[str, str],
+    path: str,
+    unchecked: Collection[str] = (),
 ) -> dict[str, Any]:
-    """Arguments for a pulumi-aws resource. `ours` says, for each that may not be given, what to do instead."""
+    """Arguments for a pulumi-aws resource. `ours` says, for each that may not be given, what to do instead.
+
+    The keys inside each of `unchecked` are the caller's to check.
+    """
     known = inspect.signature(target).parameters.keys()
     for key in given:
         if key not in known:
-            raise InputError(f"unknown key {shown(key)}. {suggest(key, known - ours.keys())}", path=path)
+            raise unknown_argument(key, known - ours.keys(), path)
         if key in ours:
             raise InputError(ours[key], path=_at(path, key))
+    check_arguments({key: value for key, value in given.items() if key not in unchecked}, target, path)
     return {key: value for key, value in given.items() if value is not None}
 
 

@@ -170,7 +170,7 @@ class Service(pulumi.ComponentResource):
         replacing = ("launch_type", "scheduling_strategy", "deployment_controller")
         inputs = {
             **self._shared,
-            "template": self._task.definition.arn,
+            "template": self._task.arn,
             "start_count": self._options["start_count"],
             "identity": {**self._where, **{key: self._fields.values.get(key) for key in replacing}},
         }
@@ -185,7 +185,7 @@ class Service(pulumi.ComponentResource):
             # Two services cannot share a name, and `pulumi up --replace` does not ask the provider.
             delete_before_replace=True,
         )
-        revision = self._task.definition.arn if first_revision is None else first_revision
+        revision = self._task.arn if first_revision is None else first_revision
         is_external = self._fields.controller == "EXTERNAL"
         return aws.ecs.Service(
             name,
@@ -209,7 +209,7 @@ class Service(pulumi.ComponentResource):
             **self._where,
             **self._options,
             "service_arn": self.service.id,
-            "template": self._task.definition.arn,
+            "template": self._task.arn,
             "first_revision": first_revision,
             "settings": self._settings,
             "logins": Output.secret(logins) if logins else None,

@@ -18,6 +18,7 @@ from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import applied, is_deferred, is_pending
 from steady_ecs.resources.parts.common import refuse, within
+from steady_ecs.resources.provider_fields import check_arguments
 
 _STRATEGY = "capacity_provider_strategies"
 # Each of these starts a deployment. The Rollout sends them with the revision, in one call, or one change would
@@ -82,10 +83,17 @@ class ServiceFields:
         """The fields that take the place of the declared ones after a change of capacity providers."""
         with checker.reporting():
             given = passed_through(
-                args.get("service_args", {}), aws.ecs.ServiceArgs, _OWN_ARGUMENTS, "service_args"
+                args.get("service_args", {}),
+                aws.ecs.ServiceArgs,
+                _OWN_ARGUMENTS,
+                "service_args",
+                _ROLLOUT_FIELDS,
             )
             later = [field for field, arguments in _SET_LATER.items() if args.keys() & arguments]
             refuse(given, [*chosen, *later], "another argument sets it too.", "service_args")
+            check_arguments(
+                {key: chosen[key] for key in chosen if key not in _ROLLOUT_FIELDS}, aws.ecs.ServiceArgs, ""
+            )
             given |= chosen
             self.is_daemon = _plain(given, "scheduling_strategy") == "DAEMON"
             controller = _plain(given, "deployment_controller") or {}

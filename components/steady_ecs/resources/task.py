@@ -28,6 +28,7 @@ from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import applied, is_pending
 from steady_ecs.resources.parts import ecs_exec, firelens, start_order
 from steady_ecs.resources.parts.volumes import Volumes
+from steady_ecs.resources.provider_fields import check_containers_kept
 from steady_ecs.resources.roles import TaskRole, execution_statements
 from steady_ecs.text import shown
 
@@ -160,10 +161,11 @@ class Task:
             tags = self._checker.when_known(
                 or_, {} if tags is None else tags, {SERVICE_TAG: template_of.service}
             )
+        declared = applied(partial(_as_json, self._checker), finished)
         self.definition = aws.ecs.TaskDefinition(
             name,
             family=family,
-            container_definitions=applied(partial(_as_json, self._checker), finished),
+            container_definitions=declared,
             cpu=size["cpu"],
             memory=size["memory"],
             network_mode=self.network_mode,
@@ -173,6 +175,11 @@ class Task:
             **defaults | self._others | {"runtime_platform": platform},
             opts=pulumi.ResourceOptions(parent=parent, depends_on=[] if template_of else self.prerequisites),
         )
+        kept: Any = self._checker.when_known(
+            check_containers_kept, declared, self.definition.container_definitions
+        )
+        # Whatever uses the revision waits for that check.
+        self.arn: Output[str] = applied(lambda arn, _: arn, self.definition.arn, Output.unsecret(kept))
 
     def _for_task(self) -> list[Input[Any]]:
         args, here = self.args, account_of(self._parent).here

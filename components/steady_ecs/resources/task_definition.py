@@ -44,7 +44,7 @@ class TaskDefinition(pulumi.ComponentResource):
         self.task_role = task.task_role.role
         self.execution_role = task.execution_role.role
         self.log_group = task.log_group
-        self.arn = task.definition.arn
+        self.arn = task.arn
         self.family = task.definition.family
         self.register_outputs({"arn": self.arn, "family": self.family})
 

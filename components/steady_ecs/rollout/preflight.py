@@ -9,11 +9,13 @@ from functools import partial
 from typing import Any
 
 from steady_ecs.aws import lookups
+from steady_ecs.aws.unknown_fields import check_request
 from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, RemoteError
 from steady_ecs.model import checks
 from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.revision import Container, containers_of, floats, image_of, is_placeholder
+from steady_ecs.model.settings import restoring, settings_of
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import Intent
@@ -31,6 +33,11 @@ class Checked:
 
 def check(context: Context, live: Live, intent: Intent) -> Checked:
     """Raises RefusedError with every problem found."""
+    undo = restoring(settings_of(live.service), intent.settings)
+    check_request(context.aws.client("ecs"), "UpdateService", undo)
+    check_request(
+        context.aws.client("ecs"), "RegisterTaskDefinition", intent.definition if intent.differences else {}
+    )
     checks = _Checks(context, live, intent)
     named = dict(checks.all())
     with ThreadPoolExecutor(max_workers=8) as pool:
