@@ -11,7 +11,7 @@ from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[2]
 LOCK = ROOT / "requirements-dev.txt"
-SOURCES = ("components", "policies", "sandbox")
+SOURCES = ("cli", "components", "policies", "sandbox")
 
 
 def run(*command, status=0, **options):
@@ -70,10 +70,10 @@ def without_extras(tmp_path_factory, wheel):
     return Installation(tmp_path_factory.mktemp("without-extras"), wheel, "pytest")
 
 
-@pytest.fixture
-def from_git(tmp_path):
-    """From a new repository, so that the working tree is tested and not the last commit."""
-    repository = tmp_path / "repository"
+@pytest.fixture(scope="session")
+def git_url(tmp_path_factory):
+    """Of a new repository, so that the working tree is tested and not the last commit."""
+    repository = tmp_path_factory.mktemp("repository")
     for source in SOURCES:
         shutil.copytree(ROOT / source, repository / source, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
@@ -82,4 +82,15 @@ def from_git(tmp_path):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for arguments in (["init"], ["add", "."], [*author, "commit", "--message", "Test"]):
         run("git", *arguments, cwd=repository, env=env)
-    return Installation(tmp_path, f"steady-ecs[policies,sandbox] @ git+{repository.as_uri()}")
+    return f"git+{repository.as_uri()}"
+
+
+@pytest.fixture
+def from_git(tmp_path, git_url):
+    return Installation(tmp_path, f"steady-ecs[policies,sandbox] @ {git_url}")
+
+
+@pytest.fixture(scope="session", params=["checkout", "git"])
+def command_only(request, tmp_path_factory, git_url):
+    source = ROOT / "cli" if request.param == "checkout" else f"{git_url}#subdirectory=cli"
+    return Installation(tmp_path_factory.mktemp("command-only"), source)
