@@ -56,8 +56,11 @@ class Image(pulumi.ComponentResource):
         resolved = ImageDigest(resource_name, inputs, pulumi.ResourceOptions(parent=self))
         keep_tag = args.get("pin_with_tag", False)
         self.digest = resolved.digest
+        # Under mocks there is no digest.
         self.pinned = Output.all(resolved.reference, resolved.digest).apply(
-            lambda known: parse_reference(known[0]).pinned(known[1], keep_tag=keep_tag)
+            lambda known: (
+                parse_reference(known[0]).pinned(known[1], keep_tag=keep_tag) if known[1] else known[0]
+            )
         )
         self.register_outputs({"pinned": self.pinned, "digest": self.digest})
 

@@ -10,6 +10,7 @@ from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.inputs import Checker, passed_through
+from steady_ecs.resources.mocks import MOCK_REGISTRY, or_stand_in
 from steady_ecs.resources.retention import policy_text
 from steady_ecs.text import shown
 
@@ -101,7 +102,8 @@ class Repository(pulumi.ComponentResource):
             # A repository has one policy: deleting the old one last would delete the new one.
             opts=pulumi.ResourceOptions(parent=self, delete_before_replace=True),
         )
-        self.url = self.repository.repository_url
+        mock_url = Output.concat(MOCK_REGISTRY, "/", name or resource_name)
+        self.url = or_stand_in(self.repository.repository_url, mock_url)
         self.name = self.repository.name
         self.arn = self.repository.arn
         self.register_outputs({"url": self.url, "name": self.name, "arn": self.arn})
