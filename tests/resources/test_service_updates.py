@@ -23,7 +23,8 @@ SPOT = [{"name": "FARGATE", "base": 1}, {"name": "FARGATE_SPOT", "weight": 3}]
 class Web(Stack):
     def __init__(self, box, directory, **app):
         super().__init__(box, directory, PROGRAM)
-        containers = {"app": {"image": box.push("web:v1").reference, **app}}
+        self.image = box.push("web:v1").reference
+        containers = {"app": {"image": self.image, **app}}
         self._base = {
             "containers": containers,
             "assign_public_ip": True,
@@ -97,3 +98,80 @@ def test_only_the_timeout_that_was_written_reaches_a_tcp_endpoint(live_box, tmp_
     (endpoint,) = web.seen.service["deployments"][0]["serviceConnectConfiguration"]["services"]
     assert endpoint["timeout"] == {"idleTimeoutSeconds": 600}
     assert web.preview().changes == {}
+
+
+def test_the_new_arguments_declare_what_their_pass_throughs_did(live_box, tmp_path):
+    web = Web(live_box, tmp_path, memory=4096, container_args={"stopTimeout": 90})
+    web.declare(
+        task_definition_args={"ephemeral_storage": {"size_in_gib": 40}},
+        service_args={"health_check_grace_period_seconds": 45},
+    ).up()
+    revision = web.seen.revision
+    assert (revision["cpu"], revision["memory"], revision["ephemeralStorage"]) == (
+        "512",
+        "4096",
+        {"sizeInGiB": 40},
+    )
+    app = {"image": web.image, "memory": 4096, "stop_timeout": 90}
+    assert (
+        web.declare(containers={"app": app}, ephemeral_storage=40, health_check_grace=45).preview().changes
+        == {}
+    )
+
+
+@pytest.mark.slow
+def test_a_service_runs_on_managed_instances(live_box, tmp_path):
+    ecs, role = live_box.client("ecs"), f"arn:aws:iam::{live_box.account}:role/infrastructure"
+    template = {"ec2InstanceProfileArn": role, "networkConfiguration": {"subnets": live_box.subnets}}
+    provider = {"infrastructureRoleArn": role, "instanceLaunchTemplate": template}
+    ecs.create_capacity_provider(name="managed", cluster="sandbox", managedInstancesProvider=provider)
+    web = Web(live_box, tmp_path, memory=256)
+    web.declare(
+        launch_type="MANAGED_INSTANCES",
+        capacity_providers=[{"name": "managed"}],
+        subnets=live_box.subnets,
+        assign_public_ip=False,
+    ).up()
+    assert web.seen.revision["requiresCompatibilities"] == ["MANAGED_INSTANCES"]
+    assert [task["launchType"] for task in web.seen.tasks] == ["MANAGED_INSTANCES"]
+    web.assert_settled()
+
+
+NEIGHBOURS = """
+    import os
+    from steady_ecs import Service
+
+    shared = {"cluster": "sandbox", "assign_public_ip": True, "log_group": False, "task_role": False}
+    app = {"image": os.environ["IMAGE"]}
+    web = Service("web", service_name="web", containers={"app": app | {"port": 80}}, load_balancer={}, **shared)
+    route = {"listener": web.load_balancer.listeners[80].arn, "paths": ["/api/*"]}
+    Service("api", service_name="api", containers={"app": app | {"port": 3000}}, routes={"api": route}, **shared)
+"""
+
+
+@pytest.mark.slow
+def test_a_second_service_gets_traffic_from_the_first_ones_load_balancer(live_box, tmp_path):
+    stack = Stack(live_box, tmp_path, NEIGHBOURS)
+    stack.up(env={"IMAGE": live_box.push("web:v1").reference})
+    elb, api = live_box.client("elbv2"), Seen(live_box, "api").service
+    (target,) = elb.describe_target_groups(TargetGroupArns=[api["loadBalancers"][0]["targetGroupArn"]])[
+        "TargetGroups"
+    ]
+    (balancer,) = elb.describe_load_balancers(LoadBalancerArns=target["LoadBalancerArns"])["LoadBalancers"]
+    (group,) = live_box.client("ec2").describe_security_groups(GroupIds=balancer["SecurityGroups"])[
+        "SecurityGroups"
+    ]
+    reached = {
+        (rule.get("FromPort"), pair["GroupId"])
+        for rule in group["IpPermissionsEgress"]
+        for pair in rule["UserIdGroupPairs"]
+    }
+    assert (3000, *api["networkConfiguration"]["awsvpcConfiguration"]["securityGroups"]) in reached
+    (listener,) = elb.describe_listeners(LoadBalancerArn=balancer["LoadBalancerArn"])["Listeners"]
+    rules = [
+        rule
+        for rule in elb.describe_rules(ListenerArn=listener["ListenerArn"])["Rules"]
+        if not rule["IsDefault"]
+    ]
+    first = min(rules, key=lambda rule: int(rule["Priority"]))
+    assert first["Actions"][0]["TargetGroupArn"] == target["TargetGroupArn"]

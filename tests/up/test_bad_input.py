@@ -33,7 +33,7 @@ OTHERS = [
     ({"cluster": None}, "cluster: is required."),
     ({"cpu": "256"}, "cpu: expected a whole number, not '256'. Leave out the quotes."),
     ({"cpu": 300}, "cpu: 300 is not a Fargate size"),
-    ({"memory": 4096}, "or set cpu to 512"),
+    ({"cpu": 256, "memory": 4096}, "or set cpu to 512"),
     ({"desired_count": -1}, "desired_count: -1 is not a number of tasks"),
     ({"desired_count": True}, "desired_count: expected a whole number, not True"),
     ({"subnets": "subnet-1"}, "Write it as a list"),
@@ -68,7 +68,7 @@ OTHERS = [
     (with_app(port=70000), "containers.app.port: 70000 is not a port"),
     (with_app(essential=False), "none is essential"),
     (with_app(container_args={"stopTimout": 1}), "Did you mean 'stopTimeout'"),
-    (with_app(container_args={"health_check": {"command": ["x"]}}), "use the argument health_check instead"),
+    (with_app(container_args={"entryPoint": ["x"]}), "use the argument entry_point instead"),
     (with_app(container_args=nested(40)), "is nested more than 32 levels deep"),
     ({"containers": {f"c{n}": {"image": "a"} for n in range(11)}}, "ECS allows 10"),
 ]

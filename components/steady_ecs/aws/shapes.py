@@ -38,6 +38,11 @@ def shape_named(name: str) -> Any:
     return _model().shape_for(name)
 
 
+def squashed(key: str) -> str:
+    """A field's name without what its spellings differ in."""
+    return key.replace("_", "").replace("-", "").lower()
+
+
 def in_api_shape(value: Mapping[str, Any], shape_name: str, *, path: str) -> dict[str, Any]:
     """Keys may be spelt as the API or as pulumi-aws spells them. An unknown one is refused."""
     return dict(_convert(value, shape_named(shape_name), path, is_part=False))
@@ -65,13 +70,17 @@ def _convert(value: Any, shape: Any, path: str, *, is_part: bool = True) -> Any:
         value = int(value)
     if shape.type_name in _SCALARS:
         _expect(value, *_SCALARS[shape.type_name], path)
+    choices = getattr(shape, "enum", None)
+    # ECS takes some of these in any case, such as a port's "TCP".
+    if choices and value and value.lower() not in map(str.lower, choices):
+        raise InputError(f"expected one of {', '.join(map(repr, choices))}. {UPGRADE_BOTO3}", path=path)
     return value
 
 
 def _member(key: str, shape: Any, path: str) -> str:
     members = {name.lower(): name for name in shape.members}
-    squashed = key.replace("_", "").lower()
-    for spelling in (squashed, f"{squashed}s", _OTHER_NAMES.get(squashed)):
+    plain = squashed(key)
+    for spelling in (plain, f"{plain}s", _OTHER_NAMES.get(plain)):
         if spelling in members:
             return str(members[spelling])
     raise InputError(

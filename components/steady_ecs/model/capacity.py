@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-# Counts repeat their rounding every hundred, and room only grows with the count.
+MOST_TASKS = 5000
+# A percentage of a count rounds the same way every hundred counts, and a higher count has more room. So only
+# the first hundred counts of a range can hold its first deadlock.
 _ROUNDING_PERIOD = 100
 
 

@@ -12,9 +12,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+from steady_ecs.errors import InputError
 from steady_ecs.model import fargate
 from steady_ecs.model.service import ServiceView
+from steady_ecs.text import shown
 
+_MOST_PROVIDERS = 20
 Strategy = Sequence[Mapping[str, Any]]
 """In the API's shape."""
 
@@ -59,6 +62,22 @@ def next_change(declared: Declared, stored: Strategy | None, service: ServiceVie
         differ(wanted, other) for other in (stored, live if service else None) if other is not None
     )
     return change if any(change.values()) else None
+
+
+def check_strategy(path: str, strategy: Strategy) -> None:
+    """Refuses what ECS refuses in a strategy. An empty one passes."""
+    names = [item["capacityProvider"] for item in strategy]
+    if len(names) > _MOST_PROVIDERS:
+        raise InputError(f"has {len(names)} providers, and ECS allows {_MOST_PROVIDERS}.", path=path)
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"{shown(name)} is listed twice. Keep one.", path=path)
+    if len({name in fargate.PROVIDERS for name in names}) > 1:
+        raise InputError("cannot mix Fargate with other providers. Keep one kind.", path=path)
+    if names and not any(item.get("weight") for item in strategy):
+        raise InputError("needs a provider with a weight above 0.", path=path)
+    if sum(bool(item.get("base")) for item in strategy) > 1:
+        raise InputError("only one provider can have a base.", path=path)
 
 
 def live_strategy(service: ServiceView) -> Strategy:

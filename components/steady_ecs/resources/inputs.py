@@ -13,7 +13,9 @@ from typing import Any, Literal, TypeVar
 import pulumi
 from pulumi import Input, Output
 
+from steady_ecs.aws.shapes import squashed
 from steady_ecs.errors import InputError
+from steady_ecs.resources import ecs_fields
 from steady_ecs.resources.outputs import applied, is_deferred, is_pending
 from steady_ecs.resources.provider_fields import check_arguments, unknown_argument
 from steady_ecs.text import harmless, shown, suggest
@@ -38,12 +40,12 @@ class Checker:
             raise pulumi.RunError(harmless(f"{self._subject}: {error}")) from None
 
     def arguments(self, schema: type[T], given: Mapping[str, Any], *, hide: bool = False) -> T:
-        """A copy without its Nones, in which each output checks its own value. `hide` quotes no value."""
+        """A checked copy of `given`, without Nones. Outputs are checked later. With `hide`, errors quote no value."""
         with self.reporting():
             return typing.cast("T", self._check(_as_data(given, ""), schema, "", hide=hide))
 
     def when_known(self, function: Callable[..., T], *values: Any) -> Input[T]:
-        """Like `apply`, but at once if it can be, so that an error comes before anything is registered."""
+        """Calls `function` on the resolved values: at once if none is an Output, so that errors come early."""
 
         def call(*resolved: Any) -> T:
             with self.reporting():
@@ -78,7 +80,8 @@ class Checker:
             hints, required = _fields(hint)
             given = {key: item for key, item in value.items() if item is not None}
             for key in given.keys() - hints.keys():
-                raise InputError(f"unknown key {shown(key)}. {suggest(str(key), hints)}", path=path)
+                advice = ecs_fields.advice(hint, str(key)) or suggest(str(key), hints)
+                raise InputError(f"unknown key {shown(key)}. {advice}", path=path)
             for key in sorted(required - given.keys()):
                 raise InputError("is required.", path=_at(path, key))
             return {
@@ -115,7 +118,10 @@ def passed_through(
     known = inspect.signature(target).parameters.keys()
     for key in given:
         if key not in known:
-            raise unknown_argument(key, known - ours.keys(), path)
+            meant = next((name for name in known if squashed(name) == squashed(key)), None)
+            if meant is None:
+                raise unknown_argument(key, known - ours.keys(), path)
+            raise InputError(ours.get(meant, f"is spelt {meant!r} here."), path=_at(path, key))
         if key in ours:
             raise InputError(ours[key], path=_at(path, key))
     check_arguments({key: value for key, value in given.items() if key not in unchecked}, target, path)

@@ -16,6 +16,7 @@ from steady_ecs.resources.outputs import applied
 from steady_ecs.resources.parts.common import Port, Scope
 
 _MOST_SUBNETS = 16
+_MOST_GROUPS = 5
 _NFS_PORT = 2049
 _DYNAMIC_PORTS = (32768, 65535)
 
@@ -23,7 +24,8 @@ _DYNAMIC_PORTS = (32768, 65535)
 class Network:
     """The constructor only checks. Without awsvpc networking, tasks use their host's, and nothing is made."""
 
-    def __init__(self, checker: Checker, args: ServiceArgs, network_mode: str) -> None:
+    def __init__(self, checker: Checker, args: ServiceArgs, network_mode: str, written_groups: Any) -> None:
+        """`written_groups` is `security_groups` before checking, which wraps each Output in a new one."""
         self.security_group: aws.ec2.SecurityGroup | None = None
         self.configuration: dict[str, Any] | None = None
         """As `aws.ecs.Service` takes it."""
@@ -34,6 +36,12 @@ class Network:
         self._admitted: dict[int, dict[str, Input[str]]] = {}
         self._mode = network_mode
         self.is_awsvpc = network_mode == "awsvpc"
+        group = (
+            written_groups[0]
+            if isinstance(written_groups, list | tuple) and written_groups
+            else written_groups
+        )
+        self._group = "the hosts" if not self.is_awsvpc else self if group is None else group
         self._mount_target_groups = {
             name: volume["efs"]["security_group"]
             for name, volume in sorted(args.get("volumes", {}).items())
@@ -41,6 +49,7 @@ class Network:
         }
         with checker.reporting():
             self._check()
+        checker.when_known(_check_groups, args.get("security_groups", []))
         self._subnets = checker.when_known(_checked_subnets, args["subnets"]) if "subnets" in args else None
 
     def create(self, scope: Scope) -> None:
@@ -78,6 +87,11 @@ class Network:
             return self._args["vpc_id"]
         return applied(lambda known: self._scope.account.vpc_of(known[0]), subnets)
 
+    @property
+    def group_identity(self) -> str | int:
+        """Equal for services that were given the same first security group, or that use their hosts'."""
+        return self._group if isinstance(self._group, str) else id(self._group)
+
     def reached_at(self, port: Port) -> tuple[int, int]:
         """The range of ports on which a container's port appears to the network."""
         if self._mode != "bridge":
@@ -85,7 +99,7 @@ class Network:
         return (port.host_port, port.host_port) if port.host_port else _DYNAMIC_PORTS
 
     def admit(self, key: str, source_group: Input[str], port: Port) -> None:
-        """Does nothing to given groups.
+        """Lets `source_group` reach a port of the tasks, unless their security groups were given.
 
         The rule is named by its port. Pulumi deletes last, and not at all after a failure, so the rule for
         an old port lasts as long as the old tasks do.
@@ -93,7 +107,7 @@ class Network:
         earlier = self._admitted.setdefault(port.number, {})
         if self.security_group is None or key in earlier:
             return
-        # Beside the rule, not in its inputs: another's unknown group would show it as replaced.
+        # The check stays out of the rule's inputs: an earlier group that is unknown would preview as a replacement.
         self._checker.when_known(partial(_check_new, key, port.number), source_group, {**earlier})
         earlier[key] = source_group
         self._admit(self._scope.child(key, port.number), self.security_group.id, source_group, port.number)
@@ -149,6 +163,11 @@ def _check_new(key: str, port: int, group: str, earlier: dict[str, str]) -> None
                 f"refuses a rule twice. {fix}",
                 path=key.replace("/", "."),
             )
+
+
+def _check_groups(groups: list[str]) -> None:
+    if len(groups) > _MOST_GROUPS:
+        raise InputError(f"has {len(groups)} groups, and ECS allows {_MOST_GROUPS}.", path="security_groups")
 
 
 def _checked_subnets(subnets: list[str]) -> list[str]:

@@ -29,6 +29,7 @@ from steady_ecs.resources.parts.route import Route
 from steady_ecs.resources.parts.scaling import Scaling
 from steady_ecs.resources.parts.scheduled_tasks import Released, ScheduledTask
 from steady_ecs.resources.parts.strategy import Strategy
+from steady_ecs.resources.service_checks import check_service
 from steady_ecs.resources.service_fields import ServiceFields
 from steady_ecs.resources.task import Task, TemplateOf, checked_family, default_name
 from steady_ecs.rollout.plan import DEFAULT_TIMEOUT
@@ -77,11 +78,12 @@ class Service(pulumi.ComponentResource):
         self._checker = checker = Checker("Service", resource_name)
         self._args = args = checker.arguments(ServiceArgs, arguments)
         self._task = task = Task(checker, args, allows_exec=args.get("ecs_exec", False))
-        self._network = Network(checker, args, task.network_mode)
-        self._parts = parts = Parts(checker, args)
+        self._network = Network(checker, args, task.network_mode, arguments.get("security_groups"))
+        self._parts = parts = Parts(checker, args, arguments)
         self._fields = ServiceFields(
             checker, args, parts.fields, parts.scaling.reach if parts.scaling else None
         )
+        check_service(checker, args, self._fields, task.containers, task.fields["volumes"])
         self._options = _rollout_options(checker, args)
         if parts.scaling:
             self._options |= {"start_count": parts.scaling.start_count, "autoscaled": True}
@@ -102,7 +104,9 @@ class Service(pulumi.ComponentResource):
         about = {**where, "family": family, "desired_count": self._options["desired_count"]}
         about["most_alternates"] = parts.traffic.most_alternates
         about |= {"capacity": self._fields.capacity(self._where), "capacity_change": None}
-        preview = {"preview": pulumi.runtime.is_dry_run() or None}  # Providers are not told.
+        preview = {
+            "preview": pulumi.runtime.is_dry_run() or None
+        }  # Dynamic providers cannot tell by themselves.
         last_run = LastRun(resource_name, self._shared | about | preview, self._child())
         self._fields.follow(last_run.capacity_change)  # type: ignore[attr-defined]
         cluster_name = checker.when_known(short_name, args["cluster"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pulumi_aws as aws
@@ -12,7 +13,8 @@ from pulumi import Input, Output
 
 from steady_ecs.aws.shapes import in_api_shape
 from steady_ecs.errors import InputError
-from steady_ecs.model.capacity_providers import Change, strategy_for
+from steady_ecs.model.capacity import MOST_TASKS
+from steady_ecs.model.capacity_providers import Change, check_strategy, strategy_for
 from steady_ecs.model.checks import deadlock_problem
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker, passed_through
@@ -103,11 +105,22 @@ class ServiceFields:
                     path="service_args.deployment_controller",
                 )
             self.controller = controller.get("type", "ECS")
-            if self.is_daemon and (launch_type == "FARGATE" or args.keys() & {"desired_count", "scaling"}):
+            if self.is_daemon and (
+                launch_type in ("FARGATE", "MANAGED_INSTANCES") or args.keys() & {"desired_count", "scaling"}
+            ):
                 raise InputError(
                     "a daemon needs launch_type 'EC2', and has no desired_count or scaling.",
                     path="service_args",
                 )
+            if launch_type == "MANAGED_INSTANCES" and _STRATEGY not in given:
+                raise InputError(
+                    "is required: ECS reaches Managed Instances only through a capacity provider. "
+                    'Name yours, as in [{"name": "managed"}].',
+                    path="capacity_providers",
+                )
+        if _STRATEGY not in chosen:
+            passed = checker.when_known(_as_strategy, given.get(_STRATEGY))
+            checker.when_known(partial(check_strategy, f"service_args.{_STRATEGY}"), passed)
         self.values = self._defaults(args, launch_type, given) | given
         self.rollout_settings()
 
@@ -245,7 +258,7 @@ def _without_timeouts(value: Any) -> Any:
 
 
 def _daemon_minimum(minimum: int) -> int:
-    """The provider would drop 100 without a word. Less can only hang on few hosts, which policies judge."""
+    """Refuses 100, which pulumi-aws would silently leave out. The policy pack judges lower values."""
     if minimum == 100:
         raise InputError(
             "a daemon stops a host's task before it starts the next, so at 100 a deployment would never move. "
@@ -259,6 +272,10 @@ def _checked_minimum(counts: list[int], minimum: int, maximum: int) -> int:
     least, most = counts
     if least < 0:
         raise InputError(f"{least} is not a number of tasks. Use 0 or more.", path="desired_count")
+    if least > MOST_TASKS:
+        raise InputError(
+            f"{least} is more than the {MOST_TASKS} tasks that a service can have.", path="desired_count"
+        )
     if not 0 <= minimum <= 100:
         raise InputError(f"{minimum} is out of range. Use 0 to 100.", path="minimum_healthy_percent")
     if maximum < 100:

@@ -26,10 +26,12 @@ from steady_ecs.resources.dynamic import ImageDigest, LastRun
 from steady_ecs.resources.image import checked_reference, declaration
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import applied, is_pending
-from steady_ecs.resources.parts import ecs_exec, firelens, start_order
+from steady_ecs.resources.parts import ecs_exec, firelens
+from steady_ecs.resources.parts.common import field_of, refuse
 from steady_ecs.resources.parts.volumes import Volumes
 from steady_ecs.resources.provider_fields import check_containers_kept
 from steady_ecs.resources.roles import TaskRole, execution_statements
+from steady_ecs.resources.task_size import SIZE_ARGUMENTS, task_size
 from steady_ecs.text import shown
 
 _DEFAULT_RETENTION_DAYS = 30
@@ -75,22 +77,25 @@ class Task:
         self.args = args
         self._allows_exec = allows_exec
         self.launch_type = args.get("launch_type", "FARGATE")
-        self.network_mode = args.get("network_mode", "awsvpc")
+        declared_mode = args.get("network_mode", "awsvpc")
+        self.network_mode = "bridge" if declared_mode == "default" else declared_mode
         self.images: dict[str, ImageDigest] = {}
         self.log_group: aws.cloudwatch.LogGroup | None = None
         self._checker = checker
         with checker.reporting():
             containers.check_names(args["containers"])
-            task_checks.check_combinations(args, self.launch_type, self.network_mode)
-            start_order.check(args["containers"])
-            firelens.check(args)
+            task_checks.check_arguments(args, self.launch_type, declared_mode)
             self.volumes = Volumes(args)
-            given = args.get("task_definition_args", {})
-            self._others = passed_through(
-                given, aws.ecs.TaskDefinitionArgs, _OWN_ARGUMENTS, "task_definition_args"
-            )
+            self.fields = self._fields(declared_mode)
+            """The arguments of `aws.ecs.TaskDefinition` that need no other resource."""
+            self.containers = task_checks.check_task(checker, args, self.fields, self.network_mode)
+        sizes = {
+            name: {key: value for key, value in container.items() if key in SIZE_ARGUMENTS}
+            for name, container in args["containers"].items()
+        }
+        on_windows = checker.when_known(_is_windows, self.fields.get("runtime_platform"))
         self._size = checker.when_known(
-            task_checks.checked_size, self.launch_type, args.get("cpu"), args.get("memory")
+            partial(task_size, self.launch_type), on_windows, args.get("cpu"), args.get("memory"), sizes
         )
         self._declared = {
             name: checked_reference(checker, container["image"], f"containers.{name}.image")
@@ -100,6 +105,8 @@ class Task:
             checker.when_known(partial(containers.definition, name), _without_secret_sources(container))
             for name, container in args["containers"].items()
         ]
+        if args.get("execution_role") is False and self.launch_type == "FARGATE":
+            checker.when_known(task_checks.check_pulls_without_role, self._declared)
         if allows_exec:
             checker.when_known(ecs_exec.check_writable, definitions)
 
@@ -118,11 +125,11 @@ class Task:
         self.images = {key: self._image(key, platform, template_of) for key in args["containers"]}
         finished = [self._finished(key, bare[key], bool(template_of)) for key in sorted(bare)]
 
-        # A pipeline's container keeps pulling from its first repository, whatever is declared later.
+        # A released image stays in the repository that it started in, even if the code now names another.
         pulled = [*self._declared.values(), *(image.reference for image in self.images.values())]
-        # Grants name only ARNs, so a secret variable need not hide the policy from review.
+        # The policy holds only ARNs, so it stays readable in previews even when a variable is secret.
         named: Output[Any] = Output.unsecret(applied(list, list(bare.values())))
-        # A secret's name that is itself marked secret may be its value, and keeps the policy secret.
+        # But a secret's source that is marked secret may be its value by mistake, so that does hide the policy.
         sources = [container.get("secrets", {}) for container in args["containers"].values()]
         needed = applied(
             lambda *known: execution_statements(*known[:4]),
@@ -151,11 +158,7 @@ class Task:
 
         size: Any = self._size
         # A template is never live. Any other revision may still be serving when it is replaced.
-        defaults: dict[str, Any] = {
-            "requires_compatibilities": [self.launch_type],
-            "skip_destroy": template_of is None,
-            "volumes": self.volumes.definitions or None,
-        }
+        defaults: dict[str, Any] = {"skip_destroy": template_of is None}
         if template_of:
             family = self._checker.when_known(add, family, TEMPLATE_SUFFIX)
             tags = self._checker.when_known(
@@ -168,11 +171,10 @@ class Task:
             container_definitions=declared,
             cpu=size["cpu"],
             memory=size["memory"],
-            network_mode=self.network_mode,
             execution_role_arn=self.execution_role.arn,
             task_role_arn=self.task_role.arn,
             tags=tags,
-            **defaults | self._others | {"runtime_platform": platform},
+            **defaults | self.fields | {"runtime_platform": platform},
             opts=pulumi.ResourceOptions(parent=parent, depends_on=[] if template_of else self.prerequisites),
         )
         kept: Any = self._checker.when_known(
@@ -180,6 +182,21 @@ class Task:
         )
         # Whatever uses the revision waits for that check.
         self.arn: Output[str] = applied(lambda arn, _: arn, self.definition.arn, Output.unsecret(kept))
+
+    def _fields(self, network_mode: str) -> dict[str, Any]:
+        args, path = self.args, "task_definition_args"
+        given = passed_through(
+            args.get("task_definition_args", {}), aws.ecs.TaskDefinitionArgs, _OWN_ARGUMENTS, path
+        )
+        own: dict[str, Any] = {
+            "network_mode": None if network_mode == "default" else network_mode,
+            "requires_compatibilities": [self.launch_type],
+            "volumes": self.volumes.definitions or None,
+        }
+        if "ephemeral_storage" in args:
+            refuse(given, ["ephemeral_storage"], "the argument ephemeral_storage sets it too.", path)
+            own["ephemeral_storage"] = {"size_in_gib": args["ephemeral_storage"]}
+        return own | given
 
     def _for_task(self) -> list[Input[Any]]:
         args, here = self.args, account_of(self._parent).here
@@ -191,7 +208,7 @@ class Task:
         ]
 
     def _runtime_platform(self) -> Any:
-        given = self._others.get("runtime_platform")
+        given = self.fields.get("runtime_platform")
         if "architecture" not in self.args:
             return given
         return Output.all(given, self.args["architecture"]).apply(
@@ -303,12 +320,12 @@ def _platform(launch_type: str, given: Mapping[str, str] | None) -> str:
             "expected a dictionary. For ARM64, use the argument architecture.",
             path="task_definition_args.runtime_platform",
         )
-    fields = {key.replace("_", "").lower(): value for key, value in (given or {}).items()}
-    platform = {
-        "cpuArchitecture": fields.get("cpuarchitecture"),
-        "operatingSystemFamily": fields.get("operatingsystemfamily"),
-    }
+    platform = {key: field_of(given, key) for key in ("cpuArchitecture", "operatingSystemFamily")}
     return platform_of({"runtimePlatform": platform, "requiresCompatibilities": [launch_type]}) or ""
+
+
+def _is_windows(runtime_platform: Any) -> bool:
+    return str(field_of(runtime_platform, "operatingSystemFamily")).startswith("WINDOWS")
 
 
 async def _secret_names(environment: Any) -> tuple[str, ...]:

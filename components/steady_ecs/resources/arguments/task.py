@@ -160,13 +160,13 @@ class TaskDefinitionArgs(TypedDict, total=False):
     family: Input[str]
     """Where its revisions are registered. Default: the service's name, or "<project>-<stack>-<name>"."""
     launch_type: Literal["FARGATE", "EC2", "MANAGED_INSTANCES", "EXTERNAL"]
-    """Where the tasks run. Default: "FARGATE"."""
-    network_mode: Literal["awsvpc", "bridge", "host", "none"]
-    """Fargate has only "awsvpc". Default: "awsvpc"."""
+    """Where the tasks run. A service on "MANAGED_INSTANCES" also needs `capacity_providers`. Default: "FARGATE"."""
+    network_mode: Literal["awsvpc", "bridge", "host", "none", "default"]
+    """Fargate has only "awsvpc". "default" is the host's own, as Windows needs for NAT. Default: "awsvpc"."""
     cpu: Input[int]
-    """1024 is one vCPU. Default: 256 on Fargate, otherwise the containers' own."""
+    """1024 is one vCPU. Default: on Fargate the least that fits the containers, otherwise the containers' own."""
     memory: Input[int]
-    """In MiB. Default: the least that `cpu` allows on Fargate, otherwise the containers' own."""
+    """In MiB. Default: on Fargate the least that fits `cpu` and the containers, otherwise the containers' own."""
     ephemeral_storage: Input[int]
     """On Fargate, the task's disk in GiB, from 21 to 200. Default: 20."""
     architecture: Input[Literal["X86_64", "ARM64"]]
@@ -188,6 +188,6 @@ class TaskDefinitionArgs(TypedDict, total=False):
     keep_images: bool
     """Put keep-tags on the ECR images in use, so that lifecycle rules spare them. Default: True."""
     tags: StringMap
-    """AWS tags of every resource. Default: none."""
+    """AWS tags of every resource. The AWS provider does not keep their values secret. Default: none."""
     task_definition_args: Mapping[str, Any]
     """Any other argument of `aws.ecs.TaskDefinition`. Default: none."""

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import pulumi
 from pulumi import Input
 
+from steady_ecs.aws.shapes import squashed
 from steady_ecs.errors import InputError
 from steady_ecs.resources.account import Account, account_of
 from steady_ecs.resources.arguments import StringMap
@@ -20,7 +21,7 @@ from steady_ecs.text import shown, suggest
 
 T = TypeVar("T")
 
-_KEY = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
 @dataclass(frozen=True)
@@ -57,17 +58,24 @@ def others_of(args: Mapping[str, Any], key: str, target: type, path: str, *ours:
     return passed_through(args.get(key, {}), target, refused, f"{path}.{key}")
 
 
+def field_of(given: Any, name: str) -> Any:
+    """A field of a pass-through's dictionary, in any spelling. None if `given` lacks it, or is no dictionary."""
+    items = given.items() if isinstance(given, Mapping) else ()
+    return next((value for key, value in items if squashed(str(key)) == squashed(name)), None)
+
+
 def refuse(args: Mapping[str, Any], keys: Iterable[str], why: str, path: str = "") -> None:
     for key in keys:
         if key in args:
             raise InputError(f"{why} Leave it out.", path=f"{path}.{key}" if path else key)
 
 
-def check_keys(named: Iterable[str], path: str) -> None:
+def check_keys(named: Iterable[str], path: str, longest: int = 64) -> None:
     for key in named:
-        if not _KEY.fullmatch(key):
+        if not _KEY.fullmatch(key) or len(key) > longest:
             raise InputError(
-                f"{shown(key)} cannot be part of a name. Use 1 to 64 letters, digits, '-' or '_'.", path=path
+                f"{shown(key)} cannot be part of a name. Use 1 to {longest} letters, digits, '-' or '_'.",
+                path=path,
             )
 
 
@@ -77,10 +85,10 @@ def check_among(kind: str, name: str, known: Collection[str], path: str) -> None
 
 
 def within(checker: Checker, value: Input[T], least: float, most: float, path: str) -> Input[T]:
-    return checker.when_known(partial(_within, least, most, path), value)
+    return checker.when_known(partial(check_range, least, most, path), value)
 
 
-def _within(least: float, most: float, path: str, value: Any) -> Any:
+def check_range(least: float, most: float, path: str, value: Any) -> Any:
     if not least <= value <= most:
         raise InputError(f"{value} is out of range. Use {least} to {most}.", path=path)
     return value

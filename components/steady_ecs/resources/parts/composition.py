@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from steady_ecs.errors import InputError
@@ -18,12 +19,13 @@ from steady_ecs.resources.parts.traffic import Traffic
 
 
 class Parts:
-    def __init__(self, checker: Checker, args: ServiceArgs) -> None:
+    def __init__(self, checker: Checker, args: ServiceArgs, written: Mapping[str, Any]) -> None:
+        """`written` is `args` before checking, which wraps each Output in a new one."""
         with checker.reporting():
             self.strategy = Strategy(checker, args)
             self.fields = placement_fields(checker, args) | self.strategy.fields
             """The arguments of `aws.ecs.Service` that need no other resource."""
-            self.traffic = Traffic(checker, args, self.strategy)
+            self.traffic = Traffic(checker, args, self.strategy, written.get("routes") or {})
             self.service_connect = ServiceConnect(args) if "service_connect" in args else None
             self.cloud_map = CloudMap(args) if "cloud_map" in args else None
             self.scaling = Scaling(checker, args, self.traffic.routes) if "scaling" in args else None

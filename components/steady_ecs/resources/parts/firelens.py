@@ -7,23 +7,9 @@ from typing import Any
 
 from pulumi import Input, Output
 
-from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources import grants
 from steady_ecs.resources.arguments import TaskDefinitionArgs
-
-
-def check(args: TaskDefinitionArgs) -> None:
-    containers = args["containers"]
-    routers = [name for name, container in containers.items() if "log_router" in container]
-    if len(routers) > 1:
-        raise InputError("a task can have one log router.", path=f"containers.{routers[1]}.log_router")
-    for name, container in containers.items():
-        if "firelens" in container and routers in ([], [name]):
-            raise InputError(
-                "needs another container to route its logs. Give that one log_router.",
-                path=f"containers.{name}.firelens",
-            )
 
 
 def container_fields(args: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import ipaddress
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
 import pulumi_aws as aws
-from pulumi import Input, Output
+from pulumi import Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.network import Network
-from steady_ecs.resources.parts.common import Scope, others_of, refuse
+from steady_ecs.resources.parts.common import Port, Scope, others_of, refuse
 from steady_ecs.resources.parts.domain import Domain
 from steady_ecs.text import shown
 
@@ -28,6 +29,16 @@ _NOT_FOUND = {
 _TO_HTTPS = {"type": "redirect", "redirect": {"protocol": "HTTPS", "port": "443", "status_code": "HTTP_301"}}
 
 
+# By the `id` of a listener's `arn` Output, which the load balancer keeps alive. An ARN's value would come too late
+# to decide whether a rule exists.
+_by_listener: weakref.WeakValueDictionary[int, LoadBalancer] = weakref.WeakValueDictionary()
+
+
+def owner_of(listener_arn: object) -> LoadBalancer | None:
+    """The load balancer of this program whose listener has exactly this Output as its `arn`."""
+    return _by_listener.get(id(listener_arn))
+
+
 class LoadBalancer:
     load_balancer: aws.lb.LoadBalancer
     security_group: aws.ec2.SecurityGroup | None = None
@@ -39,6 +50,9 @@ class LoadBalancer:
         self.listeners: dict[int, aws.lb.Listener] = {}
         """By port."""
         self.security_group_rules: dict[str, pulumi.CustomResource] = {}
+        self.has_catch_all = False
+        """Whether a route without conditions has the last priority."""
+        self._reached: set[tuple[str | int, int]] = set()
         self._check(service)
         self._subnets = checker.when_known(self._checked, args["subnets"]) if "subnets" in args else None
         self._groups = (
@@ -101,23 +115,31 @@ class LoadBalancer:
             arguments |= {"protocol": secure, "certificate_arn": certificate, "ssl_policy": _TLS_POLICY}
         return self._listener(port, arguments | self._listener_others, ["defaultActions"] if swapped else [])
 
-    def reach(self, tasks_group: Input[str] | None, ports: tuple[int, int]) -> None:
-        """The rule is named by its port, so the one for an old port is deleted only after the rollout."""
-        name = self._scope.child("load-balancer", "to", ports[0])
-        if self.security_group is None or name in self.security_group_rules:
+    def reach(self, scope: Scope, key: str, network: Network, port: Port) -> None:
+        """Lets this load balancer connect to a port of the tasks of `scope`.
+
+        The rule is named by its port, so the one for an old port is deleted only after the rollout.
+        """
+        first, last = network.reached_at(port)
+        # AWS refuses the same rule twice, and services can share a security group or the hosts.
+        destination = (network.group_identity, first)
+        if self.security_group is None or destination in self._reached:
             return
-        self.security_group_rules[name] = aws.vpc.SecurityGroupEgressRule(
+        self._reached.add(destination)
+        name = scope.child(key, "to", first)
+        rule = aws.vpc.SecurityGroupEgressRule(
             name,
             security_group_id=self.security_group.id,
             description="To the tasks",
             ip_protocol="tcp",
-            from_port=ports[0],
-            to_port=ports[1],
-            referenced_security_group_id=tasks_group,
-            cidr_ipv4=self._vpc_range() if tasks_group is None else None,
-            tags=self._scope.tags,
-            opts=self._scope.options(replace_on_changes=["referencedSecurityGroupId"]),
+            from_port=first,
+            to_port=last,
+            referenced_security_group_id=network.group_id,
+            cidr_ipv4=self._vpc_range() if network.group_id is None else None,
+            tags=scope.tags,
+            opts=scope.options(replace_on_changes=["referencedSecurityGroupId"]),
         )
+        (self.security_group_rules if scope is self._scope else network.rules)[name] = rule
 
     def url(self) -> Output[str]:
         host, secure = self._args.get("domain", self.load_balancer.dns_name), self.domain.has_certificate
@@ -134,6 +156,7 @@ class LoadBalancer:
             **scope.tagged(arguments),
             opts=scope.options(ignore_changes=list(ignored)),
         )
+        _by_listener[id(self.listeners[port].arn)] = self
         if self.security_group:
             default = ["vpc"] if self._args.get("internal") else ["0.0.0.0/0"]
             for cidr in self._args.get("allowed_cidrs", default):

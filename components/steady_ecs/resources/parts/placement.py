@@ -8,6 +8,7 @@ from typing import Any
 
 from steady_ecs.errors import InputError
 from steady_ecs.model import fargate
+from steady_ecs.model.capacity_providers import check_strategy
 from steady_ecs.resources.arguments import CapacityProviderArgs, PlacementArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse, within
@@ -30,13 +31,17 @@ def placement_fields(checker: Checker, args: ServiceArgs) -> dict[str, Any]:
         _check_singleton(checker, args)
     if "capacity_providers" in args:
         providers = [_provider(checker, n, given) for n, given in enumerate(args["capacity_providers"])]
-        fields["capacity_provider_strategies"] = checker.when_known(partial(_mix, launch_type), providers)
+        fields["capacity_provider_strategies"] = checker.when_known(
+            partial(_checked_providers, launch_type), providers
+        )
     return fields | _placement(args.get("placement", {}))
 
 
 def _check_daemon(args: ServiceArgs, launch_type: str) -> None:
     if launch_type == "FARGATE":
         raise InputError("Fargate has no hosts to run on. Set launch_type 'EC2'.", path="daemon")
+    if launch_type == "MANAGED_INSTANCES":
+        raise InputError("Managed Instances run no daemon services. Set launch_type 'EC2'.", path="daemon")
     why = "a daemon runs one task on each host."
     refuse(args, ["desired_count", "scaling", "maximum_percent", "capacity_providers"], why)
     refuse(args.get("placement", {}), ["strategies", "distinct_hosts"], why, "placement")
@@ -66,18 +71,17 @@ def _provider(checker: Checker, index: int, given: CapacityProviderArgs) -> dict
     }
 
 
-def _mix(launch_type: str, providers: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    path, names = "capacity_providers", [provider["capacity_provider"] for provider in providers]
-    for name in names:
+def _checked_providers(launch_type: str, providers: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    path = "capacity_providers"
+    if not providers:
+        raise InputError("is empty. Name a provider, or leave it out.", path=path)
+    for name in (provider["capacity_provider"] for provider in providers):
         if (name in fargate.PROVIDERS) != (launch_type == "FARGATE"):
-            needed = "FARGATE" if name in fargate.PROVIDERS else "EC2"
-            raise InputError(f"{shown(name)} needs launch_type {needed!r}.", path=path)
-        if names.count(name) > 1:
-            raise InputError(f"{shown(name)} is listed twice. Keep one.", path=path)
-    if not any(provider["weight"] for provider in providers):
-        raise InputError("needs a provider with a weight above 0.", path=path)
-    if sum(provider["base"] > 0 for provider in providers) > 1:
-        raise InputError("only one provider can have a base.", path=path)
+            needed = "'FARGATE'" if name in fargate.PROVIDERS else "'EC2' or 'MANAGED_INSTANCES'"
+            raise InputError(f"{shown(name)} needs launch_type {needed}.", path=path)
+    check_strategy(
+        path, [{**provider, "capacityProvider": provider["capacity_provider"]} for provider in providers]
+    )
     return providers
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from operator import add
 from typing import Any
 
@@ -22,7 +23,8 @@ from steady_ecs.resources.parts.strategy import Strategy
 
 _DRAINING_SECONDS = 30
 _OWN_PRIORITY = 100
-# ECS registers each task with its own port. The container's here would replace the group when it changed.
+_NEIGHBOURS = range(10_000, LAST_PRIORITY)
+# ECS registers each task with its own port, so the group's is unused. Changing it would replace the group.
 _NOMINAL_PORT = 80
 _HEALTH_CHECK = {"interval": 10, "timeout": 5, "healthy_threshold": 2, "unhealthy_threshold": 3}
 
@@ -50,6 +52,8 @@ class Route:
         self.port = choose_port(service["containers"], args, path)
         self.is_swapped = strategy.type != "rolling" or "alternate_target_group" in args
         self.shifted_by_ecs = self.is_swapped and not strategy.has_controller
+        self.neighbour: LoadBalancer | None = None
+        """Another service's own load balancer, if `listener` is one of its listeners."""
         self.prerequisites: list[pulumi.Resource] = []
         route_checks.check_listening(checker, args, self.kind, path)
         route_checks.check_alternate(args, self.kind, self.shifted_by_ecs, path)
@@ -169,7 +173,7 @@ class Route:
             listener_arn=own.listeners[own.web_port].arn
             if own and self.kind != "shared"
             else args["listener"],
-            priority=self.priority,
+            priority=self.priority or self._before_catch_all(),
             **others,
             opts=scope.options(ignore_changes=["actions"] if self.is_swapped else []),
         )
@@ -177,6 +181,13 @@ class Route:
         if self.shifted_by_ecs:
             inputs = {"rule": self.rule.arn, "target_groups": self.group_arns}
             self.prerequisites.append(RuleTargets(scope, scope.child(self.name), inputs))
+
+    def _before_catch_all(self) -> int | None:
+        """pulumi-aws would put the rule last, where a neighbour's catch-all route takes all of its requests."""
+        if not (self.neighbour and self.neighbour.has_catch_all):
+            return None
+        # From the name, so that it does not move when other services come and go.
+        return _NEIGHBOURS[zlib.crc32(self._scope.child(self.name).encode()) % len(_NEIGHBOURS)]
 
     def _conditions(self) -> list[dict[str, Any]]:
         if not route_checks.has_conditions(self.args):
@@ -186,10 +197,12 @@ class Route:
 
     def _open(self, network: Network) -> None:
         if self._own and self.kind in ("application", "network"):
-            self._own.reach(network.group_id, network.reached_at(self.port))
+            self._own.reach(self._scope, "load-balancer", network, self.port)
             network.admit("load-balancer", self._own.source_group, self.port)
             return
         source = self.args.get("load_balancer_security_group")
+        if self.neighbour and source is not False:
+            self.neighbour.reach(self._scope, f"routes/{self.name}", network, self.port)
         if source is False or network.security_group is None:
             return
         if source is None:

@@ -10,6 +10,7 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.model.capacity import MOST_TASKS
 from steady_ecs.model.identity import short_name
 from steady_ecs.resources.arguments import ScalingScheduleArgs, ServiceArgs
 from steady_ecs.resources.dynamic import Rollout
@@ -19,7 +20,6 @@ from steady_ecs.resources.parts.common import Scope, check_keys, checked_schedul
 from steady_ecs.resources.parts.dynamic import ScalingRange
 from steady_ecs.resources.parts.route import Route
 
-_MOST_TASKS = 5000
 _TIED = ("resource_id", "scalable_dimension", "service_namespace")
 
 
@@ -105,9 +105,9 @@ class Scaling:
 
 
 def _range(path: str, least: int, most: int) -> list[int]:
-    if not 0 <= least <= most <= _MOST_TASKS:
+    if not 0 <= least <= most <= MOST_TASKS:
         raise InputError(
-            f"min {least} and max {most} are no range. Use 0 <= min <= max <= {_MOST_TASKS}.", path=path
+            f"min {least} and max {most} are no range. Use 0 <= min <= max <= {MOST_TASKS}.", path=path
         )
     return [least, most]
 

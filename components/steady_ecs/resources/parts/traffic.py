@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import pulumi
@@ -12,15 +13,18 @@ from steady_ecs.resources.arguments import RouteArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.network import Network
 from steady_ecs.resources.parts.common import Scope, check_keys, refuse
-from steady_ecs.resources.parts.load_balancer import LoadBalancer
+from steady_ecs.resources.parts.load_balancer import LoadBalancer, owner_of
 from steady_ecs.resources.parts.route import Route
+from steady_ecs.resources.parts.route_checks import LAST_PRIORITY
 from steady_ecs.resources.parts.strategy import Strategy
 
 _MOST_ROUTES = 5
 
 
 class Traffic:
-    def __init__(self, checker: Checker, args: ServiceArgs, strategy: Strategy) -> None:
+    def __init__(
+        self, checker: Checker, args: ServiceArgs, strategy: Strategy, written_routes: Mapping[str, Any]
+    ) -> None:
         self.own = LoadBalancer(checker, args) if "load_balancer" in args else None
         given: dict[str, RouteArgs] = dict(args.get("routes") or ({"default": {}} if self.own else {}))
         check_keys(given, "routes")
@@ -30,13 +34,23 @@ class Traffic:
             name: Route(checker, name, route, args, self.own, strategy)
             for name, route in sorted(given.items())
         }
+        for name, route in self.routes.items():
+            route.neighbour = owner_of(written_routes.get(name, {}).get("listener"))
+        if self.own:
+            self.own.has_catch_all = any(
+                route.kind == "application" and route.priority == LAST_PRIORITY
+                for route in self.routes.values()
+            )
         self.prerequisites: list[pulumi.Resource] = []
         self._strategy = strategy
         self._check()
 
     @property
     def most_alternates(self) -> int | None:
-        """How many routes have an alternate group, if a route with a group of its own has none."""
+        """How many routes have an alternate target group, for LastRun to refuse dropping one that may be serving.
+
+        None if no route of ours lacks one, since then none can have been dropped.
+        """
         routes = self.routes.values()
         has_single = any(route.kind != "given" and not route.is_swapped for route in routes)
         return sum(route.is_swapped for route in routes) if has_single else None

@@ -12,7 +12,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources import grants
 from steady_ecs.resources.arguments import EfsArgs, MountArgs, TaskDefinitionArgs, VolumeArgs
-from steady_ecs.resources.parts.common import check_among, check_keys, others_of, refuse
+from steady_ecs.resources.parts.common import check_keys, others_of, refuse
 from steady_ecs.text import shown
 
 
@@ -21,31 +21,11 @@ def mounts_of(container: Mapping[str, Any]) -> dict[str, MountArgs]:
     return {path: {"volume": mount} if isinstance(mount, str) else mount for path, mount in given}
 
 
-def _check_passed_mounts(args: TaskDefinitionArgs) -> None:
-    """A task definition file's mounts and volumes arrive as pass-throughs."""
-    passed = args.get("task_definition_args", {}).get("volumes")
-    passed = [] if passed is None else passed
-    declared = _plain_values(passed, "name")
-    if not isinstance(passed, list) or len(declared) < len(passed):
-        return
-    for name, container in args["containers"].items():
-        for volume in _plain_values(container.get("container_args", {}).get("mountPoints"), "sourceVolume"):
-            known = [*declared, *args.get("volumes", {})]
-            check_among("volume", volume, known, f"containers.{name}.container_args.mountPoints")
-
-
-def _plain_values(entries: Any, key: str) -> list[str]:
-    found = (
-        [entry.get(key) for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
-    )
-    return [value for value in found if isinstance(value, str)]
-
-
 class Volumes:
     def __init__(self, args: TaskDefinitionArgs) -> None:
         self._args = args
         volumes = dict(sorted(args.get("volumes", {}).items()))
-        check_keys(volumes, "volumes")
+        check_keys(volumes, "volumes", longest=255)
         if volumes:
             given = args.get("task_definition_args", {})
             refuse(given, ["volumes"], "the argument volumes sets it too.", "task_definition_args")
@@ -53,12 +33,10 @@ class Volumes:
         for name, container in args["containers"].items():
             for target, mount in mounts_of(container).items():
                 path = f"containers.{name}.mounts"
-                check_among("volume", mount["volume"], volumes, path)
                 if not target.startswith("/") and target[1:2] != ":":
                     raise InputError(f"{shown(target)} is not absolute. Map paths to volumes.", path=path)
                 if not mount.get("read_only"):
                     self._written.add(mount["volume"])
-        _check_passed_mounts(args)
         self.efs = {name: volume["efs"] for name, volume in volumes.items() if "efs" in volume}
         self.definitions = [self._definition(name, volume) for name, volume in volumes.items()]
 
