@@ -14,13 +14,16 @@ T = TypeVar("T")
 
 @dataclass
 class _Opaque:
-    """Pulumi does not look inside."""
+    """Wraps a resolved value, so that `Output.all` does not walk through it."""
 
     value: Any
 
 
 def applied(function: Callable[..., T | Output[T]], *values: Any) -> Output[T]:
-    """`Output.all(*values).apply(...)` would make an output of every leaf, which slows a large stack."""
+    """Calls `function` on `values` once the Outputs inside them have resolved.
+
+    `Output.all(*values).apply(...)` would make an Output of every leaf, which slows a large stack.
+    """
     boxed = [
         (found if isinstance(found, Output) else Output.from_input(found)).apply(_Opaque)
         for found in _deferred_in(values)

@@ -78,7 +78,7 @@ class Domain:
         self.certificate_arn = self.validation.certificate_arn
 
     def create_record(self, scope: Scope, target: aws.lb.LoadBalancer, rollout: pulumi.Resource) -> None:
-        """The name points here only once the service runs."""
+        """Points the domain at the load balancer, once the rollout has succeeded."""
         if "zone_id" not in self._args:
             return
         alias: dict[str, Any] = {"type": "A"}

@@ -30,7 +30,7 @@ _HEALTH_CHECK = {"interval": 10, "timeout": 5, "healthy_threshold": 2, "unhealth
 
 
 class Route:
-    """A child is None if it was given, or is not needed."""
+    """A route's resources. Each is None if you gave your own, or the route needs none."""
 
     target_group: aws.lb.TargetGroup | None = None
     alternate_target_group: aws.lb.TargetGroup | None = None
@@ -206,7 +206,7 @@ class Route:
         if source is False or network.security_group is None:
             return
         if source is None:
-            # Its traffic carries all of its groups, so admitting one is enough.
+            # A load balancer's traffic comes from all of its groups, so admitting one is enough.
             groups = Output.all(self._balancer().security_groups)
             source = self._first(groups, "the load balancer has no security group")
         network.admit(f"routes/{self.name}", source, self.port)

@@ -1,4 +1,4 @@
-"""An autoscaler for the service. It owns the count, and its schedules own the range between two changes."""
+"""An autoscaler for the service. It owns the count. A range that a schedule sets stays until the code's changes."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Scaling:
         declared = _capacities(self._range, rollout)
         self.target = aws.appautoscaling.Target(
             scope.name,
-            # ECS drops the autoscaler with its service. Made from its outputs, this is replaced with it.
+            # ECS deletes the autoscaler with its service. Using the service's outputs makes Pulumi replace both.
             resource_id=Output.concat("service/", cluster, "/", service.name),
             scalable_dimension="ecs:service:DesiredCount",
             service_namespace="ecs",
@@ -123,7 +123,7 @@ def _widest(ranges: list[list[int]]) -> list[int]:
 
 
 def _capacities(limits: Input[list[int]], rollout: Rollout) -> dict[str, Any]:
-    """A minimum would start tasks that have no image yet."""
+    """The target's range. The minimum is 0 until the first release, or tasks would start without an image."""
     return {
         "min_capacity": Output.all(limits, rollout.awaiting_image).apply(
             lambda known: 0 if known[1] else known[0][0]

@@ -38,4 +38,4 @@ class ServiceRole:
             opts=scope.options(),
         )
         self.arn: Output[str] = Output.all(self.role.arn, self.policy.id).apply(lambda known: str(known[0]))
-        """Whatever uses it waits for the policy."""
+        """The role's ARN. It resolves only once the role has its policy."""
