@@ -24,6 +24,7 @@ pytestmark = pytest.mark.engine
 
 PASSWORD = "correct horse 'battery' staple"
 ON_EC2 = {"launchType": "EC2", "networkConfiguration": None}
+TUNED = {"stopTimeout": 90, "healthCheck": {"command": ["/healthcheck"]}, "versionConsistency": "disabled"}
 BARE_TASK = dict.fromkeys(("requiresCompatibilities", "networkMode", "cpu", "memory", "executionRoleArn"))
 
 
@@ -121,6 +122,23 @@ def test_a_forgotten_import_existing_never_deletes_the_service(box, tmp_path):
     assert web.service["status"] != "ACTIVE"
 
 
+@pytest.mark.slow
+def test_a_service_with_a_short_arn_is_told_how_to_get_a_long_one(box, tmp_path):
+    box.faults.short_service_arns()
+    web = by_hand(box)
+    assert "serviceLongArnFormat" in adopt(box, code=3).err
+    program = f"""
+        from steady_ecs import Service
+        Service(
+            "web", cluster={web.service["clusterArn"]!r}, service_name="web", import_existing=True,
+            subnets={box.subnets!r}, containers={{"app": {{"image": {web.container()["image"]!r}}}}},
+        )
+    """
+    stack = Stack(box, tmp_path, program)
+    for run in (stack.preview, stack.up):
+        assert "serviceLongArnFormat" in run(expect_failure=True).output
+
+
 def on_ec2(box, name, port, **service):
     container = {
         "name": "app",
@@ -133,9 +151,19 @@ def on_ec2(box, name, port, **service):
     return by_hand(box, name, [container], task=BARE_TASK | {"volumes": volumes}, **ON_EC2 | service)
 
 
+def managed_instances(box):
+    template = {"ec2InstanceProfileArn": role(box, "hosts"), "networkConfiguration": {"subnets": box.subnets}}
+    provider = {"infrastructureRoleArn": role(box, "infrastructure"), "instanceLaunchTemplate": template}
+    box.client("ecs").create_capacity_provider(
+        name="managed", cluster="sandbox", managedInstancesProvider=provider
+    )
+    return "managed"
+
+
 def many_kinds(box):
     box.add_hosts(2)
     port = [{"containerPort": 80, "name": "http"}]
+    mount = {"sourceVolume": "data", "containerPath": "/data"}
     services = [
         on_ec2(
             box,
@@ -184,7 +212,22 @@ def many_kinds(box):
         by_hand(box, "stopped", desiredCount=0),
         by_hand(
             box,
+            "tuned",
+            [{"name": "app", "image": box.push("tuned:v1").reference, **TUNED}],
+            task={"ephemeralStorage": {"sizeInGiB": 30}},
+            healthCheckGracePeriodSeconds=45,
+        ),
+        by_hand(
+            box,
+            "managed",
+            task={"requiresCompatibilities": ["MANAGED_INSTANCES"]},
+            launchType=None,
+            capacityProviderStrategy=[{"capacityProvider": managed_instances(box), "weight": 1}],
+        ),
+        by_hand(
+            box,
             "storage",
+            [{"name": "app", "image": box.push("storage:v1").reference, "mountPoints": [mount]}],
             task={"volumes": [{"name": "data", "configuredAtLaunch": True}]},
             volumeConfigurations=[
                 {"name": "data", "managedEBSVolume": {"roleArn": role(box, "volumes"), "sizeInGiB": 10}}

@@ -119,7 +119,6 @@ def test_numbers_and_booleans_take_the_type_that_ecs_expects(load):
         (TASK | {"memory": "1 vCPU"}, "memory: '1 vCPU' is not a size"),
         (TASK | {"requiresCompatibilities": ["FARGATE"]}, "cpu: is missing"),
         (TASK | {"networkMode": "vpc"}, "networkMode: 'vpc' is not a mode"),
-        (TASK | {"runtimePlatform": {"operatingSystemFamily": "WINDOWS_SERVER_2022_CORE"}}, "means NAT"),
         (
             with_app(portMappings=[{"containerPort": 1, "hostPort": 2}]) | {"networkMode": "awsvpc"},
             "hostPort: differs",
@@ -235,10 +234,14 @@ def test_parts_to_create_replace_the_files_and_need_no_values(load):
     )
 
 
-def test_a_role_given_by_name_needs_its_arn(load):
+def test_windows_keeps_its_own_default_network_mode(load):
+    task = TASK | {"runtimePlatform": {"operatingSystemFamily": "WINDOWS_SERVER_2022_CORE"}}
+    assert load(task)["network_mode"] == "default"
+
+
+def test_a_role_given_by_name_is_kept_unless_values_give_its_arn(load):
     task = TASK | {"taskRoleArn": "old"}
-    with pytest.raises(pulumi.RunError, match="taskRoleArn: is a role's name"):
-        load(task)
+    assert load(task)["task_role"] == "old"
     assert load(task, values={"old": ROLE})["task_role"] == ROLE
 
 
@@ -328,12 +331,15 @@ def test_version_consistency_alone_points_to_the_floating_mode():
         containers.definition("app", {"container_args": {"version_consistency": "disabled"}})
 
 
-def test_a_loaded_field_can_be_overridden_in_its_pass_through_or_by_its_argument(load):
+def test_a_loaded_field_is_overridden_in_its_pass_through(load):
     loaded = load(with_app(stopTimeout=60) | {"ephemeralStorage": {"sizeInGiB": 30}})
     assert loaded["task_definition_args"]["ephemeral_storage"] == {"size_in_gib": 30}
     loaded["containers"]["app"]["container_args"]["stopTimeout"] += 10
     assert registered(loaded)["stopTimeout"] == 70
     loaded["containers"]["app"]["stop_timeout"] = 90
+    with pytest.raises(InputError, match="stopTimeout: is set by another argument too"):
+        registered(loaded)
+    del loaded["containers"]["app"]["container_args"]["stopTimeout"]
     assert registered(loaded)["stopTimeout"] == 90
 
 

@@ -50,7 +50,10 @@ def every_field(box):
         "environment": [{"name": "EMPTY", "value": ""}, {"name": "TEXT", "value": '"ü"\n<b> & \\'}],
         "environmentFiles": [{"type": "s3", "value": "arn:aws:s3:::bucket/app.env"}],
         "secrets": [{"name": "DB", "valueFrom": f"{secret}:password::"}],
-        "mountPoints": [{"sourceVolume": "host", "containerPath": "/host", "readOnly": True}],
+        "mountPoints": [
+            {"sourceVolume": "host", "containerPath": "/host", "readOnly": True},
+            {"sourceVolume": "ebs", "containerPath": "/data"},
+        ],
         "volumesFrom": [{"sourceContainer": "router"}],
         "linuxParameters": {
             "capabilities": {"drop": ["ALL"]},
@@ -154,6 +157,5 @@ def test_no_field_is_lost_or_added_and_an_output_fills_in_a_placeholder(live_box
     """
     Stack(live_box, tmp_path, program).up()
     held = context_of(live_box).ecs.revision("everything").definition
-    definition["containerDefinitions"][1]["user"] = "0"  # ECS sets this on a log router.
     assert differences(held, definition) == []
     assert held["taskRoleArn"] == definition["taskRoleArn"]

@@ -14,6 +14,7 @@ from steady_ecs.aws import lookups
 from steady_ecs.errors import InputError, RefusedError, RemoteError
 from steady_ecs.model.checks import deadlock_problem
 from steady_ecs.model.diff import differences
+from steady_ecs.model.hold import check_can_tag
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.ownership import Ownership, take_pipeline_fields
@@ -86,6 +87,7 @@ def adopt(
 def claim(context: Context, cluster: str, name: str, template_family: str) -> None:
     """Give the service the tag that `Service` declares, so that the import finds no difference."""
     service = read_live(context.ecs, cluster, name).service
+    check_can_tag(service.arn, "be imported")
     if (other := service.tags.get(TEMPLATE_TAG, template_family)) != template_family:
         raise RefusedError(
             f"{service.id} is already managed by steady-ecs, with the template {shown(other)}. "
@@ -107,10 +109,7 @@ def _adoptable_revision(live: Live) -> Revision:
         )
     if service.described.get("resourceManagementType") == "ECS":
         raise _refusal(service, "ECS manages it in Express Mode, and would go on changing it.")
-    if "/" not in service.arn.partition("/")[2]:
-        raise _refusal(
-            service, "its ARN has the old, short format, so it takes no tags. Migrate it to the long one."
-        )
+    check_can_tag(service.arn, "be adopted")
     if revision is None:
         raise _refusal(service, "none of its deployments has completed. Run this again when one has.")
     if revision.family.endswith(TEMPLATE_SUFFIX):
@@ -142,6 +141,8 @@ def _task_arguments(
         if error.path.startswith("pipeline"):
             raise InputError(error.problem, path=f"--{error.path.replace('_', '-')}") from None
         raise _refusal(service, f"in {revision.name}, {error}") from None
+    if not revision.definition.get("networkMode"):
+        task["network_mode"] = "default"  # The hosts may run Windows, which the revision need not say.
     usual = {"launch_type": "FARGATE", "network_mode": "awsvpc"}
     return {key: value for key, value in task.items() if key not in usual or usual[key] != value}
 
@@ -155,10 +156,10 @@ def _without_repeated_variables(revision: Revision) -> Definition:
 
 
 def _role_arn(context: Context, service: ServiceView, role: str) -> str:
-    """ECS takes a role's name too, and pulumi-aws only its ARN."""
+    """The ARN of a role that the revision may give by name."""
     if Arn.parse(role):
         return role
-    found = lookups.role(context.aws, role)
+    found = lookups.role(context.aws, role, deadline=0)
     if found is None:
         raise _refusal(service, f"its role {shown(role)} does not exist, so no new task can start.")
     return str(found["Arn"])

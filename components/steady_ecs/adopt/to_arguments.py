@@ -12,6 +12,7 @@ from typing import Any
 from steady_ecs.adopt import field_names
 from steady_ecs.adopt.field_names import snake_case
 from steady_ecs.errors import InputError
+from steady_ecs.model import fargate
 from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX, TAG_PREFIX
 from steady_ecs.model.revision import Container, Definition, floats, image_if_valid, labels_of
 from steady_ecs.model.service import ServiceView
@@ -43,7 +44,6 @@ _PORT = {
     "name": "name",
     "appProtocol": "app_protocol",
 }
-FARGATE_PROVIDERS = ("FARGATE", "FARGATE_SPOT")
 # Fields of a service that have arguments of their own, or are read-only.
 _NOT_PASSED_THROUGH = frozenset(
     {
@@ -149,10 +149,7 @@ def _network_mode(definition: Definition) -> str:
     mode = definition.get("networkMode")
     system = (definition.get("runtimePlatform") or {}).get("operatingSystemFamily", "")
     if not mode and system.startswith("WINDOWS"):
-        raise InputError(
-            "is left to ECS, which on Windows means NAT, and steady-ecs always names a mode. Use 'awsvpc'.",
-            path="networkMode",
-        )
+        return "default"  # NAT: Windows has no bridge mode.
     if mode and mode not in _NETWORK_MODES:
         raise InputError(
             f"{shown(mode)} is not a mode of ECS's API. {suggest(mode, _NETWORK_MODES)}", path="networkMode"
@@ -281,7 +278,7 @@ def _port(mapping: Mapping[str, Any], network_mode: str) -> int | Arguments:
 
 def launch_type_of(service: ServiceView, definition: Definition) -> str:
     strategy = service.described.get("capacityProviderStrategy") or []
-    if any(item["capacityProvider"] in FARGATE_PROVIDERS for item in strategy):
+    if any(item["capacityProvider"] in fargate.PROVIDERS for item in strategy):
         return "FARGATE"
     if not strategy:
         return str(service.described.get("launchType", "EC2"))

@@ -8,7 +8,8 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Output, ResourceOptions, ResourceTransformationArgs, ResourceTransformationResult
 
-from steady_ecs.errors import InputError
+from steady_ecs.errors import InputError, RefusedError
+from steady_ecs.model.hold import check_can_tag
 from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.names import TEMPLATE_TAG
 from steady_ecs.providers.claim import ClaimProvider
@@ -39,7 +40,7 @@ def moved_from(old: str | pulumi.Alias) -> ResourceOptions:
 
 
 def service_options(args: ServiceArgs) -> ResourceOptions:
-    """Merged into the options of the `aws.ecs.Service`."""
+    """The options with which the `aws.ecs.Service` imports a running service, if `import_existing` asks for that."""
     if not args.get("import_existing"):
         return ResourceOptions()
     cluster, name = args["cluster"], args.get("service_name")
@@ -60,6 +61,7 @@ def service_options(args: ServiceArgs) -> ResourceOptions:
 def _claim_first(
     cluster: str, name: str, service: ResourceTransformationArgs
 ) -> ResourceTransformationResult:
+    """Makes the import wait for a Claim, which gives the running service the tag that the program declares."""
     parent = service.opts.parent
     assert isinstance(parent, pulumi.ComponentResource)
     account = account_of(parent)
@@ -73,7 +75,8 @@ def _claim_first(
     claim = Claim(service.name, inputs, ResourceOptions(parent=parent))
     options = service.opts.merge(ResourceOptions(depends_on=[claim]))
     if pulumi.runtime.is_dry_run() and not _is_claimed(account, cluster, name):
-        # A preview writes no tag. This comes first because a key cannot be ignored in a missing map.
+        # A preview writes no tag, so all tags are ignored. These paths go first: the engine fails on a path
+        # into a map that is missing.
         options.ignore_changes = ["tags", "tagsAll", *(options.ignore_changes or ())]
     return ResourceTransformationResult(service.props, options)
 
@@ -87,4 +90,9 @@ def _is_claimed(account: Account, cluster: str, name: str) -> bool:
             f"import_existing: service {short_name(cluster)}/{name} could not be read. "
             f"To create it, leave out import_existing. {error}"
         ) from None
+    try:
+        if found.arn:  # A unit test's mocks may leave it out.
+            check_can_tag(found.arn, "be imported")
+    except RefusedError as error:
+        raise pulumi.RunError(f"import_existing: {error}") from None
     return TEMPLATE_TAG in (found.tags or {})

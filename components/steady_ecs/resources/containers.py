@@ -90,14 +90,13 @@ def definition(name: str, args: Mapping[str, Any]) -> Container:
     for field, value in _shared_fields(args).items():
         if field in others:
             raise InputError(
-                "is set by another argument too. Keep one.", path=f"{path}.container_args.{field}"
+                "is set by another argument too. Keep one; in a loaded file's result, edit this one.",
+                path=f"{path}.container_args.{field}",
             )
         container[field] = value
     if ports := _ports(args, path) + others.pop("portMappings", []):
         container["portMappings"] = ports
     container |= others
-    if "stop_timeout" in args:  # It wins, so that it can override the value of a loaded file.
-        container["stopTimeout"] = args["stop_timeout"]
     if "links" in container:  # ECS sorts them, and the provider would take that for drift.
         container["links"] = sorted(container["links"])
     # ECS sets this on a log router, and the provider would take that for drift.
@@ -168,6 +167,7 @@ def _check_version_consistency(others: Mapping[str, Any], mode: str | None, path
 def _shared_fields(args: Mapping[str, Any]) -> dict[str, Any]:
     """The fields that may come from an argument or from `container_args`, but not from both."""
     fields = {
+        "stopTimeout": args.get("stop_timeout"),
         "healthCheck": _health_check(args["health_check"]) if args.get("health_check") else None,
         "dependsOn": [
             {"containerName": name, "condition": condition}
@@ -182,7 +182,8 @@ def _shared_fields(args: Mapping[str, Any]) -> dict[str, Any]:
             for path, mount in mounts_of(args).items()
         ],
     }
-    return {field: value for field, value in fields.items() if value} | firelens.container_fields(args)
+    given = {field: value for field, value in fields.items() if value not in (None, [])}
+    return given | firelens.container_fields(args)
 
 
 def _health_check(check: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from steady_ecs.adopt import placeholders, to_arguments
 from steady_ecs.adopt.bounds import bounded
 from steady_ecs.adopt.task_file import OUTPUT_MARK, as_request, read_document, read_value
 from steady_ecs.errors import InputError
-from steady_ecs.model.identity import Arn
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.resources.arguments import TaskDefinitionArgs
 from steady_ecs.resources.inputs import Checker
@@ -47,7 +46,7 @@ def load_task_definition(
         definition = as_request(placeholders.fill(document, texts, read_value))
         if definition.get("networkMode") == "default":  # AWS's own name for leaving it out.
             del definition["networkMode"]
-        definition |= _role_arns(definition, texts)
+        definition |= _renamed_roles(definition, texts)
         _fill_images(definition, texts)
         _check_plain(definition)
         tags = to_arguments.own_tags(to_arguments.by_name(definition.pop("tags", []), "tags", "key", "value"))
@@ -91,17 +90,10 @@ def _split(values: Mapping[str, Any]) -> tuple[dict[str, str], list[Any]]:
     return texts, deferred
 
 
-def _role_arns(definition: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, str]:
-    """Which account a role's name is in depends on the component's provider, so it is not guessed."""
+def _renamed_roles(definition: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, str]:
+    """`values` may map a role's name to an ARN. The component looks up any name that is left."""
     roles = {field: definition[field] for field in to_arguments.ROLES.values() if definition.get(field)}
-    arns = {field: values.get(role, role) for field, role in roles.items()}
-    for field, arn in arns.items():
-        if OUTPUT_MARK not in arn and not Arn.parse(arn):
-            raise InputError(
-                f"is a role's name, and pulumi-aws takes only ARNs. Give values={{{shown(arn)}: its ARN}}.",
-                path=field,
-            )
-    return arns
+    return {field: values.get(role, role) for field, role in roles.items()}
 
 
 def _fill_images(definition: Mapping[str, Any], values: Mapping[str, str]) -> None:
