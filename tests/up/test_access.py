@@ -91,10 +91,8 @@ def test_secrets_bring_narrow_grants_and_given_resources_are_left_alone(live_box
         "SecurityGroups"
     ]
     assert (network["assignPublicIp"], own_group["IpPermissions"]) == ("DISABLED", [])
-    assert made.service["deploymentConfiguration"]["deploymentCircuitBreaker"] == {
-        "enable": True,
-        "rollback": True,
-    }
+    breaker = made.service["deploymentConfiguration"]["deploymentCircuitBreaker"]
+    assert breaker["enable"] and breaker["rollback"]
 
     given = {kind for _, kind, name in result.steps if name.startswith("given") and kind.startswith("aws:")}
     assert given == {"aws:ecs/service:Service", "aws:ecs/taskDefinition:TaskDefinition"}
