@@ -1,6 +1,6 @@
-"""What real ECS did in public recordings from September 2026.
+"""What real ECS and ECR did in public recordings from September 2026.
 
-They are in the repository radkawar/stackd, under testdata/aws/ecs. Each test names the file, and the
+They are in the repository radkawar/stackd, under testdata/aws. Each test names the file, and the
 sequence numbers of the calls where it has them.
 """
 
@@ -266,3 +266,19 @@ def test_a_token_repeats_only_the_very_same_run(box, web):
     web.ecs.deregister_task_definition(taskDefinition=definition)
     with refused("ClientException", "inactive"):
         web.run(definition, **request)
+
+
+def test_an_ordinary_image_has_an_artifact_type_and_a_repeated_tag_is_no_conflict(box):
+    """ECR's authoritative capture, named in its capture_summary.json."""
+    ecr, named = box.client("ecr"), {"repositoryName": "app"}
+    box.push("app:v1")
+    (detail,) = ecr.describe_images(**named)["imageDetails"]
+    assert detail["artifactMediaType"] == "application/vnd.oci.image.config.v1+json"
+    ecr.put_image_tag_mutability(**named, imageTagMutability="IMMUTABLE")
+    answer = ecr.batch_get_image(**named, imageIds=[{"imageTag": "v1"}, {"imageTag": "absent"}])
+    assert [failure["failureCode"] for failure in answer["failures"]] == ["ImageNotFound"]
+    manifest = answer["images"][0]["imageManifest"]
+    with refused("ImageAlreadyExistsException"):
+        ecr.put_image(**named, imageManifest=manifest, imageTag="v1")
+    with refused("ImageTagAlreadyExistsException"):
+        ecr.put_image(**named, imageManifest=manifest + " ", imageTag="v1")

@@ -148,6 +148,7 @@ def describe_images(region: Region, params: Json) -> Json:
             imageSizeInBytes=len(image.manifest.text),
             imagePushedAt=image.pushed_at,
             imageManifestMediaType=image.manifest.media_type,
+            artifactMediaType=json.loads(image.manifest.text).get("config", {}).get("mediaType"),
             lastRecordedPullTime=image.pulled_at,
             lastArchivedAt=image.archived_at,
             imageStatus=_status(image),

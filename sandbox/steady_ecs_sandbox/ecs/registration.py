@@ -142,7 +142,7 @@ def _memory_problems(definition: Definition, container: Json) -> Iterator[str]:
             f"Invalid setting for container '{name}'. At least one of 'memory' or 'memoryReservation' must"
             " be specified."
         )
-    if memory and memory > int(definition.get("memory", memory)):
+    if memory and "memory" in definition and memory > int(definition["memory"]):
         yield f"The 'memory' setting for container '{name}' is greater than for the task."
     if memory and reserved and reserved > memory:
         yield f"Invalid setting for container '{name}'. 'memory' must be greater than or equal to 'memoryReservation'."
@@ -215,7 +215,7 @@ def _dependency_problems(containers: list[Json]) -> Iterator[str]:
     while free := [name for name, others in waiting.items() if not others & waiting.keys()]:
         waiting = {name: others for name, others in waiting.items() if name not in free}
     if waiting:
-        yield "The container dependencies contain a cycle."
+        yield "Container dependsOn contains a cycle"
 
 
 def _port_problems(definition: Definition) -> Iterator[str]:
