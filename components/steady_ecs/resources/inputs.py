@@ -16,6 +16,7 @@ from pulumi import Input, Output
 from steady_ecs.aws.shapes import squashed
 from steady_ecs.errors import InputError
 from steady_ecs.resources import ecs_fields
+from steady_ecs.resources.mocks import argument_or_stand_in
 from steady_ecs.resources.outputs import applied, is_deferred, is_pending
 from steady_ecs.resources.provider_fields import check_arguments, unknown_argument
 from steady_ecs.text import harmless, shown, suggest
@@ -66,7 +67,10 @@ class Checker:
                     "must be a plain value, not an Output: it decides which resources exist.", path=path
                 )
             return self.when_known(
-                lambda known: self._check(_as_data(known, path), hint, path, hide=True), value
+                lambda known: self._check(
+                    _as_data(argument_or_stand_in(known, settled), path), hint, path, hide=True
+                ),
+                value,
             )
         if isinstance(value, float) and value.is_integer() and int in settled:
             value = int(value)

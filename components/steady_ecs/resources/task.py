@@ -132,7 +132,7 @@ class Task:
         # But a secret's source that is marked secret may be its value by mistake, so that does hide the policy.
         sources = [container.get("secrets", {}) for container in args["containers"].values()]
         needed = applied(
-            lambda *known: execution_statements(*known[:4]),
+            lambda *known: execution_statements(*known[:4], on_fargate=self.launch_type == "FARGATE"),
             account.here,
             named,
             pulled,

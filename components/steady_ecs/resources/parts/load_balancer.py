@@ -14,6 +14,7 @@ from pulumi import Output
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.resources.mocks import MOCK_HOST, or_stand_in
 from steady_ecs.resources.network import Network
 from steady_ecs.resources.parts.common import Port, Scope, others_of, refuse
 from steady_ecs.resources.parts.domain import Domain
@@ -142,7 +143,10 @@ class LoadBalancer:
         (self.security_group_rules if scope is self._scope else network.rules)[name] = rule
 
     def url(self) -> Output[str]:
-        host, secure = self._args.get("domain", self.load_balancer.dns_name), self.domain.has_certificate
+        host, secure = (
+            self._args.get("domain", or_stand_in(self.load_balancer.dns_name, MOCK_HOST)),
+            self.domain.has_certificate,
+        )
         if self.is_network:
             return Output.concat("tls://" if secure else "tcp://", host, f":{min(self.listeners)}")
         return Output.concat("https://" if secure else "http://", host)

@@ -10,6 +10,7 @@ from pulumi import Input, Output
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.resources.mocks import or_stand_in
 from steady_ecs.resources.parts.common import check_among, refuse, within
 from steady_ecs.resources.parts.route import Route
 from steady_ecs.text import suggest
@@ -52,7 +53,8 @@ class Metrics:
         }
         if name == "requests":
             metric["resource_label"] = Output.all(
-                self._route.balancer_arn(), self._route.group_arns[0]
+                or_stand_in(self._route.balancer_arn(), "mock"),
+                or_stand_in(self._route.group_arns[0], "mock"),
             ).apply(lambda arns: f"{arns[0].partition(':loadbalancer/')[2]}/{arns[1].rpartition(':')[2]}")
         return {"predefined_metric_specification": metric}
 

@@ -10,20 +10,23 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.resources.account import Account
+from steady_ecs.resources.mocks import MOCK_HOST, with_stand_ins
 
 _found: weakref.WeakKeyDictionary[Account, dict[str, Output[Any]]] = weakref.WeakKeyDictionary()
 
 
 def listener(account: Account, arn: Input[str]) -> Output[aws.lb.GetListenerResult]:
-    return _look_up(account, aws.lb.get_listener_output, arn)
+    found = _look_up(account, aws.lb.get_listener_output, arn)
+    return with_stand_ins(found, load_balancer_arn="mock", protocol="HTTPS", port=443)
 
 
 def load_balancer(account: Account, arn: Input[str]) -> Output[aws.lb.GetLoadBalancerResult]:
-    return _look_up(account, aws.lb.get_load_balancer_output, arn)
+    found = _look_up(account, aws.lb.get_load_balancer_output, arn)
+    return with_stand_ins(found, dns_name=MOCK_HOST, security_groups=["sg-mock"], vpc_id="vpc-mock")
 
 
 def target_group(account: Account, arn: Input[str]) -> Output[aws.lb.GetTargetGroupResult]:
-    return _look_up(account, aws.lb.get_target_group_output, arn)
+    return with_stand_ins(_look_up(account, aws.lb.get_target_group_output, arn), load_balancer_arns=["mock"])
 
 
 def _look_up(account: Account, function: Callable[..., Output[Any]], arn: Input[str]) -> Output[Any]:
