@@ -4,6 +4,8 @@ They are in the repository radkawar/stackd, under testdata/aws. Each test names 
 sequence numbers of the calls where it has them.
 """
 
+import json
+
 import pytest
 from botocore.exceptions import ClientError
 
@@ -248,7 +250,7 @@ def test_a_failed_init_container_keeps_the_task_from_starting(box, web):
 
 
 def test_a_token_repeats_only_the_very_same_run(box, web):
-    """task_tokens.json: 10 to 18, and its conflicts."""
+    """task_tokens.json: 10 to 18. task_tags.json: 23, 34 to 42."""
     definition, request = web.register("app"), {"clientToken": "once", "tags": [{"key": "a", "value": "b"}]}
     arn = web.run(definition, **request)
     assert web.run(definition, **request) == arn
@@ -264,7 +266,7 @@ def test_a_token_repeats_only_the_very_same_run(box, web):
     with refused("InvalidParameterException", "stopped"):
         web.ecs.list_tags_for_resource(resourceArn=arn)
     web.ecs.deregister_task_definition(taskDefinition=definition)
-    with refused("ClientException", "inactive"):
+    with refused("InvalidParameterException", "inactive"):
         web.run(definition, **request)
 
 
@@ -282,3 +284,22 @@ def test_an_ordinary_image_has_an_artifact_type_and_a_repeated_tag_is_no_conflic
         ecr.put_image(**named, imageManifest=manifest, imageTag="v1")
     with refused("ImageTagAlreadyExistsException"):
         ecr.put_image(**named, imageManifest=manifest + " ", imageTag="v1")
+
+
+def test_a_lifecycle_policy_comes_back_without_its_spaces(box):
+    """The same capture's lifecycle cases."""
+    box.push("app:v1")
+    selection = {"tagStatus": "any", "countType": "imageCountMoreThan", "countNumber": 1}
+    text = json.dumps({"rules": [{"rulePriority": 1, "selection": selection, "action": {"type": "expire"}}]})
+    stored = box.client("ecr").put_lifecycle_policy(repositoryName="app", lifecyclePolicyText=text)
+    assert stored["lifecyclePolicyText"] == text.replace(" ", "")
+
+
+def test_a_runs_own_tags_win_over_its_definitions(web):
+    """task_tags.json: 10 to 12."""
+    definition = web.register("app", tags=[{"key": key, "value": "definition"} for key in "ab"])
+    arn = web.run(definition, propagateTags="TASK_DEFINITION", tags=[{"key": "b", "value": "run"}])
+    assert {tag["key"]: tag["value"] for tag in web.task(arn, include=["TAGS"])["tags"]} == {
+        "a": "definition",
+        "b": "run",
+    }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 from typing import TYPE_CHECKING
 
 from steady_ecs_sandbox.ecr import lifecycle
@@ -99,7 +100,7 @@ def put_image_scanning_configuration(region: Region, params: Json) -> Json:
 def put_lifecycle_policy(region: Region, params: Json) -> Json:
     repository = find_repository(region, params)
     lifecycle.parse(params["lifecyclePolicyText"])
-    repository.lifecycle_policy = params["lifecyclePolicyText"]
+    repository.lifecycle_policy = json.dumps(json.loads(params["lifecyclePolicyText"]), separators=(",", ":"))
     return get_lifecycle_policy(region, params)
 
 

@@ -30,13 +30,14 @@ def find_definition(region: Region, name: str) -> Definition:
     raise _refuse("Unable to describe task definition.")
 
 
-def runnable_definition(region: Region, name: str) -> Definition:
+def runnable_definition(region: Region, name: str, inactive_code: str = "ClientException") -> Definition:
     try:
         definition = find_definition(region, name)
     except AwsError:
         raise _refuse("TaskDefinition not found.") from None
     if definition["status"] != "ACTIVE":
-        raise _refuse("TaskDefinition is inactive")
+        state = "inactive" if definition["status"] == "INACTIVE" else "being deleted"
+        raise AwsError(inactive_code, f"TaskDefinition is {state}")
     return definition
 
 

@@ -37,7 +37,8 @@ def find_task(cluster: Cluster, name: str) -> Task:
 
 
 def run_task(region: Region, params: Json) -> Json:
-    cluster, definition = find_cluster(region, params), runnable_definition(region, params["taskDefinition"])
+    cluster = find_cluster(region, params)
+    definition = runnable_definition(region, params["taskDefinition"], "InvalidParameterException")
     token = params.get("clientToken")
     request, started = cluster.runs.get(token, (params, []))
     if not any(task.id in cluster.tasks for task in started):
