@@ -36,6 +36,16 @@ class RefusedError(SteadyEcsError):
     """The request is well formed, but going ahead would break a promise. Nothing was changed."""
 
 
+class SupersededError(RefusedError):
+    """A rollout gives way to someone else's release."""
+
+    def __init__(
+        self, message: str, advice: str = "Let the other deployment finish, then run this again."
+    ) -> None:
+        super().__init__(message)
+        self.advice = advice
+
+
 class RemoteError(SteadyEcsError):
     """AWS or a registry failed, or could not be reached. Never means that something does not exist.
 

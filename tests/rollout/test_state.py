@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from steady_ecs.model.capacity import can_progress, first_deadlock
 from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout.failures import failure_limit
-from steady_ecs.rollout.state import Standing, Watch, built_in_waiting, judge
+from steady_ecs.rollout.state import DeploymentState, Watch, built_in_waiting, judge
 from steady_ecs.rollout.verification import verify
 from tests.support.definitions import quick
 
@@ -45,30 +45,36 @@ def ours(state, **fields):
 @pytest.mark.parametrize(
     ("seen", "expected"),
     [
-        (service(OLD), Standing.UNDER_WAY),
-        (service(deployment("older", "web:0", "COMPLETED", -10)), Standing.UNDER_WAY),
-        (service(ours("COMPLETED")), Standing.COMPLETE),
+        (service(OLD), DeploymentState.UNDER_WAY),
+        (service(deployment("older", "web:0", "COMPLETED", -10)), DeploymentState.UNDER_WAY),
+        (service(ours("COMPLETED")), DeploymentState.COMPLETE),
         (
             service(ours("COMPLETED"), deployment("earlier", "web:0", "FAILED", 10, running=0)),
-            Standing.COMPLETE,
+            DeploymentState.COMPLETE,
         ),
-        (service(ours("COMPLETED"), OLD), Standing.UNDER_WAY),
-        (service(ours("COMPLETED", running=1)), Standing.UNDER_WAY),
-        (service(ours(None), OLD), Standing.UNDER_WAY),
-        (service(ours(None)), Standing.COMPLETE),
-        (service(ours("FAILED"), OLD), Standing.FAILING),
+        (service(ours("COMPLETED"), OLD), DeploymentState.UNDER_WAY),
+        (service(ours("COMPLETED", running=1)), DeploymentState.UNDER_WAY),
+        (service(ours(None), OLD), DeploymentState.UNDER_WAY),
+        (service(ours(None)), DeploymentState.COMPLETE),
+        (service(ours("FAILED"), OLD), DeploymentState.FAILING),
         (
             service(deployment("old", "web:1", "IN_PROGRESS", 0, 300), ours("IN_PROGRESS")),
-            Standing.ROLLING_BACK,
+            DeploymentState.ROLLING_BACK,
         ),
-        (service(deployment("old", "web:1", "COMPLETED", 0, 300)), Standing.ROLLING_BACK),
-        (service(deployment("new", "web:1", "IN_PROGRESS", 300), ours("FAILED")), Standing.ROLLING_BACK),
+        (service(deployment("old", "web:1", "COMPLETED", 0, 300)), DeploymentState.ROLLING_BACK),
+        (
+            service(deployment("new", "web:1", "IN_PROGRESS", 300), ours("FAILED")),
+            DeploymentState.ROLLING_BACK,
+        ),
         (
             service(deployment("new", "web:1", "COMPLETED", 300, reason="rolling back to x")),
-            Standing.ROLLING_BACK,
+            DeploymentState.ROLLING_BACK,
         ),
-        (service(deployment("new", "web:1", "IN_PROGRESS", 300), ours("IN_PROGRESS")), Standing.SUPERSEDED),
-        (service(deployment("new", "web:2", "COMPLETED", 300)), Standing.SUPERSEDED),
+        (
+            service(deployment("new", "web:1", "IN_PROGRESS", 300), ours("IN_PROGRESS")),
+            DeploymentState.SUPERSEDED,
+        ),
+        (service(deployment("new", "web:2", "COMPLETED", 300)), DeploymentState.SUPERSEDED),
     ],
 )
 def test_only_our_own_deployment_is_judged(seen, expected):

@@ -28,9 +28,9 @@ from steady_ecs.model.revision import (
 )
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import settings_of
-from steady_ecs.rollout.contention import release_under_way
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.live import Live, read_live
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.read import read_live
 from steady_ecs.text import shown
 
 _SERVICE_TYPE = "aws:ecs/service:Service::"
@@ -172,7 +172,7 @@ def _refuse_other_rollout(
     service, primary = live.service, live.service.primary
     if primary is None or primary.id == live.deployment_id:
         return
-    coming = release_under_way(live)
+    coming = live.coming
     if coming is None or coming.revision is None:
         raise _refusal(
             service, f"deployment {primary.id} failed and was not rolled back. Deploy a good revision."
@@ -216,7 +216,7 @@ def _lock_images(live: Live, containers: dict[str, Arguments]) -> Iterator[str]:
                 f"{name} is locked to what runs, but the live revision names {image} until steady-ecs next "
                 "deploys. Another tool's deployment before then resolves that tag again."
             )
-            image = Commented(image, f"Runs {min(running)}")
+            image = Commented(image, f"Runs {live.digest(name)}")
         containers[name] = {"image": image, "image_mode": "locked", **arguments}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steady_ecs.automation.results import Move
 from steady_ecs.automation.state import Record
@@ -12,12 +12,13 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.pipeline import deploy
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.providers.run import context_of
-from steady_ecs.rollout.contention import refuse_if_held
+from steady_ecs.rollout.apply import dry_run
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.live import Live, read_live
-from steady_ecs.rollout.one_off import OneOff
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.outcome import Outcome
-from steady_ecs.rollout.plan import RolloutOptions
+from steady_ecs.rollout.read import read_live
+from steady_ecs.rollout.writer import refuse_if_held
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def rehearse(releases: Sequence[Release]) -> None:
             if move.config_key and move.digest not in live.running(move.container):
                 refuse_if_held(live.service)
         if release.images:
-            plan = deploy.planner(context, live, Changes(release.images, note=release.note))
-            deploy.rehearse(context, live, plan, _options(release.record))
+            changes, options = Changes(release.images, note=release.note), _options(release.record)
+            dry_run(context, live, deploy.DeployPlanner(context, changes, options), options)
 
 
 def ship(release: Release) -> Outcome:
@@ -69,6 +70,4 @@ def _require_image(context: Context, live: Live, move: Move) -> None:
 
 def _options(record: Record) -> RolloutOptions:
     """The service's own deadline and migration. It always waits: the next service depends on the verdict."""
-    given = {key: record.rollout[key] for key in ("timeout", "max_failed_tasks") if record.rollout.get(key)}
-    before = record.rollout.get("before_rollout")
-    return RolloutOptions(before=OneOff(**before) if before else None, **given)
+    return replace(RolloutOptions.from_arguments(record.rollout), wait="complete")

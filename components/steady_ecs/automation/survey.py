@@ -11,7 +11,8 @@ from steady_ecs.automation.state import Record
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.model.revision import tag_of
 from steady_ecs.providers.run import context_of
-from steady_ecs.rollout.live import Live, read_live
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.read import read_live
 
 _READERS = 8
 

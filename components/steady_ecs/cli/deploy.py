@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from steady_ecs.cli import options
-from steady_ecs.cli.invocation import Invocation, invocation
+from steady_ecs.cli.invocation import invocation
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.changes import Changes
-from steady_ecs.pipeline.deploy import Rehearsal, deploy, planner, rehearse
-from steady_ecs.rollout.one_off import OneOff
-from steady_ecs.rollout.plan import DEFAULT_TIMEOUT, RolloutOptions
+from steady_ecs.pipeline.deploy import DeployPlanner, deploy
+from steady_ecs.rollout import apply
+from steady_ecs.rollout.options import DEFAULT_TIMEOUT, OneOff, RolloutOptions
 from steady_ecs.text import shown
 
 Env = Annotated[
@@ -60,6 +60,7 @@ def command(
     no_wait: options.NoWait = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     max_failed_tasks: options.MaxFailedTasks = None,
+    no_keep_images: options.NoKeepImages = False,
     dry_run: options.DryRun = False,
     region: options.Region = None,
     profile: options.Profile = None,
@@ -71,19 +72,13 @@ def command(
         if not changes.images and not changes.variables:
             raise InputError("there is nothing to deploy. Give --image, --env or --unset-env.")
         one_off = _one_off(before, before_container, before_timeout)
-        rollout = RolloutOptions("none" if no_wait else wait, timeout, max_failed_tasks, one_off)
+        rollout = RolloutOptions(
+            "none" if no_wait else wait, timeout, max_failed_tasks, one_off, not no_keep_images
+        )
         live = run.find(cluster, service)
         if dry_run:
-            show_rehearsal(run, rehearse(run.context, live, planner(run.context, live, changes), rollout))
+            run.show(apply.dry_run(run.context, live, DeployPlanner(run.context, changes, rollout), rollout))
         run.conclude(deploy(run.context, live, changes, rollout))
-
-
-def show_rehearsal(run: Invocation, rehearsal: Rehearsal) -> NoReturn:
-    headline = "would change" if rehearsal.differences else "nothing to deploy"
-    lines = [f"{rehearsal.service}: {headline} (dry run)."]
-    lines += [f"  {difference}" for difference in rehearsal.differences]
-    lines += [f"  Note: {note}" for note in rehearsal.notes]
-    run.finish(lines, {"dry_run": True, **vars(rehearsal)})
 
 
 def _variables(assignments: Sequence[str], removals: Sequence[str]) -> dict[str, dict[str, str | None]]:

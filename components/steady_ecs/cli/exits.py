@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from steady_ecs.errors import InputError, RefusedError, RemoteError
+from steady_ecs.errors import InputError, RefusedError, RemoteError, SupersededError
 from steady_ecs.rollout.outcome import Outcome, Verdict
 
 
@@ -32,8 +32,14 @@ _OF_VERDICT = {
     Verdict.ROLLED_BACK: Exit.ROLLED_BACK,
     Verdict.SUPERSEDED: Exit.SUPERSEDED,
     Verdict.TIMED_OUT: Exit.TIMED_OUT,
+    Verdict.REMOTE_ERROR: Exit.REMOTE_ERROR,
 }
-_OF_ERROR = {InputError: Exit.BAD_INPUT, RefusedError: Exit.REFUSED, RemoteError: Exit.REMOTE_ERROR}
+_OF_ERROR = {
+    SupersededError: Exit.SUPERSEDED,
+    InputError: Exit.BAD_INPUT,
+    RefusedError: Exit.REFUSED,
+    RemoteError: Exit.REMOTE_ERROR,
+}
 
 
 def exit_of_outcome(outcome: Outcome) -> Exit:

@@ -9,7 +9,6 @@ import typer
 from steady_ecs.cli import options
 from steady_ecs.cli.invocation import invocation
 from steady_ecs.pipeline.hold import hold
-from steady_ecs.rollout.contention import release_under_way
 
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Shown to whoever is refused.")]
 
@@ -30,7 +29,7 @@ def command(
         hold(run.context.ecs, live.service, reason)
         if earlier and earlier != reason:
             notes.append(f"it was already on hold, for this reason: {earlier}")
-        if release_under_way(live):
+        if live.coming:
             notes.append("a rollout is in progress, and a hold does not stop it. `steady-ecs rollback` does")
         headline = f"{live.service.id} is on hold: {reason or 'no reason was given'}"
         run.finish(

@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from threading import Thread
-from typing import TYPE_CHECKING
 
 from steady_ecs.aws.ecs import Ecs
+from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.pipeline.run import running_one_offs
-from steady_ecs.rollout.contention import release_under_way
-from steady_ecs.rollout.live import read_live
+from steady_ecs.rollout.read import read_live
 from steady_ecs.rollout.watch import serving_now
-
-if TYPE_CHECKING:
-    from steady_ecs.cli.invocation import Invocation
 
 # CI runners kill a cancelled job some seconds after the first signal.
 _SECONDS_TO_LOOK = 5
 
 
-def explain(run: Invocation) -> str:
+def explain(aws: Callable[[], Aws], services: Sequence[ServiceId], identity: Sequence[str]) -> str:
+    """`identity` holds the --region and --profile to repeat in the commands that it suggests."""
     found: Future[list[str]] = Future()
 
     def look() -> None:
         try:
-            found.set_result([line for service in run.services for line in _activity(run, service)])
+            found.set_result([line for service in services for line in _activity(aws(), identity, service)])
         except SteadyEcsError as error:
             found.set_exception(error)
 
@@ -37,24 +34,24 @@ def explain(run: Invocation) -> str:
         lines = found.result(_SECONDS_TO_LOOK)
     except (SteadyEcsError, TimeoutError, KeyboardInterrupt):
         lines = ["ECS could not be asked what it is doing. A rollout that had started goes on."]
-        lines += [f"  Follow it: {_command(run, service, 'status', '--watch')}" for service in run.services]
+        lines += [f"  Follow it: {_command(identity, service, 'status', '--watch')}" for service in services]
     return "\n".join(["interrupted.", *lines])
 
 
-def _activity(run: Invocation, service: ServiceId) -> Iterator[str]:
-    ecs = Ecs(run.context.aws.limited(retry_for=0))
+def _activity(aws: Aws, identity: Sequence[str], service: ServiceId) -> Iterator[str]:
+    ecs = Ecs(aws.limited(retry_for=0))
     live = read_live(ecs, service.cluster, service.name)
-    coming = release_under_way(live)
-    follow = f"  Follow it: {_command(run, service, 'status', '--watch')}"
+    coming = live if live.is_starting else live.coming
+    follow = f"  Follow it: {_command(identity, service, 'status', '--watch')}"
     if coming is None or coming.revision is None:
         yield f"{service}: no rollout is in progress. Serving: {serving_now(live.service)}."
-    elif coming.deployment_id == live.deployment_id:
+    elif live.is_rolling_back:
         yield from (f"{service}: ECS is still rolling back to {coming.revision.name}.", follow)
     else:
         guard = "Its circuit breaker" if live.service.rolls_back_by_itself and live.release else "Nothing"
         yield f"{service}: ECS is still deploying {coming.revision.name}. {guard} will roll it back if it fails."
         back = ("--to", live.release.name) if live.release else ()
-        yield from (follow, f"  Stop it:   {_command(run, service, 'rollback', *back)}")
+        yield from (follow, f"  Stop it:   {_command(identity, service, 'rollback', *back)}")
     for task in running_one_offs(ecs, live.service):
         name = short_name(task["taskArn"])
         stop = [
@@ -65,12 +62,12 @@ def _activity(run: Invocation, service: ServiceId) -> Iterator[str]:
             service.cluster,
             "--task",
             name,
-            *run.identity_options,
+            *identity,
         ]
         yield f"{service}: one-off task {name} is still running, on {short_name(task['taskDefinitionArn'])}."
         yield f"  Stop it:   {shlex.join(stop)}"
 
 
-def _command(run: Invocation, service: ServiceId, verb: str, *options: str) -> str:
+def _command(identity: Sequence[str], service: ServiceId, verb: str, *options: str) -> str:
     target = ("--cluster", service.cluster, "--service", service.name)
-    return shlex.join(["steady-ecs", verb, *target, *options, *run.identity_options])
+    return shlex.join(["steady-ecs", verb, *target, *options, *identity])

@@ -15,10 +15,12 @@ import typer
 
 from steady_ecs.aws import connection
 from steady_ecs.cli.exits import Exit, exit_of_error, exit_of_outcome
+from steady_ecs.cli.interruption import explain
 from steady_ecs.cli.output import Output
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.pipeline.lookup import find_service
+from steady_ecs.rollout.apply import DryRun
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.outcome import Outcome
@@ -63,7 +65,17 @@ class Invocation:
         raise typer.Exit(code)
 
     def conclude(self, outcome: Outcome) -> NoReturn:
-        self.finish(outcome.report(), outcome.to_json(), exit_of_outcome(outcome))
+        code, data = exit_of_outcome(outcome), outcome.to_json()
+        if code is Exit.REMOTE_ERROR and outcome.diagnosis:  # Scripts look for `error` with this exit code.
+            data["error"] = {"kind": code.kind, "message": outcome.diagnosis.summary}
+        self.finish(outcome.report(), data, code)
+
+    def show(self, dry_run: DryRun) -> NoReturn:
+        headline = "would change" if dry_run.differences else "nothing to deploy"
+        lines = [f"{dry_run.service}: {headline} (dry run)."]
+        lines += [f"  {difference}" for difference in dry_run.differences]
+        lines += [f"  Note: {note}" for note in dry_run.notes]
+        self.finish(lines, {"dry_run": True, **vars(dry_run)})
 
 
 @contextmanager
@@ -76,10 +88,10 @@ def invocation(region: str | None, profile: str | None, as_json: bool) -> Iterat
     except typer.Exit:
         raise
     except Interrupted as interruption:
-        from steady_ecs.cli.interruption import explain
-
         run.output.stop_progress()
-        run.output.error(interruption.code, explain(run))
+        run.output.error(
+            interruption.code, explain(lambda: run.context.aws, run.services, run.identity_options)
+        )
         raise typer.Exit(interruption.code) from None
     except Exception as error:
         code = exit_of_error(error)

@@ -43,6 +43,10 @@ MaxFailedTasks = Annotated[
         help="Roll back after this many failed tasks. Default: 2, more for a large service.",
     ),
 ]
+NoKeepImages = Annotated[
+    bool,
+    typer.Option("--no-keep-images", help="Put no keep-tags on images, so lifecycle rules may remove them."),
+]
 Note = Annotated[
     str | None, typer.Option("--note", metavar="TEXT", help="Kept on the revision, and shown by `status`.")
 ]

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from steady_ecs.cli import options
-from steady_ecs.cli.deploy import show_rehearsal
 from steady_ecs.cli.invocation import invocation
-from steady_ecs.pipeline.rollback import Rollback
-from steady_ecs.rollout.plan import DEFAULT_TIMEOUT, RolloutOptions
+from steady_ecs.pipeline.rollback import RollbackPlanner
+from steady_ecs.rollout import apply
+from steady_ecs.rollout.options import DEFAULT_TIMEOUT, RolloutOptions
 
 To = Annotated[
     str | None,
@@ -29,6 +29,7 @@ def command(
     no_wait: options.NoWait = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     max_failed_tasks: options.MaxFailedTasks = None,
+    no_keep_images: options.NoKeepImages = False,
     dry_run: options.DryRun = False,
     region: options.Region = None,
     profile: options.Profile = None,
@@ -39,8 +40,15 @@ def command(
     A rollout in progress is stopped. This works during a hold.
     """
     with invocation(region, profile, as_json) as run:
-        rollout = RolloutOptions("none" if no_wait else wait, timeout, max_failed_tasks)
-        rollback = Rollback(run.context, run.find(cluster, service), to, note or "")
+        rollout = RolloutOptions(
+            "none" if no_wait else wait,
+            timeout,
+            max_failed_tasks,
+            keep_images=not no_keep_images,
+            despite_hold=True,
+        )
+        live = run.find(cluster, service)
+        planner = RollbackPlanner(run.context, live, to, note or "")
         if dry_run:
-            show_rehearsal(run, rollback.rehearse(rollout))
-        run.conclude(rollback.run(rollout))
+            run.show(apply.dry_run(run.context, live, planner, rollout))
+        run.conclude(apply.roll_out(run.context, live, planner, rollout))

@@ -11,7 +11,8 @@ from steady_ecs.cli.exits import Exit
 from steady_ecs.cli.invocation import invocation
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.run import run as run_command
-from steady_ecs.rollout.one_off import OneOff, OneOffResult
+from steady_ecs.rollout.one_off import OneOffResult
+from steady_ecs.rollout.options import OneOff
 
 Words = Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]
 Container = Annotated[
@@ -44,11 +45,8 @@ def command(
         images, one_off = options.images_from(image), OneOff(words, container, timeout)
         live = run.find(cluster, service)
         result = run_command(run.context, live, one_off, images, run.output.write)
-        ending = (
-            "did not run to its end" if result.exit_code is None else f"exited with code {result.exit_code}"
-        )
         reason = f": {result.reason}" if result.reason and result.exit_code != 0 else ""
-        run.output.progress(f"{live.service.id}: the command {ending}{reason}")
+        run.output.progress(f"{live.service.id}: the command {result.ending}{reason}")
         run.finish(
             "",
             {"service": live.service.id, **vars(result), "command_exit_code": result.exit_code},

@@ -15,8 +15,8 @@ from steady_ecs.cli.output import table
 from steady_ecs.model.identity import short_name
 from steady_ecs.pipeline.follow import follow
 from steady_ecs.pipeline.status import RECENT_RELEASES, ContainerStatus, PastRelease, Status, read_status
-from steady_ecs.rollout.live import read_live
-from steady_ecs.rollout.plan import DEFAULT_TIMEOUT
+from steady_ecs.rollout.options import DEFAULT_TIMEOUT
+from steady_ecs.rollout.read import read_live
 
 Watch = Annotated[
     bool,

@@ -18,13 +18,16 @@ from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.names import IMAGE_LABEL
 from steady_ecs.model.revision import Container, containers_of, image_of, labels_of, set_image
-from steady_ecs.pipeline.deploy import base_revision, find_managed, intent_for
+from steady_ecs.pipeline.deploy import base_revision, pipeline_plan
 from steady_ecs.rollout.apply import roll_out
-from steady_ecs.rollout.contention import refuse_if_held
 from steady_ecs.rollout.context import Context, for_rollouts
-from steady_ecs.rollout.live import Live, read_live
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.managed import find_managed
+from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.outcome import Outcome
-from steady_ecs.rollout.plan import Intent, RolloutOptions
+from steady_ecs.rollout.plan import Plan
+from steady_ecs.rollout.read import read_live
+from steady_ecs.rollout.writer import refuse_if_held
 
 DEFAULT_WAVE_SIZE = 10
 
@@ -92,7 +95,7 @@ class Redeployer:
         context = self._context(service)
         try:
             live = read_live(context.ecs, service.cluster, service.name)
-            return roll_out(context, live, partial(self._intent, context), options)
+            return roll_out(context, live, partial(self._plan, context), options)
         except SteadyEcsError as error:
             return error
 
@@ -101,7 +104,7 @@ class Redeployer:
         context = self._context(service.id)
         try:
             live = read_live(context.ecs, service.id.cluster, service.id.name)
-            if not self._intent(context, live).starts_deployment and not service.unfinished:
+            if not self._plan(context, live).starts_deployment and not service.unfinished:
                 return False
             refuse_if_held(live.service)
         except SteadyEcsError as error:
@@ -112,8 +115,8 @@ class Redeployer:
             )
         return True
 
-    def _intent(self, context: Context, live: Live) -> Intent:
-        base, managed = base_revision(live), find_managed(context, live.service)
+    def _plan(self, context: Context, live: Live) -> Plan:
+        base, managed = base_revision(context, live), find_managed(context, live.service)
         definition = base.copy()
         containers, uses = containers_of(definition), outline_of(base).uses
         stale = [use for use in uses if self._matches(use) and self._is_stale(context, live, use)]
@@ -132,10 +135,10 @@ class Redeployer:
         by_tag = [use for use in stale if use.image.digest is None]
         if by_tag and context.digest(containers[by_tag[0].container]) != self._digest:
             raise RefusedError(f"{self._image} has moved again since the plan was made. Run this again.")
-        return replace(intent_for(context, live, definition, managed, {}), force=bool(by_tag))
+        return replace(pipeline_plan(context, live, base, definition, managed, {}), force=bool(by_tag))
 
     def _is_stale(self, context: Context, live: Live, use: Use) -> bool:
-        container = base_revision(live).containers[use.container]
+        container = base_revision(context, live).containers[use.container]
         return any(
             not context.is_among(container, self._digest, frozenset({digest}))
             for digest in use.digests or live.running(use.container)
@@ -173,7 +176,7 @@ def _refuse_if_moved(context: Context, live: Live, container: Container, use: Us
         what = "no longer exists"
     service = live.service.id
     target = ["--cluster", service.cluster, "--service", service.name, "--region", service.region]
-    pinned = f"{use.container}={image_of(container).pinned(min(running))}"
+    pinned = f"{use.container}={image_of(container).pinned(live.digests[use.container])}"
     raise RefusedError(
         f"The tag of container {use.container!r} of {service}, {use.image}, {what}, and a deployment would "
         f"resolve it again. Deploy an image to that container, or pin what runs: "

@@ -10,7 +10,13 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from steady_ecs.errors import RefusedError
-from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX, OWNERSHIP_LABEL, TEMPLATE_SUFFIX
+from steady_ecs.model.names import (
+    IMAGE_VARIABLE,
+    LABEL_PREFIX,
+    OWNERSHIP_LABEL,
+    SECRET_VARIABLES_LABEL,
+    TEMPLATE_SUFFIX,
+)
 from steady_ecs.model.revision import (
     Container,
     Definition,
@@ -86,6 +92,8 @@ def merge(template: Revision, released: Mapping[str, Container]) -> Definition:
     for name, container in containers_of(definition).items():
         owner = owners[name]
         container["dockerLabels"].pop(OWNERSHIP_LABEL)
+        if owner.hidden:
+            container["dockerLabels"][SECRET_VARIABLES_LABEL] = json.dumps(owner.hidden)
         if name in released:
             take_pipeline_fields(container, released[name], owner)
         elif owner.start:
@@ -117,12 +125,15 @@ def take_pipeline_fields(container: Container, source: Container, owner: Ownersh
         container["image"] = source["image"]
 
 
-def secret_values(template: Revision) -> frozenset[str]:
-    """What must be masked if a container prints it."""
-    owners = ownership_of(template)
-    return frozenset(
-        value
-        for name, container in template.containers.items()
-        for variable, value in variables_of(container).items()
-        if value and variable in owners[name].hidden
-    )
+def secret_values(template: Revision, *revisions: Revision | None) -> frozenset[str]:
+    """What must be masked if a container prints it. A revision may still hold an older value than the template."""
+    owners, values = ownership_of(template), set()
+    for revision in filter(None, (template, *revisions)):
+        for name, container in revision.containers.items():
+            listed = labels_of(container).get(SECRET_VARIABLES_LABEL, "")
+            values |= {
+                value
+                for variable, value in variables_of(container).items()
+                if variable in owners.get(name, Ownership()).hidden or json.dumps(variable) in listed
+            }
+    return frozenset(values - {""})

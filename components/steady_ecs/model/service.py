@@ -12,6 +12,10 @@ from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.names import HOLD_TAG
 from steady_ecs.model.tag_text import unescape
 
+STARTED_TASKS, STOPPED_TASKS = ") has started ", ") has stopped "
+"""Phrases of service events. The bracket closes the service's name, so no name can match."""
+_STEADY = (") has reached a steady state", ") deployment completed")
+
 
 def alternate_group(balancer: Mapping[str, Any]) -> str | None:
     arn: str | None = balancer.get("advancedConfiguration", {}).get("alternateTargetGroupArn")
@@ -101,14 +105,16 @@ class ServiceView:
         return None if reason is None else unescape(reason)
 
     @property
-    def target_groups(self) -> dict[str, int]:
-        """Each group's ARN, with its container port. Under blue/green the new tasks may be in the alternate."""
-        return {
-            arn: balancer["containerPort"]
-            for balancer in self.described.get("loadBalancers", [])
-            for arn in (balancer.get("targetGroupArn"), alternate_group(balancer))
-            if arn
-        }
+    def target_groups(self) -> list[tuple[list[str], int]]:
+        """For each container port behind a target group: that group, and under blue/green its alternate."""
+        return [
+            (
+                [arn for arn in (found["targetGroupArn"], alternate_group(found)) if arn],
+                found["containerPort"],
+            )
+            for found in self.described.get("loadBalancers", [])
+            if found.get("targetGroupArn")
+        ]
 
     @cached_property
     def deployments(self) -> list[Deployment]:
@@ -122,6 +128,11 @@ class ServiceView:
     @property
     def primary(self) -> Deployment | None:
         return next((deployment for deployment in self.deployments if deployment.is_primary), None)
+
+    @property
+    def revision(self) -> str | None:
+        """The ARN of the revision that ECS is running or trying to run."""
+        return self.primary.revision if self.primary else self.described.get("taskDefinition")
 
     @property
     def last_completed(self) -> Deployment | None:
@@ -138,6 +149,21 @@ class ServiceView:
         """Oldest first. `moment` must come from ECS too: the local clock may be off."""
         events = reversed(self.described.get("events", []))
         return [event["message"] for event in events if event["createdAt"] >= moment]
+
+    def has_served(self, since: datetime) -> bool:
+        """Whether ECS has called the service steady, with tasks, since that moment."""
+        events = self.events_since(since)
+        starts = [index for index, event in enumerate(events) if STARTED_TASKS in event]
+        if not starts:  # Either no task was started, or that was more than a hundred events ago.
+            return bool(self.described.get("runningCount"))
+        return any(phrase in event for event in events[starts[0] :] for phrase in _STEADY)
+
+    def is_behind(self, known: ServiceView) -> bool:
+        """Whether this read is so stale that it does not show the primary deployment of `known` yet."""
+        ours, theirs = self.primary, known.primary
+        return bool(
+            ours and theirs and not self.deployment(theirs.id) and ours.updated_at <= theirs.updated_at
+        )
 
     def _is_rollback_target(self, primary: Deployment) -> bool:
         newer = any(other.created_at > primary.created_at for other in self.deployments)

@@ -17,6 +17,7 @@ from steady_ecs.model.revision import (
     set_variables,
     variables_of,
 )
+from steady_ecs.rollout.preflight import refusal
 from steady_ecs.text import shown, suggest
 
 Owners = Mapping[str, Ownership]
@@ -67,7 +68,7 @@ def check_ownership(changes: Changes, owners: Owners, service: ServiceId) -> Non
             if not owners.get(name, Ownership()).pipeline_owns_variable(variable)
         ]
     if problems:
-        raise RefusedError(f"{service} was not changed, because:" + "".join(f"\n  - {p}" for p in problems))
+        raise refusal(service, problems)
 
 
 def change_variables(container: Container, changes: Mapping[str, str | None]) -> None:

@@ -25,7 +25,7 @@ from steady_ecs.model.revision import Definition, Revision, image_if_valid
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.tag_text import note_of
 from steady_ecs.pipeline.restore import pinned, restored
-from steady_ecs.rollout.live import deployment_id_of, own_deployments, revision_of_record
+from steady_ecs.rollout.read import deployment_id_of, own_deployments, revision_of_record
 
 Listed = Mapping[str, Any]
 """An entry of ListServiceDeployments."""

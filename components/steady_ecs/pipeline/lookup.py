@@ -9,7 +9,8 @@ from contextlib import suppress
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import InputError, NotFoundError, RemoteError
 from steady_ecs.model.identity import short_name
-from steady_ecs.rollout.live import Live, live_of
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.read import live_of
 from steady_ecs.text import shown, suggest
 
 _NAME_OR_ARN = re.compile(r"(arn:[\w:/-]{1,400}/)?[\w-]{1,255}", re.ASCII)

@@ -6,20 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError
+from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, SupersededError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import BUILT_ON_TAG, ROLLBACK_TAG
 from steady_ecs.model.revision import Definition, Revision, containers_of, floats
 from steady_ecs.model.tag_text import note_tags
-from steady_ecs.pipeline.deploy import (
-    Rehearsal,
-    base_revision,
-    find_managed,
-    intent_for,
-    rehearse,
-    starting_point,
-)
+from steady_ecs.pipeline.deploy import pipeline_plan, starting_point
 from steady_ecs.pipeline.history import (
     FailedDeployment,
     Present,
@@ -29,14 +22,10 @@ from steady_ecs.pipeline.history import (
     rollback_targets,
 )
 from steady_ecs.pipeline.restore import restored
-from steady_ecs.rollout import revert
-from steady_ecs.rollout.apply import roll_out
-from steady_ecs.rollout.contention import release_under_way, watch_primary
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.live import Live, read_live
-from steady_ecs.rollout.outcome import Outcome, Verdict
-from steady_ecs.rollout.plan import Intent, RolloutOptions
-from steady_ecs.rollout.watch import Watcher
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.managed import find_managed
+from steady_ecs.rollout.plan import Plan
 from steady_ecs.text import shown, suggest
 
 
@@ -49,140 +38,126 @@ class _Target:
     @classmethod
     def of_live(cls, live: Live) -> _Target:
         assert live.revision is not None
-        return cls(
-            live.revision, {name: min(found) for name in live.released if (found := live.running(name))}
-        )
+        return cls(live.revision, live.digests)
 
     @classmethod
     def of_release(cls, release: Release) -> _Target:
         return cls(release.revision, release.digests, release.deleted)
 
 
-class Rollback:
-    """The constructor chooses the release, and only reads. A hold does not stand in the way."""
+class RollbackPlanner:
+    """The constructor chooses the release to return to, and only reads."""
 
     def __init__(self, context: Context, live: Live, to: str | None = None, note: str = "") -> None:
         self._context = context
         self._live = live
         self._tags = note_tags(note)
         self._managed = find_managed(context, live.service)
-        self._base = starting_point(live, self._managed)
-        self._setback: FailedDeployment | None = None
+        self._owners = self._managed.owners if self._managed else None
+        self._base = starting_point(context, live, self._managed)
+        self._failed: FailedDeployment | None = None
         with suppress(AccessDeniedError):  # Stopping a rollout needs no history.
-            self._setback = last_failed_deployment(context.ecs, live.service)
-        coming = release_under_way(live)
-        # A deployment that takes a failure back is followed. When it is ECS's own, it is the live one.
-        is_return = coming and (coming.deployment_id == live.deployment_id or self._setback)
-        self._coming = None if is_return else coming
+            self._failed = last_failed_deployment(context.ecs, live.service)
+        # A deployment that takes a failure back is followed, not stopped.
+        self._coming = None if live.is_rolling_back or self._failed else live.coming
+        self._is_named = to is not None
         self._target = self._named(to) if to is not None else self._chosen()
+        self._stops = self._deployment_to_stop()
 
-    def rehearse(self, options: RolloutOptions) -> Rehearsal:
-        found = Rehearsal(self._live.service.id, (), {}, ())
-        if self._target:
-            found = rehearse(self._context, self._live, self._plan, replace(options, despite_hold=True))
-        stopped = self._to_stop()
-        return replace(found, notes=(*found.notes, f"{stopped.name} would be stopped")) if stopped else found
-
-    def run(self, options: RolloutOptions) -> Outcome:
-        options, live = replace(options, despite_hold=True), self._live
-        stopped = self._to_stop()
-        if stopped is None:
-            return roll_out(self._context, live, self._plan, options)
-        watcher = Watcher(self._context, live.service, watch_primary(live.service, live), stopped)
-        note = f"the deployment of {stopped.name} was stopped"
-        self._context.say(f"{live.service.id}: stopping the deployment of {stopped.name}")
-        if live.release is None:
-            revert.park(self._context, watcher)
-            notes = (
-                note,
-                "there is no release to return to, so the service has no tasks until the next deploy",
-            )
-            parked = self._after_stopping(watcher, options)
-            return Outcome(Verdict.UNCHANGED, live.service.id, base_revision(parked).arn, notes=notes)
-        back_to = revert.roll_back(self._context, watcher, live, {})
-        if back_to and options.wait == "none" and not self._differs(self._target):
-            return Outcome(Verdict.STARTED, live.service.id, back_to, notes=(note,))
-        outcome = roll_out(self._context, self._after_stopping(watcher, options), self._plan, options)
-        verdict = Verdict.SUCCEEDED if outcome.verdict is Verdict.UNCHANGED else outcome.verdict
-        return replace(outcome, verdict=verdict, notes=(note, *outcome.notes))
-
-    def _after_stopping(self, watcher: Watcher, options: RolloutOptions) -> Live:
-        revert.await_rest(self._context, watcher, self._context.clock.monotonic() + options.timeout)
-        return read_live(self._context.ecs, watcher.service.id.cluster, watcher.service.id.name)
-
-    def _to_stop(self) -> Revision | None:
-        """The revision being deployed, unless it is this very rollback."""
-        revision = self._coming.revision if self._coming else None
-        if revision and self._target and not differences(revision.definition, self._restored(self._target)):
-            return revision if not self._differs(self._target) else None
-        return revision
-
-    def _plan(self, live: Live) -> Intent:
-        target, base = self._target, starting_point(live, self._managed)
-        assert target is not None
+    def __call__(self, live: Live) -> Plan:
+        context, target = self._context, self._target
+        self._managed = managed = (
+            find_managed(context, live.service) if live is not self._live else self._managed
+        )
+        self._owners = managed.owners if managed else None
+        base = starting_point(context, live, managed)
+        if target is None:
+            return Plan(base.definition, (), stops=self._stops)
+        self._give_way_to_a_newer_release(live, target)
         definition = self._restored(target, base)
-        tags = {**self._tags, ROLLBACK_TAG: base.name}
-        intent = intent_for(self._context, live, definition, self._managed, tags)
+        plan = pipeline_plan(
+            context, live, base, definition, managed, {**self._tags, ROLLBACK_TAG: base.name}
+        )
         notes = [f"it returns to the release of {target.revision.name}"]
         if target.only_images:
             notes.append(f"ECS has deleted {target.revision.name}, so only its images are restored")
-        if live.revision and _is_stranded(live):  # Deployed again as it is, its tags would resolve afresh.
-            intent = replace(intent, differences=differences(live.revision.definition, definition))
-        return replace(intent, notes=(*notes, *intent.notes))
+        # Deployed again as it is, its tags would resolve afresh.
+        if live.revision and live.is_stranded and not live.coming:
+            plan = replace(plan, differences=differences(live.revision.definition, definition))
+        return replace(plan, stops=self._stops, notes=(*notes, *plan.notes))
+
+    def _give_way_to_a_newer_release(self, live: Live, target: _Target) -> None:
+        """A release that lands meanwhile is likely the fix, and is not the one that the caller wanted to leave."""
+        known = [
+            target,
+            *(_Target.of_live(seen) for seen in (self._live, self._live.coming) if seen and seen.revision),
+        ]
+        if (
+            live.release
+            and not self._is_named
+            and all(self._differ(_Target.of_live(live), one) for one in known)
+        ):
+            raise SupersededError(
+                f"{live.release.name} was released while this rollback began, so it was left alone",
+                "If that release must go too, run `rollback` again.",
+            )
+
+    def _deployment_to_stop(self) -> str | None:
+        """The one in progress, unless it is this very rollback."""
+        live, coming, target = self._live, self._coming, self._target
+        if coming is None or coming.revision is None:
+            return live.deployment_id if live.is_starting and target is None else None
+        is_target = target and not differences(coming.revision.definition, self._restored(target))
+        goes_elsewhere = target and (live.release is None or self._differ(target, _Target.of_live(live)))
+        return None if is_target and goes_elsewhere else coming.deployment_id
 
     def _restored(self, target: _Target, base: Revision | None = None) -> Definition:
-        owners = self._managed.owners if self._managed else None
         return restored(
-            base or self._base, target.revision, target.digests, owners, only_images=target.only_images
+            base or self._base, target.revision, target.digests, self._owners, only_images=target.only_images
         )
 
-    def _differs(self, target: _Target | None) -> bool:
-        """Whether it is another release than the live one."""
-        if target is None or self._live.release is None:
-            return True
-        return bool(differences(self._restored(target), self._restored(_Target.of_live(self._live))))
+    def _differ(self, one: _Target, other: _Target) -> bool:
+        """Whether they differ in what the pipeline owns."""
+        return bool(differences(self._restored(one), self._restored(other)))
 
     def _chosen(self) -> _Target | None:
-        """None if a first deployment is only to be stopped."""
+        """None if a first release is only to be stopped."""
         live, coming, service = self._live, self._coming, self._live.service
         if coming and coming.revision and coming.revision.tags.get(ROLLBACK_TAG) == self._base.name:
             return _Target.of_live(coming)  # An earlier run did not wait for it.
+        if live.release is None and (coming or live.is_starting) and not service.is_daemon:
+            return None
         if live.release is None:
-            if coming and not service.is_daemon:
-                return None
             raise RefusedError(f"{service.id} has no release to return to. Deploy a corrected image.")
-        if release_under_way(live) or _is_stranded(live):
+        if live.coming or live.is_stranded:
             return _Target.of_live(live)
-        present = Present(self._base, live.deployment_id, _Target.of_live(live).digests)
-        owners = self._managed.owners if self._managed else None
-        targets = rollback_targets(present, releases(self._context.ecs, service), owners)
+        present = Present(self._base, live.deployment_id, live.digests)
+        targets = rollback_targets(present, releases(self._context.ecs, service), self._owners)
         target = next(map(_Target.of_release, targets), None)
-        self._refuse_if_already_back(target)
+        # `deploy || rollback` must not take away the good release that a failed deploy has left running.
+        if failure := self._failed_deploy():
+            further = f" To go further back, add --to {target.revision.name}" if target else ""
+            raise RefusedError(
+                f"{service.id} was not changed: {failure}, and it runs the last good release, "
+                f"{self._base.name}.{further}"
+            )
         if target is None:
             raise RefusedError(f"{service.id} has no earlier release to return to. {self._why_none()}")
         return self._runnable(target)
 
-    def _refuse_if_already_back(self, earlier: _Target | None) -> None:
-        """`deploy || rollback` must not take away the good release that a failed deploy has left running."""
-        if failure := self._failed_release():
-            further = f" To go further back, add --to {earlier.revision.name}" if earlier else ""
-            raise RefusedError(
-                f"{self._live.service.id} was not changed: {failure}, and it runs the last good release, "
-                f"{self._base.name}.{further}"
-            )
+    def _failed_deploy(self) -> str | None:
+        """What became of the last attempt to replace the live release, if that was a deploy and it failed."""
+        ecs, base = self._context.ecs, self._base
 
-    def _failed_release(self) -> str | None:
-        """What became of the last attempt to replace the live release, if that failed."""
-        ecs, as_written = self._context.ecs, self._restored(_Target(self._base, {}))
-
-        def is_another(revision: Revision) -> bool:
-            return bool(differences(self._restored(_Target(revision, {})), as_written))
+        def is_another_release(revision: Revision) -> bool:
+            is_rollback = revision.tags.get(ROLLBACK_TAG) == base.name
+            return not is_rollback and self._differ(_Target(revision, {}), _Target(base, {}))
 
         with suppress(NotFoundError):
-            if self._setback and is_another(failed := ecs.revision(self._setback.revision)):
+            if self._failed and is_another_release(failed := ecs.revision(self._failed.revision)):
                 return f"its last deployment, of {failed.name}, was already taken back"
-        newest = ecs.newest_revision(self._base.family)
-        if newest and newest.tags.get(BUILT_ON_TAG) == self._base.name and is_another(newest):
+        newest = ecs.newest_revision(base.family)
+        if newest and newest.tags.get(BUILT_ON_TAG) == base.name and is_another_release(newest):
             return f"its last deploy, of {newest.name}, left nothing to undo"
         return None
 
@@ -215,9 +190,3 @@ class Rollback:
                     f"To run what the tag names now, use `steady-ecs deploy --image {name}={image}`."
                 )
         return target
-
-
-def _is_stranded(live: Live) -> bool:
-    """Its last deployment failed, and was not rolled back."""
-    primary = live.service.primary
-    return bool(primary and primary.state == "FAILED")

@@ -9,33 +9,34 @@ from steady_ecs.errors import RefusedError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import family_of
 from steady_ecs.model.names import ONE_OFF_SUFFIX, TEMPLATE_SUFFIX
-from steady_ecs.model.revision import Definition, Revision, containers_of, floats, has_placeholder, pin
+from steady_ecs.model.revision import Definition, Revision, containers_of, has_placeholder, pin
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.changes import Changes
-from steady_ecs.pipeline.deploy import current_revision_arn, planner
+from steady_ecs.pipeline.deploy import DeployPlanner
 from steady_ecs.rollout import preflight
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.one_off import OneOff, OneOffResult, run_one_off
+from steady_ecs.rollout.one_off import OneOffResult, run_one_off
+from steady_ecs.rollout.options import OneOff, RolloutOptions
 
 
 def run(
     context: Context, live: Live, one_off: OneOff, images: Mapping[str, str], output: Callable[[str], None]
 ) -> OneOffResult:
     """The service is not changed, so neither a hold nor an image's owner stands in the way."""
-    intent = planner(context, live, Changes(images), check_owners=False)(live)
-    one_off.container_in(intent.definition)
-    if has_placeholder(intent.definition):
-        raise RefusedError(f"{live.service.id} cannot run a task yet: {'; '.join(intent.notes)}")
+    plan = DeployPlanner(context, Changes(images), RolloutOptions(), check_owners=False)(live)
+    one_off.container_in(plan.definition)
+    if has_placeholder(plan.definition):
+        raise RefusedError(f"{live.service.id} cannot run a task yet: {'; '.join(plan.notes)}")
     # A task outside a deployment would resolve a tag afresh.
-    for name, container in containers_of(intent.definition).items():
-        if "@" not in container["image"] and not floats(container) and (running := live.running(name)):
-            pin(container, min(running))
+    for name, container in containers_of(plan.definition).items():
+        if "@" not in container["image"] and (digest := live.digest(name)):
+            pin(container, digest)
     if images:
-        for skipped in preflight.check(context, live, intent).skipped:
+        for skipped in preflight.check(context, live, plan).notes:
             context.say(skipped)
-    revision = _runnable(context, live, intent.definition, intent.tags)
-    return run_one_off(context, live.service, revision, one_off, output=output, secrets=intent.secrets)
+    revision = _runnable(context, live, plan.definition, plan.tags)
+    return run_one_off(context, live.service, revision, one_off, output=output, secrets=plan.secrets)
 
 
 def _runnable(context: Context, live: Live, definition: Definition, tags: Mapping[str, str]) -> Revision:
@@ -51,7 +52,7 @@ def _runnable(context: Context, live: Live, definition: Definition, tags: Mappin
 def running_one_offs(ecs: Ecs, service: ServiceView) -> list[Task]:
     """Tasks that steady-ecs started in the service's family, for a command or before a rollout."""
     cluster = service.id.cluster
-    family = family_of(current_revision_arn(service) or "").removesuffix(TEMPLATE_SUFFIX)
+    family = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
     arns = ecs.pages("list one-off tasks", "list_tasks", "taskArns", cluster=cluster, startedBy="steady-ecs")
     return [
         task

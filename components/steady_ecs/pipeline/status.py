@@ -12,11 +12,12 @@ from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.ownership import Ownership, merge
 from steady_ecs.model.revision import is_placeholder, tag_of
-from steady_ecs.pipeline.deploy import Managed, find_managed
 from steady_ecs.pipeline.history import FailedDeployment, Release, last_failed_deployment, releases
+from steady_ecs.rollout.compare import plan_for
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.plan import differences_from
+from steady_ecs.rollout.managed import Managed, find_managed
+from steady_ecs.rollout.plan import Plan, forecast
 
 RECENT_RELEASES = 5
 
@@ -89,7 +90,7 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
         service.desired_count,
         service.described.get("runningCount", 0),
         _containers(live, managed),
-        tuple(differences_from(context, live, merge(managed.template, live.released))) if managed else (),
+        _drift(context, live, managed) if managed else (),
         _rollout(live),
         notes=tuple(notes),
     )
@@ -100,6 +101,13 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
         )
     except AccessDeniedError as error:
         return replace(status, notes=(*notes, f"past releases could not be read. {error}"))
+
+
+def _drift(context: Context, live: Live, managed: Managed) -> tuple[Difference, ...]:
+    def planner(now: Live) -> Plan:
+        return plan_for(context, now, merge(managed.template, now.released))
+
+    return tuple(forecast(live, planner).changes())
 
 
 def _containers(live: Live, managed: Managed | None) -> tuple[ContainerStatus, ...]:

@@ -11,8 +11,8 @@ from steady_ecs.model.names import START_COUNT_TAG
 from steady_ecs.model.revision import has_placeholder
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, differ, only, plain, without_traceback
-from steady_ecs.rollout.plan import differences_from
-from steady_ecs.up.plan import Wanted, wanted_definition
+from steady_ecs.rollout.compare import differences_from
+from steady_ecs.up.plan import Desired, desired_definition
 
 
 class FirstRevisionProvider(Provider):
@@ -20,7 +20,7 @@ class FirstRevisionProvider(Provider):
         """It is renewed whenever the service is about to be created. `identity` holds what would replace it."""
         if run.is_refresh(_news):
             return DiffResult(changes=False)
-        is_missing = run.service_run(_news).past.live is None
+        is_missing = run.service_run(_news).last_run.live is None
         return DiffResult(changes=is_missing or differ(_olds, _news, "identity"))
 
     def create(self, props: dict[str, Any]) -> CreateResult:
@@ -32,16 +32,18 @@ class FirstRevisionProvider(Provider):
 
 def _register(props: dict[str, Any]) -> dict[str, Any]:
     with without_traceback():
-        context, past = run.context_of(props, writing=True), run.service_run(props).past
+        context, last_run = run.context_of(props, writing=True), run.service_run(props).last_run
         template = context.ecs.revision(props["template"])
-        definition, _ = wanted_definition(context, Wanted(template, recalled=past.recalled), past.live)
+        definition, _ = desired_definition(
+            context, Desired(template, earlier=last_run.earlier_release), last_run.live
+        )
         if has_placeholder(definition):
             raise RefusedError(
                 "This kind of service cannot wait for its first image. Push one, then run this again."
             )
-        revision = past.live.release if past.live else None
-        if not (past.live and revision and revision.active) or differences_from(
-            context, past.live, definition
+        revision = last_run.live.release if last_run.live else None
+        if not (last_run.live and revision and revision.active) or differences_from(
+            context, last_run.live, definition
         ):
             tags = template.user_tags | {START_COUNT_TAG: str(props["start_count"])}
             revision = context.ecs.register(definition, tags)

@@ -34,15 +34,20 @@ class ImageProvider(Provider):
         service = run.service_run(news) if news.get("owner") else None
         name = news["container"]
         if not is_known(news["declared"], news["connection"], news.get("logins"), news.get("credentials")):
-            is_ignored = old and service and news["mode"] == "pipeline" and name in service.past.released
+            is_ignored = old and service and news["mode"] == "pipeline" and name in service.last_run.released
             return only(olds, *_OUTPUTS) if is_ignored else {"digest": UNKNOWN}
         platform = news.get("platform", "")
         asked = Pin(
             news["mode"], news["declared"], news["declared"], platform=platform if is_known(platform) else ""
         )
         container = {"name": name, "repositoryCredentials": {"credentialsParameter": news.get("credentials")}}
-        chosen = choose(run.context_of(news), container, asked, old, service.past if service else None)
-        if service and chosen.mode == "pipeline" and not chosen.digest and name not in service.past.released:
+        chosen = choose(run.context_of(news), container, asked, old, service.last_run if service else None)
+        if (
+            service
+            and chosen.mode == "pipeline"
+            and not chosen.digest
+            and name not in service.last_run.released
+        ):
             service.awaited.add(name)
         return asdict(chosen)
 

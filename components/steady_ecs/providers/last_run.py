@@ -12,7 +12,8 @@ from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.service import alternate_group
 from steady_ecs.providers import capacity_change, run
 from steady_ecs.providers.host import Provider, differ, is_known, only
-from steady_ecs.up.last_run import Memory, Recollection, glance, recollect
+from steady_ecs.providers.inputs import LastRunInputs
+from steady_ecs.up.last_run import LastRun, LastRunRecord, read_for_preview, read_last_run
 
 
 class LastRunProvider(Provider):
@@ -27,13 +28,14 @@ class LastRunProvider(Provider):
         return self._remember(olds, news) | capacity_change.derive(olds, news)
 
     def _remember(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        earlier = Memory.from_text(olds["memory"]) if olds.get("memory") else None
-        where = news["cluster"], news["service_name"], news["family"]
-        connection = news if is_known(news["connection"]) else olds
+        earlier = LastRunRecord.from_text(olds["memory"]) if olds.get("memory") else None
+        inputs = LastRunInputs.parse(news)
+        where = inputs.cluster, inputs.service_name, inputs.family
+        connection = news if is_known(inputs.connection) else olds
         if not is_known(*where):  # A preview of a new cluster: what counts is what the old service runs.
             where = (earlier.cluster, earlier.service, earlier.family) if earlier else ()  # type: ignore[assignment]
         if not where or not connection:
-            run.services[news["owner"]] = run.ServiceRun(Recollection(Memory("", "", "")))
+            run.services[inputs.owner] = run.ServiceRun(LastRun(LastRunRecord("", "", "")))
             return {"memory": ""}
         context = run.context_of(connection)
         cluster, name, family = where
@@ -44,16 +46,16 @@ class LastRunProvider(Provider):
                 f"the credentials are for account {context.aws.account}. Use that account's credentials. To "
                 "move it there, declare it as a new Service."
             )
-        here = Memory(short_name(cluster), name, family)
-        if news.get("preview"):
+        here = LastRunRecord(short_name(cluster), name, family)
+        if inputs.preview:
             reading = run.read_ahead().start(
-                context, lambda: _checked(glance(context.ecs, here, earlier), news)
+                context, lambda: _checked(read_for_preview(context.ecs, here, earlier), inputs)
             )
-            run.services[news["owner"]] = run.ServiceRun(reading)
+            run.services[inputs.owner] = run.ServiceRun(reading)
             return {"memory": UNKNOWN}
-        past = _checked(recollect(context.ecs, here, earlier, news.get("desired_count")), news)
-        run.services[news["owner"]] = run.ServiceRun(past)
-        return {"memory": past.memory.to_text()}
+        last_run = _checked(read_last_run(context.ecs, here, earlier, inputs.desired_count), inputs)
+        run.services[inputs.owner] = run.ServiceRun(last_run)
+        return {"memory": last_run.record.to_text()}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         return DiffResult(changes=differ(_olds, _news, capacity_change.KEY))
@@ -65,17 +67,17 @@ class LastRunProvider(Provider):
         return UpdateResult(only(_news, capacity_change.KEY))
 
 
-def _checked(past: Recollection, news: dict[str, Any]) -> Recollection:
-    balancers = past.live.service.described.get("loadBalancers", []) if past.live else []
-    most = news.get("most_alternates")
+def _checked(last_run: LastRun, inputs: LastRunInputs) -> LastRun:
+    balancers = last_run.live.service.described.get("loadBalancers", []) if last_run.live else []
+    most = inputs.most_alternates
     if most is not None and sum(1 for balancer in balancers if alternate_group(balancer)) > most:
         raise InputError(
-            f"{past.memory.cluster}/{past.memory.service} may be serving from a route's alternate target group, so "
+            f"{inputs.service_name} may be serving from a route's alternate target group, so "
             'dropping that would be an outage. To go back to rolling deployments, write {"type": "rolling"}, and '
             'set "alternate_target_group": True on each route.',
             path="strategy",
         )
-    return past
+    return last_run
 
 
 def _check_cluster(cluster: str, account: str, region: str) -> None:

@@ -14,7 +14,7 @@ from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision, tagged_image
 from steady_ecs.registry.resolver import Memo
 from steady_ecs.rollout.context import Context
-from steady_ecs.up.last_run import Recollection
+from steady_ecs.up.last_run import LastRun
 
 _THREADS = 8
 
@@ -38,12 +38,12 @@ class ReadAhead:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS)
 
-    def start(self, context: Context, recollect: Callable[[], Recollection]) -> Future[Recollection]:
-        def read() -> Recollection:
-            past = recollect()
-            if past.live:  # Queued behind the other services, which the engine asks for sooner.
-                self._pool.submit(_warm_caches, context, past.memory.family)
-            return past
+    def start(self, context: Context, read_last_run: Callable[[], LastRun]) -> Future[LastRun]:
+        def read() -> LastRun:
+            last_run = read_last_run()
+            if last_run.live:  # Queued behind the other services, which the engine asks for sooner.
+                self._pool.submit(_warm_caches, context, last_run.record.family)
+            return last_run
 
         return self._pool.submit(read)
 

@@ -11,14 +11,15 @@ from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.providers import reports, run
 from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, plain, say, without_traceback
+from steady_ecs.providers.inputs import RolloutInputs
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.finish import without_release
-from steady_ecs.rollout.live import Live, read_live
-from steady_ecs.rollout.one_off import OneOff
-from steady_ecs.rollout.plan import RolloutOptions
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.options import RolloutOptions
+from steady_ecs.rollout.plan import forecast
+from steady_ecs.rollout.read import read_live
 from steady_ecs.text import printable
-from steady_ecs.up import plan as converge
+from steady_ecs.up.plan import Desired, dropped_release, plan, without_release
 
 _WANTED = ("service_arn", "template", "settings", "desired_count")
 # ECS can take a moment to show a service that was just created.
@@ -28,7 +29,7 @@ _SECONDS_TO_APPEAR = 15
 class RolloutProvider(Provider):
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service = run.service_run(news)
-        _ = service.past  # Raises what went wrong in a preview's background read, if nothing else has.
+        _ = service.last_run  # Raises what went wrong in a preview's background read, if nothing else has.
         return {"awaiting_image": bool(service.awaited)}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
@@ -57,78 +58,68 @@ def _can_compare(news: dict[str, Any]) -> bool:
 
 
 def _show_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
-    context = run.context_of(news)
+    context, inputs = run.context_of(news), RolloutInputs.parse(news)
     try:
-        live = run.service_run(news).previewed or read_live(
-            context.ecs, news["cluster"], news["service_name"]
-        )
+        live = run.service_run(news).previewed or read_live(context.ecs, inputs.cluster, inputs.service_name)
     except NotFoundError as error:
         say(f"{error} To bring it back, run `pulumi up --refresh`.")
-        reports.write(news["owner"], "drift", differences=[{"field": "service", "change": "deleted"}])
+        reports.write(inputs.owner, "drift", differences=[{"field": "service", "change": "deleted"}])
         return True
-    found = converge.drift(
-        context, _wanted(context, olds, news, live), live, waits=news["wait"] == "complete"
-    )
+    ahead = forecast(live, partial(plan, context, _desired(context, olds, news, live)))
+    found = ahead.changes(waits=RolloutOptions.from_arguments(news).wait == "complete")
     lines = [f"{live.service.id}: {difference}" for difference in found]
     if live.service.hold is not None:
         lines.append(printable(f"{live.service.id} is on hold: {live.service.hold}"))
     if lines:
         say("\n".join(lines))
-    reports.write(news["owner"], "drift", differences=[asdict(difference) for difference in found])
+    reports.write(inputs.owner, "drift", differences=[asdict(difference) for difference in found])
     return bool(found)
 
 
 def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+    inputs = RolloutInputs.parse(news)
     with without_traceback():
         try:
             context = run.context_of(news, writing=True)
-            live = _await_service(context, news)
-            wanted = _wanted(context, olds, news, live)
-            overlooked = converge.overlooked_release(context, wanted, live)
-            outcome = roll_out(context, live, partial(converge.plan, context, wanted), _options(news))
-            if overlooked:
-                outcome = without_release(outcome, overlooked)
+            live = _await_service(context, inputs)
+            desired = _desired(context, olds, news, live)
+            dropped = dropped_release(context, desired, live)
+            outcome = roll_out(
+                context, live, partial(plan, context, desired), RolloutOptions.from_arguments(news)
+            )
+            if dropped:
+                outcome = without_release(outcome, dropped)
         except SteadyEcsError as error:
-            reports.write(news["owner"], "error", error=type(error).__name__, message=str(error))
+            reports.write(inputs.owner, "error", error=type(error).__name__, message=str(error))
             raise
-    reports.write(news["owner"], "outcome", outcome=outcome.to_json())
+    reports.write(inputs.owner, "outcome", outcome=outcome.to_json())
     if not outcome.ok:
-        raise Failed(f"\n\n{outcome.report()}")
+        raise Failed(outcome.report())
     say(outcome.report())
     return only(news, *_WANTED, "awaiting_image")
 
 
-def _await_service(context: Context, props: dict[str, Any]) -> Live:
+def _await_service(context: Context, inputs: RolloutInputs) -> Live:
     give_up_at = context.clock.monotonic() + _SECONDS_TO_APPEAR
     while True:
         try:
-            return read_live(context.ecs, props["cluster"], props["service_name"])
+            return read_live(context.ecs, inputs.cluster, inputs.service_name)
         except NotFoundError as error:
             if context.clock.monotonic() >= give_up_at:
                 raise NotFoundError(f"{error} To bring it back, run `pulumi up --refresh`.") from None
         context.clock.sleep(1)
 
 
-def _wanted(context: Context, olds: dict[str, Any], news: dict[str, Any], live: Live) -> converge.Wanted:
-    past = run.service_run(news).past
+def _desired(context: Context, olds: dict[str, Any], news: dict[str, Any], live: Live) -> Desired:
+    inputs, last_run = RolloutInputs.parse(news), run.service_run(news).last_run
     created_at = live.service.described["createdAt"]
-    was_recreated = past.live is None or past.live.service.described["createdAt"] != created_at
-    return converge.Wanted(
-        context.ecs.revision(news["template"]),
-        settings=news.get("settings", {}),
+    was_recreated = last_run.live is None or last_run.live.service.described["createdAt"] != created_at
+    return Desired(
+        context.ecs.revision(inputs.template),
+        settings=inputs.settings,
         applied_settings=olds.get("settings", {}),
-        count=news.get("desired_count"),
-        start_count=news["start_count"],
-        recalled=past.recalled,
-        seed=news.get("first_revision") if was_recreated else None,
-    )
-
-
-def _options(props: dict[str, Any]) -> RolloutOptions:
-    before = props.get("before_rollout")
-    return RolloutOptions(
-        wait=props["wait"],
-        timeout=props["timeout"],
-        max_failed_tasks=props.get("max_failed_tasks"),
-        before=OneOff(**before) if before else None,
+        count=inputs.desired_count,
+        start_count=inputs.start_count,
+        earlier=last_run.earlier_release,
+        created_on=inputs.first_revision if was_recreated else None,
     )

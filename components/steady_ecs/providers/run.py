@@ -16,7 +16,7 @@ from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
 from steady_ecs.registry.resolver import Images, Login
 from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live
-from steady_ecs.up.last_run import Recollection
+from steady_ecs.up.last_run import LastRun
 
 # The engine checks and diffs one resource at a time, so a long retry there holds up all the others.
 _RETRY_READS_FOR = 20.0
@@ -30,18 +30,18 @@ class ServiceRun:
     must change nothing.
     """
 
-    reading: Recollection | Future[Recollection]
+    reading: LastRun | Future[LastRun]
     """In a preview it is still being read, and is fresh enough for all that follows."""
     awaited: set[str] = field(default_factory=set)
     """The containers whose repository is still empty."""
 
     @property
-    def past(self) -> Recollection:
+    def last_run(self) -> LastRun:
         return self.reading.result() if isinstance(self.reading, Future) else self.reading
 
     @property
     def previewed(self) -> Live | None:
-        return self.past.live if isinstance(self.reading, Future) else None
+        return self.last_run.live if isinstance(self.reading, Future) else None
 
 
 services: dict[str, ServiceRun] = {}
@@ -69,8 +69,7 @@ def context_of(props: Mapping[str, Any], *, writing: bool = False) -> Context:
     if expected and is_known(expected) and aws.account != expected:
         raise AccessDeniedError(
             f"The service is in account {expected}, but steady-ecs's own calls use credentials of account "
-            f"{aws.account}. They follow the AWS provider's profile and roles, but not its static keys: put "
-            "those in a profile or in the environment."
+            f"{aws.account}. Check the AWS provider's settings and the environment."
         )
     logins = {
         name: Login(login["username"], login["password"])

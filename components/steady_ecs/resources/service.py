@@ -32,7 +32,7 @@ from steady_ecs.resources.parts.strategy import Strategy
 from steady_ecs.resources.service_checks import check_service
 from steady_ecs.resources.service_fields import ServiceFields
 from steady_ecs.resources.task import Task, TemplateOf, checked_family, default_name
-from steady_ecs.rollout.plan import DEFAULT_TIMEOUT
+from steady_ecs.rollout.options import DEFAULT_TIMEOUT
 from steady_ecs.text import suggest
 
 

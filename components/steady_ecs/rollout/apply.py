@@ -1,296 +1,488 @@
-"""The one way that a service is changed, by `pulumi up` and by the command alike."""
+"""Carries out the step that `next_step` names. The package's docstring has the whole picture."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from steady_ecs.errors import RefusedError, RemoteError
-from steady_ecs.model.diff import differences
-from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import START_COUNT_TAG
-from steady_ecs.model.revision import Definition, Revision, containers_of, floats, has_placeholder, image_of
+from steady_ecs.errors import RefusedError, RemoteError, SteadyEcsError, SupersededError
+from steady_ecs.model.diff import Difference, differences
+from steady_ecs.model.identity import ServiceId, short_name
+from steady_ecs.model.names import FAILED_TAG, START_COUNT_TAG, TEMPLATE_TAG
+from steady_ecs.model.revision import Revision, containers_of, image_of
 from steady_ecs.model.service import ServiceView
-from steady_ecs.rollout import contention, preflight, revert
+from steady_ecs.rollout import preflight
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import ADVICE
 from steady_ecs.rollout.failures import Cause
-from steady_ecs.rollout.finish import Conclusion, verify_tasks, wrong_image
+from steady_ecs.rollout.finish import Finish, deadline_for, verify_tasks, wrong_image
+from steady_ecs.rollout.first_start import FirstStart
 from steady_ecs.rollout.keep_tags import keep_images
-from steady_ecs.rollout.live import Live, describe_deployment, live_of, read_live
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.managed import find_managed
 from steady_ecs.rollout.one_off import run_one_off
+from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
-from steady_ecs.rollout.plan import Intent, Planner, RolloutOptions
-from steady_ecs.rollout.state import Standing, built_in_waiting, is_settled
-from steady_ecs.rollout.watch import Watcher, serving_now
-
-_MOST_RACES = 4
-
-
-def roll_out(context: Context, live: Live, plan: Planner, options: RolloutOptions) -> Outcome:
-    """Returns however the rollout ends. Raises if it is refused, or if AWS cannot be reached."""
-    return _Rollout(context, plan, options).run(live)
+from steady_ecs.rollout.plan import Plan, Planner, Step, forecast, next_step
+from steady_ecs.rollout.preflight import Checked
+from steady_ecs.rollout.read import describe_deployment, read_live
+from steady_ecs.rollout.revert import Revert
+from steady_ecs.rollout.state import DeploymentState, is_alone, is_settled
+from steady_ecs.rollout.watch import Watcher, serving_now, watch_others
+from steady_ecs.rollout.writer import MOST_RACES, Overtaken, Writer, refuse_if_held
 
 
-class _Rollout:
-    def __init__(self, context: Context, plan: Planner, options: RolloutOptions) -> None:
+def roll_out(context: Context, live: Live, planner: Planner, options: RolloutOptions) -> Outcome:
+    """Raises only while nothing has been done."""
+    rollout = Rollout(context, live, planner, options)
+    return rollout.prepare() or rollout.migrate() or rollout.start() or rollout.finish()
+
+
+@dataclass(frozen=True)
+class DryRun:
+    service: ServiceId
+    step: Step
+    differences: tuple[Difference, ...]
+    digests: Mapping[str, str]
+    notes: tuple[str, ...]
+
+
+def dry_run(context: Context, live: Live, planner: Planner, options: RolloutOptions) -> DryRun:
+    """Raises what the rollout would refuse, and writes nothing."""
+    ahead, service, notes = forecast(live, planner), live.service, []
+    if ahead.step is Step.STOP:
+        notes.append(f"{short_name(service.revision or '')} would be stopped")
+    elif live.coming and service.primary:
+        notes.append(f"{describe_deployment(context.ecs, service.primary)}, is under way")
+    checked = _check(context, ahead.live, ahead.plan, ahead.then, options)
+    notes += [*ahead.plan.notes, *checked.notes]
+    return DryRun(service.id, ahead.step, tuple(ahead.changes()), checked.digests, tuple(notes))
+
+
+def _check(context: Context, live: Live, plan: Plan, step: Step, options: RolloutOptions) -> Checked:
+    """Everything that can refuse `step`."""
+    deploys = step in (Step.DEPLOY, Step.REGISTER) or (step is Step.STOP and plan.starts_deployment)
+    if (deploys or plan.count is not None) and not options.despite_hold:
+        refuse_if_held(live.service)
+    if deploys:
+        if options.before_rollout:
+            options.before_rollout.container_in(plan.definition)
+        return preflight.check(context, live, plan)
+    notes = []
+    if options.before_rollout and step is Step.RESUME:
+        notes.append(
+            "the command before the rollout was not run, because this revision is already being deployed"
+        )
+    return Checked((live.coming or live).digests if step is Step.RESUME else live.digests, tuple(notes))
+
+
+class Rollout:
+    """One service's rollout, in phases, so that several services can go through each together.
+
+    A phase returns an outcome if the rollout has ended there.
+    """
+
+    def __init__(self, context: Context, live: Live, planner: Planner, options: RolloutOptions) -> None:
+        self.live = live
+        self.plan: Plan
+        self.step: Step
+        self.revision: Revision | None = None
+        """The one that is meant to run."""
         self._context = context
-        self._ecs = context.ecs
-        self._plan = plan
+        self._planner = planner
         self._options = options
+        self._writer = Writer(context, live.service)
+        self._checked = Checked({}, ())
+        self._finish: Finish | None = None
+        self._first_step: Step | None = None
         self._notes: list[str] = []
+        self._migration = ""
+        """What to say of the migration, once it has started."""
+        self._owed: Live | None = None
         self._races = 0
 
-    def run(self, live: Live) -> Outcome:
-        allowed = self._options.timeout + built_in_waiting(live.service.configuration)
-        deadline = self._context.clock.monotonic() + allowed
-        given_up_on = None
-        while True:
-            intent = self._plan(live)
-            coming = contention.release_under_way(live)
-            if coming is None or coming.deployment_id == given_up_on:
-                result = self._apply(live, intent)
-                if isinstance(result, Outcome):
-                    return result
-                live = result
-                continue
-            assert coming.revision is not None
+    def prepare(self) -> Outcome | None:
+        """Wait for other deployments, check, protect the images and register the revision."""
+        return self._phase(self._prepare)
+
+    def migrate(self) -> Outcome | None:
+        return self._phase(self._migrate)
+
+    def start(self) -> Outcome | None:
+        return self._phase(self._start)
+
+    def finish(self) -> Outcome:
+        outcome = self._phase(self._conclude)
+        assert outcome is not None
+        return outcome
+
+    def _phase(self, work: Callable[[], Outcome | None]) -> Outcome | None:
+        try:
+            outcome = work()
+        except SteadyEcsError as error:
             if (
-                intent.differences
-                and not intent.settings
-                and not differences(coming.revision.definition, intent.definition)
+                self._writer.has_written
+                or self._migration
+                or self._finish
+                or isinstance(error, SupersededError)
             ):
-                return self._resume(live, coming.revision, intent)
-            if intent.starts_deployment:
-                self._refuse_if_held(live.service)
-            standing = contention.wait_out(self._context, live, coming, deadline)
-            if standing is Standing.FAILING:
-                given_up_on = coming.deployment_id
-            elif standing is Standing.UNDER_WAY or self._context.clock.monotonic() >= deadline:
-                return self._kept_waiting(live)
-            live = read_live(self._ecs, live.service.id.cluster, live.service.id.name)
+                outcome = self._cut_short(error)
+            elif type(error) is RefusedError:
+                raise RefusedError(f"{error}\nThe service was not changed.") from None
+            else:
+                raise
+        if outcome is None:
+            return None
+        overwritten = [f"{name} was deployed at the same moment" for name in self._writer.overwritten]
+        notes = (*self._notes, *overwritten, *self.plan.notes, *self._checked.notes, *outcome.notes)
+        return replace(outcome, notes=tuple(dict.fromkeys(notes)), step=self._first_step)
 
-    def _apply(self, live: Live, intent: Intent) -> Outcome | Live:
-        """Returns the service as it is now if someone else deployed first."""
-        service = live.service
-        if service.controller != "ECS":
-            return self._register_for_controller(live, intent)
-        # The last deployment failed and stayed, or is failing with no end in sight.
-        stranded = service.primary is not None and service.primary.id != live.deployment_id
-        if not intent.starts_deployment and not stranded:
-            return self._rescale(live, intent)
-        self._refuse_if_held(service)
-        revision, digests, notes = self._register(live, intent)
-        if failed := self._run_before(live, intent, revision):
-            return failed
-        latest = self._ecs.service(service.id.cluster, service.id.name) or service
-        if _has_newer_primary(latest, service):
-            self._count_race(latest)
-            return live_of(self._ecs, latest)
-        self._refuse_if_held(latest)
-        updated = self._update(live, intent, revision, force=stranded)
-        while lost := contention.overwritten(self._context, service, updated):
-            theirs = replace(live, service=updated).at(*lost)
-            if (found := updated.deployment(lost[1])) and found.state == "COMPLETED":
-                live = replace(theirs, service=live.service)
-            self._notes.append(
-                f"{short_name(lost[0])} was deployed at the same moment; this rollout builds on it"
-            )
-            to_restore = replace(theirs, service=live.service)
-            with contention.handing_back(self._context, to_restore, intent.settings):
-                self._count_race(updated)
-                again, service = self._plan(theirs), updated
-                if not differences(revision.definition, again.definition):
-                    continue
-                if self._options.before:  # Theirs must not stay overwritten for as long as that runs.
-                    return live_of(self._ecs, revert.deploy_again(self._context, to_restore, intent.settings))
-                revision, digests, notes = self._register(theirs, again)
-                updated = self._update(theirs, again, revision)
-        return self._conclude(live, intent, updated, revision, digests, notes)
+    def _prepare(self) -> Outcome | None:
+        deadline = deadline_for(self._context, self.live.service, self._options)
+        while self._decide() is Step.WAIT:
+            service = self.live.service
+            assert service.primary is not None
+            if self.plan.starts_deployment and not self._options.despite_hold:
+                refuse_if_held(service)
+            theirs = describe_deployment(self._context.ecs, service.primary)
+            self._context.say(f"{service.id}: waiting for {theirs}")
+            state = watch_others(self._context, self.live, deadline).state
+            self._read_again()
+            coming, is_late = self.live.coming, self._context.clock.monotonic() >= deadline
+            if coming and coming.deployment_id == service.primary.id and state is DeploymentState.FAILING:
+                self.live = replace(self.live, coming=None)  # Nothing will end it, so ours replaces it.
+            elif coming and is_late:
+                summary = f"{theirs}, was still under way at the deadline"
+                advice = "Let it finish, or stop it, then run this again."
+                return self._ended(Verdict.TIMED_OUT, Diagnosis(Cause.DEADLINE, summary, advice))
+        self._register()
+        return None
 
-    def _register(self, live: Live, intent: Intent) -> tuple[Revision, Mapping[str, str], list[str]]:
-        if self._options.before:
-            self._options.before.container_in(intent.definition)
-        checked = preflight.check(self._context, live, intent)
-        notes = [*checked.skipped, *self._keep(live, intent.definition, checked.digests)]
-        if not intent.differences and live.revision and live.revision.active:
-            return live.revision, checked.digests, notes
-        return self._ecs.register(intent.definition, intent.tags), checked.digests, notes
+    def _decide(self) -> Step:
+        self.plan = self._planner(self.live)
+        self.step = next_step(self.live, self.plan)
+        self._first_step = self._first_step or self.step
+        return self.step
 
-    def _keep(self, live: Live, definition: Definition, digests: Mapping[str, str]) -> list[str]:
+    def _register(self) -> None:
+        live, plan = self.live, self.plan
+        self._checked = _check(self._context, live, plan, self.step, self._options)
+        if self.step is Step.STOP:
+            return
+        self._keep_images()
+        self.revision = (live.coming or live).revision if self.step is Step.RESUME else live.revision
+        is_usable = self.revision and self.revision.active and not plan.differences
+        if self.step is Step.REGISTER or (self.step is Step.DEPLOY and not is_usable):
+            self.revision = self._context.ecs.register(plan.definition, {**plan.tags, **self._own_tags()})
+
+    def _own_tags(self) -> dict[str, str]:
+        live, plan, tags = self.live, self.plan, {}
+        count = live.service.desired_count if plan.count is None else plan.count
+        if live.release is None and count and (live.first_start or not live.service.desired_count):
+            tags = FirstStart(count, plan.from_code).tags(plan.definition)
+        if live.first_start and live.revision:
+            tags[FAILED_TAG] = live.revision.name
+        return tags
+
+    def _keep_images(self) -> None:
         """Protects what is about to run, and what runs now: another tool may have deployed the rollback target."""
-        containers = containers_of(definition)
-        images = [(image_of(containers[name]), digest) for name, digest in digests.items()]
-        for name, container in live.released.items():
-            images += [(image_of(container), digest) for digest in live.running(name)]
+        if not self._options.keep_images:
+            return
+        live, containers = self.live, containers_of(self.plan.definition)
+        images = [(image_of(containers[name]), digest) for name, digest in self._checked.digests.items()]
+        images += [
+            (image_of(found), digest)
+            for name, found in live.released.items()
+            for digest in live.running(name)
+        ]
         protections = keep_images(self._context.aws, live.service.id, images)
-        return [
+        notes = [
             f"{found.image} is unprotected: {found.reason}" for found in protections if not found.protected
         ]
+        self._checked = replace(self._checked, notes=(*self._checked.notes, *notes))
 
-    def _run_before(self, live: Live, intent: Intent, revision: Revision) -> Outcome | None:
-        if self._options.before is None or not intent.differences or not revision.is_release:
+    def _migrate(self) -> Outcome | None:
+        command, service, revision = self._options.before_rollout, self.live.service, self.revision
+        if not (
+            command
+            and self.step is Step.DEPLOY
+            and self.plan.differences
+            and revision
+            and revision.is_release
+        ):
             return None
-        service = live.service
+
+        def started(task: str) -> None:
+            self._migration = f"The command before the rollout was started as task {task}, and may still run."
+
         result = run_one_off(
             self._context,
             service,
             revision,
-            self._options.before,
+            command,
             output=lambda line: self._context.say(f"{service.id}: | {line}"),
-            settings=intent.settings,
-            secrets=intent.secrets,
+            settings=self.plan.settings,
+            secrets=self.plan.secrets,
+            on_start=started,
         )
         if result.exit_code == 0:
+            self._migration = "The command before the rollout has run, and is not undone."
             return None
-        ending = (
-            "did not run to its end" if result.exit_code is None else f"exited with code {result.exit_code}"
-        )
+        self._migration = ""
         diagnosis = Diagnosis(
             Cause.ONE_OFF_TASK,
-            f"the command that runs before the rollout {ending}",
+            f"the command that runs before the rollout {result.ending}",
             ADVICE[Cause.ONE_OFF_TASK],
             (f"task {result.task}, container {result.container}: {result.reason}",),
             result.log_tail,
-            f"{serving_now(service)}. This revision was not deployed.",
         )
-        return Outcome(Verdict.FAILED, service.id, revision.arn, diagnosis=diagnosis)
+        return self._ended(Verdict.FAILED, diagnosis)
 
-    def _update(self, live: Live, intent: Intent, revision: Revision, *, force: bool = False) -> ServiceView:
-        changes: dict[str, Any] = {"taskDefinition": revision.arn, **intent.settings}
-        if intent.count is not None:
-            changes["desiredCount"] = intent.count
-        # Capacity providers are the one setting that starts no deployment by itself.
-        if force or intent.force or "capacityProviderStrategy" in intent.settings:
-            changes["forceNewDeployment"] = True
-        self._context.say(f"{live.service.id}: deploying {revision.name}")
-        return self._ecs.update_service(live.service.id, **changes)
+    def _start(self) -> Outcome | None:
+        while True:
+            try:
+                return self._write()
+            except Overtaken:
+                self._count_race()
+                self._finish = self._owed = None
+                self._read_again()
+                if ended := self._prepare() or self._migrate():
+                    return ended
 
-    def _conclude(
-        self,
-        before: Live,
-        intent: Intent,
-        service: ServiceView,
-        revision: Revision,
-        digests: Mapping[str, str],
-        notes: list[str],
-    ) -> Outcome:
-        watch = contention.watch_primary(service, before, self._options.max_failed_tasks)
-        watcher = Watcher(self._context, service, watch, revision)
-        all_notes = (*intent.notes, *self._notes, *notes)
-        outcome = Conclusion(
-            self._context, watcher, before, intent, self._options, digests, all_notes
-        ).reach()
-        if outcome.ok and not revision.is_release:
-            return replace(outcome, verdict=Verdict.AWAITING_IMAGE, notes=all_notes)
-        return outcome
-
-    def _resume(self, live: Live, revision: Revision, intent: Intent) -> Outcome:
-        """What we want is already being deployed, by a run that was interrupted or did not wait."""
+    def _write(self) -> Outcome | None:
+        live, plan = self.live, self.plan
         service = live.service
-        assert service.primary is not None
-        self._context.say(f"{service.id}: {revision.name} is already being deployed; following it")
-        if intent.count is not None:
-            self._refuse_if_held(service)
-            self._ecs.update_service(service.id, desiredCount=intent.count)
-        digests = self._expected_digests(live.at(revision.arn, service.primary.id))
-        notes = self._keep(live, revision.definition, digests)
-        return self._conclude(live, intent, service, revision, digests, notes)
+        if self.step is Step.STOP:
+            return self._stop()
+        if self.step is Step.DEPLOY:
+            service = self._deploy()
+        elif self.step is Step.RESUME and self.revision:
+            self._context.say(f"{service.id}: {self.revision.name} is already being deployed; following it")
+        if self.step is Step.DEPLOY or (self.step is Step.RESUME and (live.coming or live.is_starting)):
+            self._watch(service, must_serve=self.step is Step.RESUME and live.coming is None)
+        if plan.count is None or plan.count == service.desired_count:
+            return None
+        return self._change_count(service, plan.count)
 
-    def _rescale(self, live: Live, intent: Intent) -> Outcome:
-        """No deployment. The revision is left out of the call: ECS refuses a deregistered one by name."""
-        service, revision = live.service, live.revision
+    def _deploy(self) -> ServiceView:
+        service = self._send_revision(self.live.service)
+        while theirs := self._writer.owed:
+            before, ours = self.live, self.revision
+            assert ours is not None and theirs.deployment_id is not None
+            self._count_race()
+            self.live, settings = theirs, self.plan.settings
+            try:
+                self.plan = replace(self._planner(theirs), settings=settings, count=self.plan.count)
+                if differences(ours.definition, self.plan.definition):
+                    if self._options.before_rollout:  # Theirs must not stay overwritten while that runs.
+                        self._put_back_owed(before)
+                        raise Overtaken
+                    self._register()
+                    service = self._send_revision(service)
+                else:
+                    self._writer.owed = None
+            finally:
+                self.live = before
+            found = theirs.service.deployment(theirs.deployment_id)
+            if found and found.state == "COMPLETED":
+                self.live, self._owed = replace(theirs, service=before.service), None
+            else:
+                self._owed = theirs
+        return service
+
+    def _send_revision(self, seen: ServiceView) -> ServiceView:
+        plan, revision = self.plan, self.revision
         assert revision is not None
-        notes = (*intent.notes, *self._notes)
-        if intent.count is None and has_placeholder(revision.definition):
-            return Outcome(Verdict.AWAITING_IMAGE, service.id, revision.arn, notes=notes)
-        digests = self._expected_digests(live)
-        notes += tuple(self._keep(live, revision.definition, digests))
-        # Tasks are missing if an earlier change of count failed.
-        if intent.count is None and (is_settled(service) or self._options.wait == "none"):
-            verification = verify_tasks(self._context, service, revision, digests, service.primary)
-            diagnosis = wrong_image(verification, service) if verification.mismatches else None
-            verdict = Verdict.FAILED if diagnosis else Verdict.UNCHANGED
-            return Outcome(
-                verdict, service.id, revision.arn, digests, None, notes + verification.unverified, diagnosis
+        changes: dict[str, Any] = {"taskDefinition": revision.arn, **plan.settings}
+        if plan.count is not None and seen.desired_count:
+            changes["desiredCount"] = plan.count
+        # Capacity providers are the one setting that starts no deployment by itself.
+        if plan.force or seen.revision == revision.arn or "capacityProviderStrategy" in plan.settings:
+            changes["forceNewDeployment"] = True
+        self._context.say(f"{seen.id}: deploying {revision.name}")
+        return self._writer.update(seen, confirm=self._confirm, **changes)
+
+    def _change_count(self, service: ServiceView, count: int) -> Outcome | None:
+        """The revision is left out of the call: ECS refuses a deregistered one by name."""
+        from_zero = service.controller == "ECS" and not service.desired_count
+        if from_zero and not is_alone(service):
+            finish = self._finish or self._watch(service)
+            watcher = finish.watcher
+            state = watcher.until(
+                deadline_for(self._context, service, self._options),
+                lambda now: (
+                    now is not DeploymentState.UNDER_WAY
+                    and (now is not DeploymentState.COMPLETE or is_alone(watcher.service))
+                ),
             )
-        stopped = self._ecs.task_arns(service.id, "STOPPED")
-        updated = service if intent.count is None else self._change_count(service, intent.count)
-        assert updated.primary is not None
-        if updated.primary.id != live.deployment_id:  # Someone has just deployed. They will have this count.
-            return Outcome(Verdict.STARTED, service.id, updated.primary.revision, notes=notes)
-        from_zero = service.desired_count == 0 < updated.desired_count
-        watch = contention.watch_primary(updated, live, self._options.max_failed_tasks)
-        watch = replace(watch, must_serve=from_zero and service.is_rolling)
-        since = updated.primary.updated_at
-        watcher = Watcher(self._context, updated, watch, revision, already_stopped=stopped, since=since)
-        outcome = Conclusion(
-            self._context, watcher, live, intent, self._options, digests, notes, deploying=False
-        ).reach()
-        if outcome.ok and from_zero and START_COUNT_TAG in revision.tags:
+            if state is DeploymentState.SUPERSEDED:
+                raise Overtaken
+            if state is not DeploymentState.COMPLETE:
+                return finish.failed(state)
+            service = watcher.service
+        follows_deployment = self._finish is not None and not from_zero
+        stopped = self._context.ecs.task_arns(service.id, "STOPPED") if self._finish is None else ()
+        self._context.say(f"{service.id}: changing the count from {service.desired_count} to {count}")
+        updated = self._writer.update(service, confirm=self._confirm, desiredCount=count)
+        if updated.primary and service.primary and updated.primary.id != service.primary.id:
+            raise Overtaken
+        if not follows_deployment and updated.primary:
+            self._watch(
+                updated, must_serve=from_zero, already_stopped=stopped, since=updated.primary.updated_at
+            )
+        return None
+
+    def _stop(self) -> Outcome | None:
+        """Take back the deployment that is under way, and then go on with the plan."""
+        live, waits = self.live, self._options.wait != "none" or self.plan.starts_deployment
+        stopped = (live.coming or live).revision
+        assert stopped is not None
+        self.revision = live.release or stopped
+        self._context.say(f"{live.service.id}: stopping the deployment of {stopped.name}")
+        self._notes.append(f"the deployment of {stopped.name} was stopped")
+        self._writer.has_written = True
+        watcher = Watcher(self._context, live.service, live, stopped)
+        revert = Revert(self._context, self._writer, watcher, live, {}, self._options.timeout)
+        reverted = revert.run(wait=waits or live.release is None)
+        if reverted.is_taken_over:
+            diagnosis = Diagnosis(Cause.SUPERSEDED, reverted.remark.rstrip("."), ADVICE[Cause.SUPERSEDED])
+            return self._ended(Verdict.SUPERSEDED, diagnosis)
+        if live.release is None:
+            self._notes.append(
+                "there is no release to return to, so the service has no tasks until the next deploy"
+            )
+            return Outcome(Verdict.UNCHANGED, live.service.id, revert.watcher.revision.arn)
+        if not waits:
+            return Outcome(Verdict.STARTED, live.service.id, revert.watcher.revision.arn)
+        self._read_again()
+        return self._prepare() or self._write()
+
+    def _conclude(self) -> Outcome:
+        live, revision, digests = self.live, self.revision, self._checked.digests
+        service = live.service
+        if self.step is Step.REGISTER or self.plan.offered:
+            scaled = self._finish.run() if self._finish else None
+            offered = self.plan.offered or (revision.arn if revision else "")
+            return (
+                scaled
+                if scaled and not scaled.ok
+                else Outcome(Verdict.REGISTERED, service.id, offered, digests)
+            )
+        assert revision is not None
+        if self._finish is None and revision.is_release:
+            if not is_settled(service) and self._options.wait != "none":  # An earlier change of count failed.
+                stopped = self._context.ecs.task_arns(service.id, "STOPPED")
+                self._watch(
+                    service, already_stopped=stopped, since=service.primary and service.primary.updated_at
+                )
+            else:
+                found = verify_tasks(self._context, service, revision, digests, service.primary)
+                diagnosis = wrong_image(found, service) if found.mismatches else None
+                done = Verdict.SUCCEEDED if self._writer.has_written else Verdict.UNCHANGED
+                verdict = Verdict.FAILED if diagnosis else done
+                return Outcome(verdict, service.id, revision.arn, digests, None, found.unverified, diagnosis)
+        outcome = self._finish.run() if self._finish else None
+        if outcome is None or (outcome.ok and not revision.is_release):
+            deployment = outcome.deployment if outcome else None
+            return Outcome(Verdict.AWAITING_IMAGE, service.id, revision.arn, digests, deployment)
+        if outcome.ok and START_COUNT_TAG in revision.tags and self.plan.count:
             # Other tools copy tags to each new revision, and a later count of 0 would be started again.
             with suppress(RemoteError):
-                self._ecs.untag(f"untag {revision.name}", revision.arn, START_COUNT_TAG)
+                self._context.ecs.untag(f"untag {revision.name}", revision.arn, START_COUNT_TAG)
         return outcome
 
-    def _change_count(self, service: ServiceView, count: int) -> ServiceView:
-        self._refuse_if_held(service)
-        self._context.say(f"{service.id}: changing the count from {service.desired_count} to {count}")
-        return self._ecs.update_service(service.id, desiredCount=count)
-
-    def _register_for_controller(self, live: Live, intent: Intent) -> Outcome:
-        """CodeDeploy or an external controller starts deployments. We offer it the family's newest revision."""
-        outcome = None
-        if live.revision and (intent.count is not None or not intent.differences):
-            outcome = self._rescale(live, intent)
-        elif intent.count is not None:
-            self._ecs.update_service(live.service.id, desiredCount=intent.count)
-        if outcome and not (outcome.ok and intent.differences):
-            return outcome
-        newest = self._ecs.newest_revision(intent.definition["family"])
-        if newest and not differences(newest.definition, intent.definition):
-            return Outcome(Verdict.REGISTERED, live.service.id, newest.arn, notes=intent.notes)
-        self._refuse_if_held(live.service)
-        revision, digests, notes = self._register(live, intent)
-        return Outcome(
-            Verdict.REGISTERED, live.service.id, revision.arn, digests, notes=(*intent.notes, *notes)
+    def _watch(self, service: ServiceView, **details: Any) -> Finish:
+        revision = self.live.revision if self.step is Step.REGISTER else self.revision
+        assert revision is not None
+        options, digests = (
+            self._options,
+            self.live.digests if self.step is Step.REGISTER else self._checked.digests,
         )
-
-    def _expected_digests(self, live: Live) -> dict[str, str]:
-        """For a deployment that we did not start. Where its tasks disagree, the tag decides."""
-        digests = {}
-        for name, container in live.released.items():
-            running = frozenset() if floats(container) else live.running(name)
-            if running:
-                digests[name] = min(running) if len(running) == 1 else self._context.digest(container)
-        return digests
-
-    def _kept_waiting(self, live: Live) -> Outcome:
-        service = live.service
-        assert service.primary is not None
-        diagnosis = Diagnosis(
-            Cause.DEADLINE,
-            f"{describe_deployment(self._ecs, service.primary)}, was still under way at the deadline",
-            "Let it finish, or stop it, then run this again.",
-            serving=f"{serving_now(service)}. Nothing was changed.",
+        watcher = Watcher(
+            self._context, service, self.live, revision, max_failed_tasks=options.max_failed_tasks, **details
         )
-        return Outcome(Verdict.TIMED_OUT, service.id, service.primary.revision, diagnosis=diagnosis)
+        self._finish = Finish(
+            self._context, watcher, self.live, self.plan, options, digests, self._writer, owed=self._owed
+        )
+        return self._finish
 
-    def _refuse_if_held(self, service: ServiceView) -> None:
+    def _confirm(self, latest: ServiceView) -> None:
+        """What a write rests on besides the primary deployment: no hold, and the same owners."""
         if not self._options.despite_hold:
-            contention.refuse_if_held(service)
+            refuse_if_held(latest)
+        owners = self.plan.owners
+        if owners is not None and (owners or TEMPLATE_TAG in latest.tags):
+            managed = find_managed(self._context, latest)
+            if managed and managed.owners != owners:
+                raise Overtaken
 
-    def _count_race(self, service: ServiceView) -> None:
+    def _read_again(self) -> None:
+        service = self.live.service.id
+        self.live = read_live(self._context.ecs, service.cluster, service.name)
+        self._writer.service = self.live.service
+
+    def _count_race(self) -> None:
         self._races += 1
-        if self._races > _MOST_RACES:
-            listed = "; ".join(describe_deployment(self._ecs, found) for found in service.deployments[:3])
-            raise RefusedError(
-                f"{service.id} keeps being deployed by someone else ({listed}). Try again later."
+        if self._races > MOST_RACES:
+            service = self._writer.service
+            listed = "; ".join(
+                describe_deployment(self._context.ecs, found) for found in service.deployments[:3]
             )
+            raise SupersededError(f"{service.id} keeps being deployed by someone else ({listed}).")
 
+    def _put_back_owed(self, before: Live) -> Revision:
+        service, theirs = self._writer.service, self._writer.owed
+        assert theirs is not None and theirs.revision is not None
+        watcher = Watcher(self._context, service, before, theirs.revision)
+        return Revert(self._context, self._writer, watcher, before, self.plan.settings, 0).put_back_owed()
 
-def _has_newer_primary(latest: ServiceView, earlier: ServiceView) -> bool:
-    now, then = latest.primary, earlier.primary
-    return bool(now and then and now.id != then.id and now.updated_at >= then.updated_at)
+    def _cut_short(self, error: SteadyEcsError) -> Outcome:
+        """The outcome for an error that came after something had been done."""
+        service, remarks = self._writer.service.id, []
+        if (theirs := self._writer.owed) and theirs.revision:
+            by = f" by {theirs.revision.registered_by}" if theirs.revision.registered_by else ""
+            remarks.append(
+                f"this update overwrote {theirs.revision.name}, which was released{by} at the same moment"
+            )
+            try:
+                remarks.append(
+                    f"{self._put_back_owed(self.live).name} is being deployed again, without this change"
+                )
+            except SteadyEcsError as second:
+                remarks.append(f"it could not be put back. {second}")
+            if self._writer.owed and self._writer.owed.revision:
+                remarks.append(f"{self._writer.owed.revision.name} is not running: deploy it again")
+        verdict, cause, advice = Verdict.FAILED, Cause.REFUSED, ADVICE[Cause.REFUSED]
+        if isinstance(error, SupersededError):
+            verdict, cause, advice = Verdict.SUPERSEDED, Cause.SUPERSEDED, error.advice
+        elif isinstance(error, RemoteError):
+            verdict, cause = Verdict.REMOTE_ERROR, Cause.UNVERIFIED
+            where = f"--cluster {service.cluster} --service {service.name} --region {service.region}"
+            advice = f"{ADVICE[cause]} steady-ecs status {where} --watch"
+        summary, *details = str(error).splitlines()
+        return self._ended(verdict, Diagnosis(cause, summary, advice, (*map(str.strip, details), *remarks)))
+
+    def _ended(self, verdict: Verdict, diagnosis: Diagnosis) -> Outcome:
+        """Adds what serves, and what has been done."""
+        finish, writer = self._finish, self._writer
+        service = finish.watcher.service if finish else writer.service
+        revision = self.revision.arn if self.revision else service.revision or ""
+        if service.revision == revision and (finish or writer.has_written):
+            done = f"ECS goes on with {short_name(revision)}, and nothing is watching it."
+        elif writer.has_written:
+            done = f"The service was updated, and ECS was last seen on {short_name(service.revision or '')}."
+        else:
+            done = "This revision was not deployed." if self.revision else "Nothing was changed."
+        serving = " ".join(filter(None, (f"{serving_now(service)}.", self._migration, done)))
+        deployment = finish.outcome(verdict).deployment if finish else None
+        return Outcome(
+            verdict,
+            service.id,
+            revision,
+            self._checked.digests,
+            deployment,
+            (),
+            replace(diagnosis, serving=serving),
+        )

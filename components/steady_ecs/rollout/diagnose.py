@@ -63,10 +63,8 @@ ADVICE = {
         "Wait until those tasks give up their protection or it expires, or end it with "
         "`aws ecs update-task-protection --no-protection-enabled`."
     ),
-    Cause.UNVERIFIED: (
-        "Allow ecs:ListTasks and ecs:DescribeTasks, or renew the credentials, then check the service with "
-        "`steady-ecs status`."
-    ),
+    Cause.UNVERIFIED: "Renew the credentials or allow the call, then follow the rollout:",
+    Cause.REFUSED: "Clear what stands in the way, then run this again.",
 }
 
 

@@ -56,9 +56,9 @@ def log_tail(context: Context, watcher: Watcher, secrets: frozenset[str]) -> tup
 
 def _target_health(context: Context, service: ServiceView) -> Iterator[str]:
     grace = service.described.get("healthCheckGracePeriodSeconds", 0)
-    for arn, container_port in service.target_groups.items():
+    for arn, container_port in {arn: port for arns, port in service.target_groups for arn in arns}.items():
         try:
-            group = lookups.target_group(context.aws, arn) or {}
+            group = lookups.target_group(context.aws, arn, deadline=0) or {}
             port = group.get("HealthCheckPort", "traffic-port")
             port = container_port if port == "traffic-port" else port
             path = f" {group['HealthCheckPath']}" if group.get("HealthCheckPath") else ""

@@ -37,6 +37,7 @@ class Cause(StrEnum):
     SERVICE_DELETED = "service-deleted"
     PROTECTED = "protected"
     UNVERIFIED = "unverified"
+    REFUSED = "refused"
 
 
 @dataclass(frozen=True)

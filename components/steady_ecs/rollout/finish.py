@@ -3,57 +3,161 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from steady_ecs.errors import AccessDeniedError, SteadyEcsError
+from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import Deployment, ServiceView
-from steady_ecs.rollout import evidence, revert
+from steady_ecs.rollout import evidence
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import ADVICE, Evidence, diagnose, only_host
 from steady_ecs.rollout.failures import Cause
-from steady_ecs.rollout.live import Live, describe_deployment
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
-from steady_ecs.rollout.plan import Intent, RolloutOptions
-from steady_ecs.rollout.state import Standing, built_in_waiting
+from steady_ecs.rollout.plan import Plan
+from steady_ecs.rollout.read import deployment_id_of, describe_deployment, own_deployments
+from steady_ecs.rollout.revert import Revert, Reverted
+from steady_ecs.rollout.state import DeploymentState, built_in_waiting
 from steady_ecs.rollout.verification import Verification, verify
 from steady_ecs.rollout.watch import Watcher, serving_now
+from steady_ecs.rollout.writer import Overtaken, Writer
 from steady_ecs.text import plural
 
-_LEAST_SECONDS_FOR_ROLLBACK = 600
 
-
-@dataclass(frozen=True)
-class Conclusion:
+@dataclass
+class Finish:
     context: Context
     watcher: Watcher
     before: Live
-    intent: Intent
+    plan: Plan
     options: RolloutOptions
     digests: Mapping[str, str]
-    notes: tuple[str, ...] = ()
-    deploying: bool = True
-    """False when only the count changed, so that there is nothing to take back."""
+    writer: Writer
+    looks_on: bool = False
+    """It is someone else's rollout, so it is never interfered with."""
+    owed: Live | None = None
+    """A release that ours overwrote and built on before it could complete."""
 
-    def reach(self) -> Outcome:
-        if self.options.wait == "none":
-            return self._outcome(Verdict.STARTED)
-        allowed = self.options.timeout + built_in_waiting(self.watcher.service.configuration)
-        deadline = self.context.clock.monotonic() + allowed
-        serving_is_enough = self.options.wait == "serving" or self.watcher.watch.must_serve
-        verification = Verification()
+    @property
+    def deploys(self) -> bool:
+        """False when only the count changed."""
+        return self.watcher.watch.deployment.id != self.before.deployment_id
+
+    def run(self) -> Outcome:
+        watcher, options = self.watcher, self.options
+        if options.wait == "none":
+            return self.outcome(Verdict.STARTED)
+        deadline = deadline_for(self.context, watcher.service, options)
+        serving_is_enough = options.wait == "serving" or watcher.watch.must_serve
         for _ in range(2):  # A mismatch must be seen twice: the list of tasks can lag.
-            standing = self.watcher.until(
-                lambda now: now is not Standing.UNDER_WAY, deadline, or_serving=serving_is_enough
+            state = watcher.until(deadline, or_serving=serving_is_enough)
+            followed = state is DeploymentState.SUPERSEDED and self._had_completed()
+            if state is not DeploymentState.COMPLETE and not followed:
+                return self.failed(state)
+            only = watcher.watch.deployment if serving_is_enough or followed else None
+            found = verify_tasks(self.context, watcher.service, watcher.revision, self.digests, only)
+            if not found.mismatches:
+                notes = (*found.unverified, *self._survived(), *(self._successor() if followed else ()))
+                tasks = None if followed and not found.tasks else found.tasks
+                return replace(self.outcome(Verdict.SUCCEEDED, notes=notes), tasks=tasks)
+        return self.outcome(Verdict.FAILED, wrong_image(found, watcher.service))
+
+    def failed(self, state: DeploymentState) -> Outcome:
+        """Diagnose a rollout that has ended in `state`, and take it back. UNDER_WAY means that time ran out."""
+        context, watcher = self.context, self.watcher
+        service = watcher.service
+        if state is DeploymentState.DELETED:
+            cause = Cause.SERVICE_DELETED
+            return self.outcome(Verdict.FAILED, Diagnosis(cause, "the service was deleted", ADVICE[cause]))
+        if state is DeploymentState.SUPERSEDED:
+            assert service.primary is not None
+            summary = f"{describe_deployment(context.ecs, service.primary)}, took over. It was left alone"
+            diagnosis = Diagnosis(
+                Cause.SUPERSEDED, summary, ADVICE[Cause.SUPERSEDED], serving=serving_now(service)
             )
-            if standing is not Standing.COMPLETE:
-                return self._failed(standing)
-            watcher = self.watcher
-            only = watcher.watch.deployment if serving_is_enough else None
-            verification = verify_tasks(self.context, watcher.service, watcher.revision, self.digests, only)
-            if not verification.mismatches:
-                return self._outcome(Verdict.SUCCEEDED, notes=(*verification.unverified, *self._survived()))
-        return self._outcome(Verdict.FAILED, wrong_image(verification, self.watcher.service))
+            return self.outcome(Verdict.SUPERSEDED, diagnosis)
+        timed_out = state is DeploymentState.UNDER_WAY
+        found = evidence.gather(context, watcher, timed_out=timed_out)
+        context.say(f"{service.id}: {watcher.revision.name} failed: {diagnose(found).summary}")
+        if timed_out and self._only_old_tasks_hold_it_up():
+            reverted = Reverted(False, "No new task has failed, so the release stays. ECS will finish it.")
+        else:
+            reverted, service = self.take_back(state)
+        # Exit codes and the last log lines arrive a little after the first sign of a failure.
+        failures = watcher.failures
+        if any(failure.exit_code is None for failure in failures):
+            with suppress(RemoteError):
+                watcher.read_stopped_tasks()
+        diagnosis = replace(
+            diagnose(replace(found, failures=watcher.failures[: len(failures)])),
+            log_tail=evidence.log_tail(context, watcher, self.plan.secrets),
+            serving=f"{serving_now(service)}. {reverted.remark}",
+        )
+        verdict = (
+            Verdict.TIMED_OUT if timed_out else Verdict.ROLLED_BACK if reverted.is_back else Verdict.FAILED
+        )
+        return self.outcome(verdict, diagnosis)
+
+    def take_back(self, state: DeploymentState) -> tuple[Reverted, ServiceView]:
+        """Also returns the service as it was last seen."""
+        watcher, before, writer = self.watcher, self.before, self.writer
+        service = watcher.service
+        if not self.deploys and not (watcher.watch.must_serve and state is DeploymentState.FAILING):
+            return Reverted(False, "ECS keeps trying."), service
+        if before.release is None and not self.owed and service.is_daemon:
+            return Reverted(False, "There was nothing to roll back to, and ECS keeps trying."), service
+        is_ecs_on_it = state is DeploymentState.ROLLING_BACK and service.revision == watcher.watch.fallback
+        if self.looks_on and not (is_ecs_on_it and before.release):
+            return Reverted(False, "It was left alone."), service
+        revert = Revert(self.context, writer, watcher, before, self.plan.settings, self.options.timeout)
+        try:
+            if not self.deploys and before.release:
+                return Reverted(False, "The count is back at 0."), writer.update(service, desiredCount=0)
+            return revert.run(self.owed), revert.watcher.service
+        except Overtaken:
+            return Reverted(False, "Since then, another deployment has begun."), service
+        except SteadyEcsError as error:
+            is_on_its_way = revert.watcher is not watcher
+            remark = (
+                "The rollback could not be followed." if is_on_its_way else "It could not be rolled back."
+            )
+            return Reverted(False, f"{remark} {error}"), revert.watcher.service
+
+    def outcome(
+        self, verdict: Verdict, diagnosis: Diagnosis | None = None, notes: tuple[str, ...] = ()
+    ) -> Outcome:
+        watcher = self.watcher
+        deployment = watcher.watch.deployment.id if self.deploys else None
+        notes = (*watcher.notes, *notes)
+        return Outcome(
+            verdict, watcher.service.id, watcher.revision.arn, self.digests, deployment, notes, diagnosis
+        )
+
+    def _had_completed(self) -> bool:
+        """Whether ours completed with its tasks just before the next deployment began."""
+        watcher = self.watcher
+        ours = watcher.service.deployment(watcher.watch.deployment.id)
+        if not self.deploys or watcher.watch.must_serve or not watcher.service.desired_count:
+            return False
+        if ours:
+            return ours.state == "COMPLETED"
+        successes = own_deployments(self.context.ecs, watcher.service, "SUCCESSFUL")
+        return watcher.watch.deployment.id in map(deployment_id_of, successes)
+
+    def _only_old_tasks_hold_it_up(self) -> bool:
+        """Going back would then replace healthy tasks, and end no sooner."""
+        watcher = self.watcher
+        ours = watcher.service.deployment(watcher.watch.deployment.id)
+        if not self.deploys or watcher.watch.must_serve or watcher.failures or ours is None:
+            return False
+        return ours.state == "COMPLETED" or any(found.cause is Cause.PROTECTED for found in watcher.obstacles)
+
+    def _successor(self) -> list[str]:
+        primary = self.watcher.service.primary
+        assert primary is not None
+        return [f"it completed, and {describe_deployment(self.context.ecs, primary)}, has begun since"]
 
     def _survived(self) -> list[str]:
         failures = self.watcher.failures
@@ -64,88 +168,9 @@ class Conclusion:
         where = f", on instance {host}" if host else ""
         return [f"{plural(len(failures), 'task')} failed on the way{where}: {failures[-1].reason}"]
 
-    def _failed(self, standing: Standing) -> Outcome:
-        service = self.watcher.service
-        if standing is Standing.DELETED:
-            cause = Cause.SERVICE_DELETED
-            return self._outcome(Verdict.FAILED, Diagnosis(cause, "the service was deleted", ADVICE[cause]))
-        if standing is Standing.SUPERSEDED:
-            assert service.primary is not None
-            summary = (
-                f"{describe_deployment(self.context.ecs, service.primary)}, took over. It was left alone"
-            )
-            advice = ADVICE[Cause.SUPERSEDED]
-            return self._outcome(
-                Verdict.SUPERSEDED, Diagnosis(Cause.SUPERSEDED, summary, advice, serving=serving_now(service))
-            )
-        timed_out = standing is Standing.UNDER_WAY
-        found = evidence.gather(self.context, self.watcher, timed_out=timed_out)
-        self.context.say(f"{service.id}: {self.watcher.revision.name} failed: {diagnose(found).summary}")
-        try:
-            rolled_back, remark = self._take_back(standing)
-        except SteadyEcsError as error:
-            rolled_back, remark = False, f"It could not be rolled back. {error}"
-        # Exit codes and the last log lines arrive a little after the first sign of a failure.
-        failures = self.watcher.failures
-        if failures and any(failure.exit_code is None for failure in failures):
-            self.watcher.read_stopped_tasks()
-            failures = self.watcher.failures[: len(failures)]
-        diagnosis = replace(
-            diagnose(replace(found, failures=failures)),
-            log_tail=evidence.log_tail(self.context, self.watcher, self.intent.secrets),
-            serving=f"{serving_now(self.watcher.service)}. {remark}".strip(),
-        )
-        verdict = Verdict.TIMED_OUT if timed_out else Verdict.ROLLED_BACK if rolled_back else Verdict.FAILED
-        return self._outcome(verdict, diagnosis)
 
-    def _take_back(self, standing: Standing) -> tuple[bool, str]:
-        """Returns whether the old revision was seen serving again, and what to tell the user."""
-        watcher, release = self.watcher, self.before.release
-        primary = watcher.service.primary
-        if watcher.watch.must_serve and standing is Standing.FAILING:
-            self.context.ecs.update_service(watcher.service.id, desiredCount=0)
-            return False, "The count is back at 0."
-        if not self.deploying or (
-            standing is Standing.UNDER_WAY and primary and primary.state == "COMPLETED"
-        ):
-            return False, "ECS keeps trying."
-        deadline = self.context.clock.monotonic() + max(self.options.timeout, _LEAST_SECONDS_FOR_ROLLBACK)
-        if release is None:
-            if watcher.service.is_daemon:
-                return False, "There was nothing to roll back to, and ECS keeps trying."
-            revert.park(self.context, watcher)
-            revert.await_rest(self.context, watcher, deadline)
-            return (
-                False,
-                "There was nothing to roll back to, so the service has no tasks until it is corrected.",
-            )
-        target = release.arn
-        if standing is not Standing.ROLLING_BACK:
-            self.context.say(f"{watcher.service.id}: rolling back to {release.name}")
-            target = revert.roll_back(self.context, watcher, self.before, self.intent.settings) or target
-        if not revert.await_rest(self.context, watcher, deadline):
-            return False, f"The rollback to {release.name} has not finished."
-        assert watcher.service.primary is not None
-        if watcher.service.primary.revision != target:
-            return (
-                False,
-                f"Since then, {describe_deployment(self.context.ecs, watcher.service.primary)}, took over.",
-            )
-        return True, "It was rolled back."
-
-    def _outcome(
-        self, verdict: Verdict, diagnosis: Diagnosis | None = None, notes: tuple[str, ...] = ()
-    ) -> Outcome:
-        watcher = self.watcher
-        return Outcome(
-            verdict,
-            watcher.service.id,
-            watcher.revision.arn,
-            self.digests,
-            watcher.watch.deployment.id if self.deploying else None,
-            (*self.notes, *watcher.notes, *notes),
-            diagnosis,
-        )
+def deadline_for(context: Context, service: ServiceView, options: RolloutOptions) -> float:
+    return context.clock.monotonic() + options.timeout + built_in_waiting(service.configuration)
 
 
 def verify_tasks(
@@ -155,14 +180,11 @@ def verify_tasks(
     digests: Mapping[str, str],
     only: Deployment | None = None,
 ) -> Verification:
-    try:
-        tasks = context.ecs.running_tasks(service.id)
-    except AccessDeniedError as error:
-        return Verification(unverified=(f"the tasks could not be verified. {error}",))
+    """Raises if the tasks cannot be read: a rollout that was not seen running is no success."""
     if service.controller != "ECS":  # Its controller may keep another task set running.
         only = service.primary
     return verify(
-        [task for task in tasks if only is None or only.started(task)],
+        [task for task in context.ecs.running_tasks(service.id) if only is None or only.started(task)],
         revision.arn,
         digests,
         lambda name, actual: context.is_part_of(revision.containers[name], digests[name], actual),
@@ -177,14 +199,3 @@ def wrong_image(verification: Verification, service: ServiceView) -> Diagnosis:
         verification.mismatches,
         serving=serving_now(service),
     )
-
-
-def without_release(outcome: Outcome, release: Revision) -> Outcome:
-    """A replacement that dropped someone's release is no success, even if the service runs again."""
-    by = f", registered by {release.registered_by}," if release.registered_by else ""
-    summary = f"{release.name}{by} was released while the service was being replaced, and is not running"
-    if not outcome.ok:
-        return replace(outcome, notes=(*outcome.notes, summary))
-    serving = "the last release that was seen to complete"
-    diagnosis = Diagnosis(Cause.SUPERSEDED, summary, "Deploy that release again.", serving=serving)
-    return replace(outcome, verdict=Verdict.FAILED, diagnosis=diagnosis)

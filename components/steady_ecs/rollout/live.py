@@ -1,121 +1,77 @@
-"""What a service last completed. Never its family's newest revision, which may be the one that just failed."""
+"""What a service runs, as a value. `read.py` makes it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from steady_ecs.aws.ecs import Ecs
-from steady_ecs.errors import NotFoundError, RemoteError
-from steady_ecs.model.identity import short_name
-from steady_ecs.model.revision import Container, Revision, image_if_valid
-from steady_ecs.model.service import Deployment, ServiceView
-from steady_ecs.rollout.verification import digests_by_container
+from steady_ecs.model.revision import Container, Revision, floats, image_if_valid
+from steady_ecs.model.service import ServiceView
+from steady_ecs.rollout.first_start import FirstStart
 
 
 @dataclass(frozen=True)
 class Live:
-    ecs: Ecs
     service: ServiceView
-    revision: Revision | None
-    """None if no deployment has completed, other than on the template."""
+    revision: Revision | None = None
+    """The one that last completed, never the family's newest, which may just have failed. Not the template."""
     deployment_id: str | None = None
+    reported: Mapping[str, tuple[str, ...]] | None = None
+    """The digests that containers run under a tag, the intended one first. None if they were not read."""
+    coming: Live | None = None
+    """The service as it will be if the deployment in progress completes. That may be a rollback."""
+
+    @cached_property
+    def first_start(self) -> FirstStart | None:
+        """Set while the revision is the service's first, and its tasks have not served yet."""
+        marked = FirstStart.of(self.revision) if self.revision else None
+        deployment = self.service.deployment(self.deployment_id or "")
+        return (
+            marked if marked and deployment and not self.service.has_served(deployment.created_at) else None
+        )
 
     @property
     def release(self) -> Revision | None:
-        """The revision, unless it is only a placeholder."""
-        return self.revision if self.revision and self.revision.is_release else None
+        """The revision, if it is one to go back to: neither a placeholder nor an unproven first start."""
+        return self.revision if self.revision and self.revision.is_release and not self.first_start else None
 
     @property
     def released(self) -> dict[str, Container]:
+        """The containers whose image someone has chosen to run."""
         return self.revision.released if self.revision else {}
 
-    def at(self, revision: str, deployment_id: str) -> Live:
-        """The same service, as if that deployment had completed."""
-        if self.revision and self.revision.arn == revision:
-            return Live(self.ecs, self.service, self.revision, deployment_id)
-        found = self.ecs.revision(revision)
-        return Live(self.ecs, self.service, None if found.is_template else found, deployment_id)
+    @property
+    def is_starting(self) -> bool:
+        """Whether its first tasks are on their way. ECS shows no deployment in progress for that."""
+        return bool(self.first_start and self.service.desired_count and not self.is_stranded)
+
+    @property
+    def is_stranded(self) -> bool:
+        """Whether ECS is on another deployment than the last completed one: one that failed, or is under way."""
+        primary = self.service.primary
+        return self.service.controller == "ECS" and primary is not None and primary.id != self.deployment_id
+
+    @property
+    def is_rolling_back(self) -> bool:
+        return self.coming is not None and self.coming.deployment_id == self.deployment_id
 
     def running(self, container: str) -> frozenset[str]:
         """The digests that the container runs: none if unknown, several if its tasks disagree."""
+        return frozenset(self._digests(container))
+
+    def digest(self, container: str) -> str | None:
+        """The one digest that the container is meant to run. None if that is unknown, or if it floats."""
+        digests = self._digests(container)
+        return digests[0] if digests and not floats(self.released[container]) else None
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {name: digest for name in self.released if (digest := self.digest(name))}
+
+    def _digests(self, container: str) -> tuple[str, ...]:
         image = image_if_valid(self.released[container]) if container in self.released else None
-        if image is None:
-            return frozenset()
-        return (
-            frozenset({image.digest}) if image.digest else self._reported_digests.get(container, frozenset())
-        )
-
-    @cached_property
-    def _reported_digests(self) -> dict[str, frozenset[str]]:
-        assert self.revision is not None
-        tasks = [
-            task
-            for task in (self.ecs.running_tasks(self.service.id) if self.service.is_active else [])
-            if task["taskDefinitionArn"] == self.revision.arn and task.get("lastStatus") == "RUNNING"
-        ]
-        deployment = self.service.deployment(self.deployment_id or "")
-        reported = digests_by_container(
-            [task for task in tasks if not deployment or deployment.started(task)]
-        )
-        if reported.keys() >= self.released.keys():
-            return reported
-        return self._recorded_digests() | reported
-
-    def _recorded_digests(self) -> dict[str, frozenset[str]]:
-        """What ECS holds the deployment's later tasks to. It outlasts the tasks."""
-        service = self.service.id
-        prefix = self.service.arn.rpartition(":")[0]
-        arn = f"{prefix}:service-revision/{service.cluster}/{service.name}/{short_name(self.deployment_id or '')}"
-        with suppress(RemoteError):
-            return {
-                image["containerName"]: frozenset({image["imageDigest"]})
-                for revision in self.ecs.service_revisions([arn])
-                for image in revision.get("containerImages", [])
-                if image.get("imageDigest")
-            }
-        return {}
-
-
-def read_live(ecs: Ecs, cluster: str, name: str) -> Live:
-    service = ecs.service(cluster, name)
-    if service is None or not service.is_active:
-        raise NotFoundError(f"service {short_name(cluster)}/{name} does not exist in {ecs.aws.region}.")
-    return live_of(ecs, service)
-
-
-def live_of(ecs: Ecs, service: ServiceView) -> Live:
-    unknown = Live(ecs, service, None)
-    if completed := service.last_completed:
-        return unknown.at(completed.revision, completed.id)
-    for record in own_deployments(ecs, service, "SUCCESSFUL"):
-        return unknown.at(revision_of_record(ecs, record), deployment_id_of(record))
-    return unknown
-
-
-def own_deployments(ecs: Ecs, service: ServiceView, *statuses: str) -> list[Mapping[str, Any]]:
-    """Newest first. ECS also lists those of a deleted service of the same name, which are left out."""
-    records = ecs.service_deployments(service.id, *statuses) if service.controller == "ECS" else []
-    return [record for record in records if record["createdAt"] >= service.described["createdAt"]]
-
-
-def deployment_id_of(record: Mapping[str, Any]) -> str:
-    return f"ecs-svc/{short_name(record['targetServiceRevisionArn'])}"
-
-
-def revision_of_record(ecs: Ecs, record: Mapping[str, Any]) -> str:
-    for revision in ecs.service_revisions([record["targetServiceRevisionArn"]]):
-        return str(revision["taskDefinition"])
-    raise RemoteError(f"ECS lists deployment {deployment_id_of(record)} but does not describe its revision.")
-
-
-def describe_deployment(ecs: Ecs, deployment: Deployment) -> str:
-    """Names whoever registered its revision, which is the nearest that ECS has to a deployer."""
-    author = None
-    with suppress(RemoteError, NotFoundError):
-        author = ecs.revision(deployment.revision).registered_by
-    by = f", registered by {author}" if author else ""
-    return f"deployment {deployment.id} of {short_name(deployment.revision)}{by}"
+        if image is None or image.digest:
+            return (image.digest,) if image and image.digest else ()
+        assert self.reported is not None, "the service was read without its digests"
+        return self.reported.get(container, ())

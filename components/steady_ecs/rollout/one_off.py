@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from steady_ecs.model.volumes import for_one_task
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,43 +11,20 @@ from typing import Any
 
 from steady_ecs.aws.ecs import Task
 from steady_ecs.aws.logs import ContainerLog
-from steady_ecs.errors import InputError, RefusedError, RemoteError
+from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import SERVICE_TAG
-from steady_ecs.model.revision import Definition, Revision, containers_of
+from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import Settings, settings_of
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import masked
-from steady_ecs.text import suggest
+from steady_ecs.rollout.options import OneOff
 
 _POLL_SECONDS = 2.0
 _TAIL_LINES = 20
 # CloudWatch shows a container's last lines a few seconds after it has exited.
 _LOG_DELAY_SECONDS = 3.0
-
-
-@dataclass(frozen=True)
-class OneOff:
-    command: Sequence[str]
-    container: str | None = None
-    """May be left out if the task has one container, or one with a port."""
-    timeout: float = 3600
-
-    def container_in(self, definition: Definition) -> str:
-        containers = containers_of(definition)
-        if self.container in containers:
-            return self.container
-        if self.container:
-            raise InputError(
-                f"the task has no container {self.container!r}. {suggest(self.container, containers)}"
-            )
-        candidates = [
-            name for name, found in containers.items() if len(containers) == 1 or found.get("portMappings")
-        ]
-        if len(candidates) != 1:
-            raise InputError(f"say which container runs the command. {suggest('', containers)}")
-        return candidates[0]
 
 
 @dataclass(frozen=True)
@@ -59,6 +37,10 @@ class OneOffResult:
     log_tail: tuple[str, ...]
     timed_out: bool = False
 
+    @property
+    def ending(self) -> str:
+        return "did not run to its end" if self.exit_code is None else f"exited with code {self.exit_code}"
+
 
 def run_one_off(
     context: Context,
@@ -69,10 +51,12 @@ def run_one_off(
     output: Callable[[str], None],
     settings: Settings | None = None,
     secrets: frozenset[str] = frozenset(),
+    on_start: Callable[[str], None] = lambda _task: None,
 ) -> OneOffResult:
     """`settings` replace the service's, for a rollout that is about to change them."""
     name = one_off.container_in(revision.definition)
     arn = _start(context, service, revision, name, one_off.command, settings or {})
+    on_start(short_name(arn))
     context.say(f"{service.id}: task {short_name(arn)} runs the command in {name}, on {revision.name}")
     log = _Output(
         context, ContainerLog(context.aws, revision.containers[name], short_name(arn)), output, secrets
@@ -108,6 +92,9 @@ def _start(
     settings = {**service.described, **settings_of(service), **changes}
     shared = ("capacityProviderStrategy", "networkConfiguration", "placementConstraints", "platformVersion")
     arguments: dict[str, Any] = {key: settings[key] for key in shared if settings.get(key)}
+    declared = {volume["name"] for volume in revision.definition.get("volumes", [])}
+    if volumes := [found for found in settings.get("volumeConfigurations", []) if found["name"] in declared]:
+        arguments["volumeConfigurations"] = for_one_task(volumes)
     if "capacityProviderStrategy" not in arguments and settings.get("launchType"):
         arguments["launchType"] = settings["launchType"]
     reply = context.ecs.call(

@@ -26,6 +26,8 @@ class Verdict(StrEnum):
     FAILED = "failed"
     SUPERSEDED = "superseded"
     TIMED_OUT = "timed-out"
+    REMOTE_ERROR = "remote-error"
+    """AWS denied a call or could not be reached after the rollout had begun. ECS goes on without us."""
 
 
 _HEADLINES = {
@@ -38,6 +40,7 @@ _HEADLINES = {
     Verdict.FAILED: "{revision} failed",
     Verdict.SUPERSEDED: "{revision} was superseded by another deployment",
     Verdict.TIMED_OUT: "{revision} did not finish in time",
+    Verdict.REMOTE_ERROR: "the rollout of {revision} could not be followed to its end",
 }
 
 
@@ -62,13 +65,19 @@ class Outcome:
     notes: tuple[str, ...] = ()
     """What was skipped, could not be verified or is unprotected."""
     diagnosis: Diagnosis | None = None
+    step: str | None = None
+    """What the rollout first decided to do. A dry run names the same."""
+    tasks: int | None = None
+    """How many running tasks were verified."""
 
     @property
     def ok(self) -> bool:
         return self.diagnosis is None
 
     def report(self) -> str:
-        headline = _HEADLINES[self.verdict].format(revision=short_name(self.revision))
+        is_idle = self.verdict is Verdict.SUCCEEDED and self.tasks == 0
+        headline = "{revision} is deployed, and has no tasks" if is_idle else _HEADLINES[self.verdict]
+        headline = headline.format(revision=short_name(self.revision))
         rows: list[tuple[str, tuple[str, ...]]] = []
         if found := self.diagnosis:
             rows = [
@@ -100,4 +109,6 @@ class Outcome:
             data["deployment"],
             tuple(data["notes"]),
             diagnosis,
+            data["step"],
+            data["tasks"],
         )

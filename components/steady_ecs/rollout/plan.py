@@ -1,24 +1,20 @@
-"""What a caller wants from a rollout."""
+"""What a caller wants of a service, and the one decision about what to do next. Nothing here does I/O."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import StrEnum
 
 from steady_ecs.model.diff import Difference, differences
-from steady_ecs.model.revision import Definition, containers_of, floats, image_if_valid
+from steady_ecs.model.ownership import Ownership
+from steady_ecs.model.revision import Definition
 from steady_ecs.model.settings import Settings
-from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.one_off import OneOff
-
-Wait = Literal["none", "serving", "complete"]
-DEFAULT_TIMEOUT = 20 * 60
 
 
 @dataclass(frozen=True)
-class Intent:
+class Plan:
     definition: Definition
     differences: Sequence[Difference]
     """Between the live revision and `definition`. With none, no revision is registered."""
@@ -29,7 +25,15 @@ class Intent:
     """None leaves the count alone."""
     force: bool = False
     """Deploy even if nothing differs, and let tags resolve afresh."""
-    secrets: frozenset[str] = frozenset()
+    offered: str | None = None
+    """The revision that already holds `definition` for another deployment controller to deploy."""
+    stops: str | None = None
+    """A deployment to stop instead of waiting for it."""
+    owners: Mapping[str, Ownership] | None = None
+    """The ownership that a pipeline's plan was checked against. If it changes, the plan is made again."""
+    from_code: bool = False
+    """No image in it comes from a pipeline's release."""
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """Values to mask in containers' logs."""
     notes: tuple[str, ...] = ()
 
@@ -38,39 +42,74 @@ class Intent:
         return bool(self.differences or self.settings or self.force)
 
 
-Planner = Callable[[Live], Intent]
+Planner = Callable[[Live], Plan]
 """Called again whenever the service has changed, so that a rollout builds on the latest release."""
 
 
+class Step(StrEnum):
+    NOTHING = "nothing"
+    WAIT = "wait"
+    """Someone else's deployment is under way. Decide again when it has ended."""
+    STOP = "stop"
+    """Take back the deployment that is under way, then decide again."""
+    RESUME = "resume"
+    """What is wanted is already on its way, from a run that was killed or did not wait."""
+    RESCALE = "rescale"
+    REGISTER = "register"
+    """Another controller deploys this service, so it is only offered a revision."""
+    DEPLOY = "deploy"
+
+
+def next_step(live: Live, plan: Plan) -> Step:
+    coming = live.coming
+    if live.service.controller != "ECS":
+        if plan.differences and not plan.offered:
+            return Step.REGISTER
+    elif plan.stops and live.service.primary and plan.stops == live.service.primary.id:
+        return Step.STOP
+    elif coming and coming.revision:
+        is_wanted = not plan.settings and not differences(coming.revision.definition, plan.definition)
+        return Step.RESUME if plan.differences and is_wanted else Step.WAIT
+    elif plan.starts_deployment or live.is_stranded:
+        return Step.DEPLOY
+    if plan.count is not None:
+        return Step.RESCALE
+    return Step.RESUME if live.is_starting else Step.NOTHING
+
+
 @dataclass(frozen=True)
-class RolloutOptions:
-    wait: Wait = "complete"
-    timeout: float = DEFAULT_TIMEOUT
-    max_failed_tasks: int | None = None
-    before: OneOff | None = None
-    """Runs on the new revision before the service is touched."""
-    despite_hold: bool = False
+class Forecast:
+    """What a rollout would do, if any deployment that it waits for completes."""
+
+    step: Step
+    """The first one."""
+    then: Step
+    """The one after waiting, or else the same."""
+    live: Live
+    plan: Plan
+    """What `then` is decided on."""
+
+    def changes(self, *, waits: bool = True) -> list[Difference]:
+        """Everything that it would change. Without `waits`, what is already on its way counts as done."""
+        service, plan = self.live.service, self.plan
+        is_done = plan.offered or (self.then is Step.RESUME and not waits)
+        found = [] if is_done else list(plan.differences)
+        if self.then is Step.DEPLOY and not plan.starts_deployment and service.primary:
+            found = [
+                Difference("deployment", f"{service.primary.id} did not complete, and was not rolled back")
+            ]
+        elif self.then is Step.RESUME and waits and not found and plan.from_code:
+            found = [Difference("deployment", "its first tasks have not been seen serving")]
+        found += [Difference(key, "changed") for key in plan.settings]
+        if plan.count is not None:
+            found.append(Difference("desiredCount", f"{service.desired_count} -> {plan.count}"))
+        return found
 
 
-def differences_from(context: Context, live: Live, wanted: Definition) -> list[Difference]:
-    """A container that runs the wanted digest under another spelling is no difference."""
-    if live.revision is None:
-        return [Difference("revision", "none has completed yet")]
-    same_image = []
-    for name, container in containers_of(wanted).items():
-        current = live.released.get(name)
-        if current is None or current["image"] == container["image"]:
-            continue
-        have, want = image_if_valid(current), image_if_valid(container)
-        if not (have and want and have.same_repository(want)):
-            continue
-        if want.digest is None or floats(current):
-            same = have.version == want.version
-        else:
-            running = live.running(name)
-            same = bool(running) and all(
-                context.is_among(container, want.digest, frozenset({d})) for d in running
-            )
-        if same:
-            same_image.append(name)
-    return differences(live.revision.definition, wanted, same_image=same_image)
+def forecast(live: Live, planner: Planner) -> Forecast:
+    plan = planner(live)
+    step = next_step(live, plan)
+    if step is Step.WAIT and live.coming:
+        plan = planner(live.coming)
+        return Forecast(step, next_step(live.coming, plan), live.coming, plan)
+    return Forecast(step, step, live, plan)

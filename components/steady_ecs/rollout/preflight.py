@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -12,33 +12,36 @@ from steady_ecs.aws import lookups
 from steady_ecs.aws.unknown_fields import check_request
 from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, RemoteError
 from steady_ecs.model import checks
-from steady_ecs.model.identity import Arn, short_name
+from steady_ecs.model.identity import Arn, ServiceId, short_name
 from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.log_options import creates_log_group
 from steady_ecs.model.revision import Container, containers_of, floats, image_of, is_placeholder
 from steady_ecs.model.settings import restoring, settings_of
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.plan import Intent
+from steady_ecs.rollout.plan import Plan
 
 Check = Callable[[], str | None]
 """Returns the problem. Raises RemoteError if the check cannot be made."""
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
 class Checked:
     digests: Mapping[str, str]
     """What each container must run. Floating ones are left out."""
-    skipped: tuple[str, ...]
+    notes: tuple[str, ...]
+    """The checks that could not be made."""
 
 
-def check(context: Context, live: Live, intent: Intent) -> Checked:
+def check(context: Context, live: Live, plan: Plan) -> Checked:
     """Raises RefusedError with every problem found."""
-    undo = restoring(settings_of(live.service), intent.settings)
+    undo = restoring(settings_of(live.service), plan.settings)
     check_request(context.aws.client("ecs"), "UpdateService", undo)
     check_request(
-        context.aws.client("ecs"), "RegisterTaskDefinition", intent.definition if intent.differences else {}
+        context.aws.client("ecs"), "RegisterTaskDefinition", plan.definition if plan.differences else {}
     )
-    checks = _Checks(context, live, intent)
+    checks = _Checks(context, live, plan)
     named = dict(checks.all())
     with ThreadPoolExecutor(max_workers=8) as pool:
         results = {name: pool.submit(run) for name, run in named.items()}
@@ -51,31 +54,33 @@ def check(context: Context, live: Live, intent: Intent) -> Checked:
         except RemoteError as error:
             skipped.append(f"skipped the check of {name}. {error}")
     if found := [problem for problem in problems if problem]:
-        listed = "".join(f"\n  - {problem}" for problem in found)
-        # A replacement has deleted the old service by now.
-        state = "was not changed" if live.release else "has no release, and none was started"
-        raise RefusedError(f"{live.service.id} {state}, because:{listed}")
+        raise refusal(live.service.id, found)
     return Checked(dict(sorted(checks.digests.items())), tuple(skipped))
 
 
+def refusal(service: ServiceId, problems: Sequence[str]) -> RefusedError:
+    more = [f"and {len(problems) - _MOST_LISTED} more"] if len(problems) > _MOST_LISTED else []
+    listed = "".join(f"\n  - {problem}" for problem in [*problems[:_MOST_LISTED], *more])
+    return RefusedError(f"{service} cannot be deployed, because:{listed}")
+
+
 class _Checks:
-    def __init__(self, context: Context, live: Live, intent: Intent) -> None:
+    def __init__(self, context: Context, live: Live, plan: Plan) -> None:
         self.digests: dict[str, str] = {}
         self._context = context
         self._aws = context.aws
         self._live = live
-        self._intent = intent
-        self._definition = intent.definition
-        self._balancers = intent.settings.get(
-            "loadBalancers", live.service.described.get("loadBalancers", [])
-        )
+        self._plan = plan
+        self._deadline = lookups.deadline_for_new(context.aws)
+        self._definition = plan.definition
+        self._balancers = plan.settings.get("loadBalancers", live.service.described.get("loadBalancers", []))
 
     def without_look_ups(self) -> list[str | None]:
         service = self._live.service
         problems: list[str | None] = [*checks.port_problems(self._definition, self._balancers)]
         limits = service.configuration
         if service.is_rolling and not service.is_daemon:
-            count = service.desired_count if self._intent.count is None else self._intent.count
+            count = service.desired_count if self._plan.count is None else self._plan.count
             percentages = limits.get("minimumHealthyPercent", 100), limits.get("maximumPercent", 200)
             problems.append(checks.deadlock_problem(range(count, count + 1), *percentages))
         return problems
@@ -83,12 +88,15 @@ class _Checks:
     def all(self) -> Iterator[tuple[str, Check]]:
         for name, container in containers_of(self._definition).items():
             if not is_placeholder(container):
-                yield f"the image of {name}", partial(self._image, container, self._held_to(container))
+                yield (
+                    f"the image of {name}",
+                    partial(self._image, container, self._running_under_its_tag(container)),
+                )
             log = container.get("logConfiguration") or {}
             for secret in [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]:
                 yield f"{_secret_name(secret)} of container {name!r}", partial(self._secret, secret, name)
             options = log.get("options") or {}
-            if "awslogs-group" in options and options.get("awslogs-create-group") != "true":
+            if "awslogs-group" in options and not creates_log_group(options):
                 yield f"log group {options['awslogs-group']}", partial(self._log_group, options)
         for key in ("executionRoleArn", "taskRoleArn"):
             if role := self._definition.get(key):
@@ -97,28 +105,26 @@ class _Checks:
             if arn := balancer.get("targetGroupArn"):
                 yield f"target group {arn}", partial(self._target_group, arn)
 
-    def _held_to(self, container: Container) -> frozenset[str]:
-        """What runs under a tag that this rollout carries over. A new deployment resolves that tag again."""
+    def _running_under_its_tag(self, container: Container) -> frozenset[str]:
+        """The digests that run under a tag which this rollout carries over, and which ECS would resolve again."""
         current = self._live.released.get(container["name"])
         carried_over = current and current["image"] == container["image"] and not floats(current)
-        if not carried_over or floats(container) or self._intent.force or "@" in container["image"]:
+        if not carried_over or floats(container) or self._plan.force or "@" in container["image"]:
             return frozenset()
         return self._live.running(container["name"])
 
     def _image(self, container: Container, running: frozenset[str]) -> str | None:
         name, reference = container["name"], image_of(container)
-        if known := reference.digest or (min(running) if len(running) == 1 else None):
+        if known := reference.digest or (self._live.digest(name) if running else None):
             self.digests[name] = known  # Still verified afterwards if the registry is down now.
         try:
             digest = self._context.digest(container)
         except ImageNotFoundError:
             if not running:
                 raise
-            return self._moved(container, running, "has been deleted", "push it again")
+            return self._moved(container, "has been deleted", "push it again")
         if running and not self._context.is_among(container, digest, running):
-            return self._moved(
-                container, running, f"has moved to {digest}", f"deploy it: {self._command(container)}"
-            )
+            return self._moved(container, f"has moved to {digest}", f"deploy it: {self._command(container)}")
         if not floats(container):
             self.digests[name] = digest
         if needed := checks.platform_of(self._definition):
@@ -129,10 +135,11 @@ class _Checks:
             return checks.platform_problem(str(reference), offered, needed)
         return None
 
-    def _moved(self, container: Container, running: frozenset[str], what: str, other_way: str) -> str:
-        pinned = image_of(container).pinned(min(running))
+    def _moved(self, container: Container, what: str, other_way: str) -> str:
+        running = self._live.digests[container["name"]]
+        pinned = image_of(container).pinned(running)
         return (
-            f"container {container['name']!r} runs {min(running)}, but its tag {container['image']} {what}, "
+            f"container {container['name']!r} runs {running}, but its tag {container['image']} {what}, "
             f"and a new deployment would resolve the tag again.\n"
             f"    Either {other_way}\n"
             f"    or pin what runs: {self._command(container, pinned)}"
@@ -146,13 +153,13 @@ class _Checks:
         )
 
     def _secret(self, secret: Mapping[str, str], container: str) -> str | None:
-        if lookups.secret_exists(self._aws, secret["valueFrom"], self._live.service.id.account):
+        if lookups.secret_exists(self._aws, secret["valueFrom"], self._live.service.id.account, deadline=self._deadline):
             return None
         return f"{_secret_name(secret)} of container {container!r} does not exist. Create it, or correct its name."
 
     def _log_group(self, options: Mapping[str, str]) -> str | None:
         name = options["awslogs-group"]
-        if lookups.log_group_exists(self._aws, name, options.get("awslogs-region")):
+        if lookups.log_group_exists(self._aws, name, options.get("awslogs-region"), deadline=self._deadline):
             return None
         return f"log group {name} does not exist. Create it, or correct its name."
 
@@ -160,7 +167,7 @@ class _Checks:
         arn = Arn.parse(name_or_arn)
         if arn and arn.account != self._live.service.id.account:
             return f"role {name_or_arn} is in another account than the service. Use a role of this account."
-        role = lookups.role(self._aws, name_or_arn)
+        role = lookups.role(self._aws, name_or_arn, deadline=self._deadline)
         if role is None:
             return f"role {name_or_arn} does not exist. Create it, or correct its name."
         if "ecs-tasks.amazonaws.com" not in str(
@@ -170,7 +177,7 @@ class _Checks:
         return None
 
     def _target_group(self, arn: str) -> str | None:
-        group: Mapping[str, Any] | None = lookups.target_group(self._aws, arn)
+        group: Mapping[str, Any] | None = lookups.target_group(self._aws, arn, deadline=self._deadline)
         if group is None:
             return f"target group {arn} does not exist. Create it, or correct its ARN."
         return checks.target_type_problem(self._definition, group)

@@ -9,14 +9,14 @@ from enum import Enum, auto
 from typing import Any
 
 from steady_ecs.model.service import Deployment, ServiceView
-from steady_ecs.rollout.failures import Obstacle, TaskFailure, failure_limit
+from steady_ecs.rollout.failures import Cause, Obstacle, TaskFailure, failure_limit
 
 
-class Standing(Enum):
+class DeploymentState(Enum):
     UNDER_WAY = auto()
     COMPLETE = auto()
     FAILING = auto()
-    """It is still the primary deployment, and should be stopped."""
+    """It is still the primary deployment, and should be taken back."""
     ROLLING_BACK = auto()
     SUPERSEDED = auto()
     DELETED = auto()
@@ -34,7 +34,7 @@ class Watch:
     count: int | None = None
     """The service's, as ECS first showed it."""
     must_serve: bool = False
-    """It completed with no tasks, which proves nothing: only tasks that are seen serving do."""
+    """The deployment completed with no tasks, which proves nothing. Its tasks must be seen serving."""
 
 
 def judge(
@@ -42,26 +42,30 @@ def judge(
     service: ServiceView,
     failures: Sequence[TaskFailure] = (),
     obstacles: Sequence[Obstacle] = (),
-) -> Standing:
+) -> DeploymentState:
     if not service.is_active:
-        return Standing.DELETED
+        return DeploymentState.DELETED
     ours, primary = service.deployment(watch.deployment.id), service.primary
     if primary is None:
-        return Standing.UNDER_WAY
+        return DeploymentState.UNDER_WAY
     if ours is not primary:
         return _judge_displaced(watch, ours, primary)
     if is_stale(watch, service):
-        return Standing.UNDER_WAY
-    if is_settled(service) and not watch.must_serve:
-        return Standing.COMPLETE
+        return DeploymentState.UNDER_WAY
+    # A capacity provider stops a task that found no host, and may add one for the next.
+    failures = [failure for failure in failures if failure.cause is not Cause.NO_CAPACITY]
+    if failures and not service.desired_count:  # ECS now completes it, with none of its tasks proven.
+        return DeploymentState.FAILING
+    if is_settled(service) and not (watch.must_serve and service.desired_count):
+        return DeploymentState.COMPLETE
     if (
         primary.state == "FAILED"
         or any(failure.permanent for failure in failures)
         or any(obstacle.permanent for obstacle in obstacles)
         or len(failures) >= failure_limit(service.desired_count, watch.max_failed_tasks)
     ):
-        return Standing.FAILING
-    return Standing.UNDER_WAY
+        return DeploymentState.FAILING
+    return DeploymentState.UNDER_WAY
 
 
 def is_stale(watch: Watch, service: ServiceView) -> bool:
@@ -81,16 +85,23 @@ def is_settled(service: ServiceView) -> bool:
     return service.controller != "ECS" or not any(other.running for other in others)
 
 
-def _judge_displaced(watch: Watch, ours: Deployment | None, primary: Deployment) -> Standing:
+def is_alone(service: ServiceView) -> bool:
+    """Whether a rising count would start only tasks of the primary deployment. A failed one starts none."""
+    return all(
+        found.state == ("COMPLETED" if found.is_primary else "FAILED") for found in service.deployments
+    )
+
+
+def _judge_displaced(watch: Watch, ours: Deployment | None, primary: Deployment) -> DeploymentState:
     began = watch.deployment.created_at
     if primary.id in watch.earlier or primary.created_at < began:
         # An old primary is either a stale read or a rollback, which can begin and end between two polls.
         moved_since = ours is not None or primary.updated_at > began
-        return Standing.ROLLING_BACK if moved_since else Standing.UNDER_WAY
+        return DeploymentState.ROLLING_BACK if moved_since else DeploymentState.UNDER_WAY
     we_failed = ours is not None and ours.state == "FAILED"
     if primary.revision == watch.fallback and (we_failed or primary.mentions_rollback):
-        return Standing.ROLLING_BACK
-    return Standing.SUPERSEDED
+        return DeploymentState.ROLLING_BACK
+    return DeploymentState.SUPERSEDED
 
 
 def built_in_waiting(configuration: Mapping[str, Any]) -> float:

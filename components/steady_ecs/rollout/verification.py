@@ -9,11 +9,14 @@ from typing import Any
 from steady_ecs.model.identity import short_name
 from steady_ecs.text import plural
 
+_MOST_LISTED = 10
+
 
 @dataclass(frozen=True)
 class Verification:
     mismatches: tuple[str, ...] = ()
     unverified: tuple[str, ...] = ()
+    tasks: int = 0
 
 
 def digests_by_container(tasks: Sequence[Mapping[str, Any]]) -> dict[str, frozenset[str]]:
@@ -57,7 +60,9 @@ def verify(
                 mismatches.append(f"task {_named(task)} runs {name} at {actual}, not {intended}")
         if doubtful:
             unverified.append(f"the digest of {name} could not be verified in {plural(doubtful, 'task')}")
-    return Verification(tuple(mismatches), tuple(unverified))
+    if len(mismatches) > _MOST_LISTED:
+        mismatches[_MOST_LISTED:] = [f"and {len(mismatches) - _MOST_LISTED} more"]
+    return Verification(tuple(mismatches), tuple(unverified), len(running))
 
 
 def _named(task: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Polls one deployment. What the polls mean is decided in `rollout.state`."""
+"""Polls one deployment, and prints its progress. `state.py` decides what each poll means."""
 
 from __future__ import annotations
 
@@ -12,86 +12,114 @@ from steady_ecs.aws.ecs import PAGE
 from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.revision import Revision
-from steady_ecs.model.service import ServiceView
+from steady_ecs.model.service import STARTED_TASKS, STOPPED_TASKS, ServiceView
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import describe_failure, describe_obstacle
 from steady_ecs.rollout.failures import Obstacle, TaskFailure, obstacle, task_failure
-from steady_ecs.rollout.serving import serving_addresses, targets_are_healthy
-from steady_ecs.rollout.state import Standing, Watch, is_stale, judge
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.serving import Address, serving_addresses, targets_are_healthy
+from steady_ecs.rollout.state import DeploymentState, Watch, is_stale, judge
 from steady_ecs.text import plural
 
 POLL_SECONDS = 2.0
 # With no health check at all, ECS takes a task for healthy after this long.
 _SECONDS_TO_TRUST = 40
+# ECS reports an obstacle after one attempt, and a later one may succeed. A draining task may yet free its host.
+_SECONDS_STUCK, _SECONDS_TO_DRAIN = 180, 300
+_MOST_PROBLEMS_SAID = 8
+# After this many lines of progress, there is one in each such interval.
+_LINES_AT_ONCE, _SECONDS_BETWEEN_LINES = 20, 30
 
 
 class Watcher:
-    """One poll reads the service, a page of stopped tasks for each hundred, and those not seen before."""
+    """Follows the primary deployment of `service`. `before` is what the service had completed until then.
+
+    One poll reads the service, a page of stopped tasks for each hundred, and those not seen before.
+    """
 
     def __init__(
         self,
         context: Context,
         service: ServiceView,
-        watch: Watch,
+        before: Live,
         revision: Revision,
         *,
+        max_failed_tasks: int | None = None,
+        must_serve: bool = False,
         already_stopped: Collection[str] = (),
         since: datetime | None = None,
     ) -> None:
+        assert service.primary is not None
+        listed = {found.id for found in (*service.deployments, *before.service.deployments)}
+        earlier = frozenset((listed | {before.deployment_id or ""}) - {service.primary.id})
+        fallback = before.revision.arn if before.revision else None
+        self.watch = Watch(
+            service.primary, earlier, fallback, max_failed_tasks, service.desired_count, must_serve
+        )
         self.service = service
-        self.watch = watch
         self.revision = revision
-        self.since = since or watch.deployment.created_at
+        self.since = since or service.primary.created_at
         self.obstacles: list[Obstacle] = []
         self.notes: list[str] = []
         self._context = context
         self._failures: dict[str, TaskFailure] = {}
         self._finished_with = set(already_stopped)
         self._page: str | None = None
-        self._said: set[str] = set()
-        self._last_line = ""
+        self._problems_said: set[str] = set()
+        self._line, self._lines = "", 0
+        self._changed_at = self._said_at = context.clock.monotonic()
         self._all_running_since: float | None = None
-        self._addresses: frozenset[tuple[str | None, int | None]] | None = None
-        self._polls = 0
+        self._addresses: frozenset[Address] | None = None
 
     @property
     def failures(self) -> list[TaskFailure]:
         return list(self._failures.values())
 
+    @property
+    def state(self) -> DeploymentState:
+        return judge(self.watch, self.service, self.failures, self.obstacles if self._is_stuck() else ())
+
     def until(
-        self, done: Callable[[Standing], bool], deadline: float, *, or_serving: bool = False
-    ) -> Standing:
-        """Returns the last standing when the deadline passes. With `or_serving`, serving counts as complete."""
-        clock = self._context.clock
+        self,
+        deadline: float,
+        done: Callable[[DeploymentState], bool] = lambda state: state is not DeploymentState.UNDER_WAY,
+        *,
+        or_serving: bool = False,
+    ) -> DeploymentState:
+        """Returns the last state when the deadline passes. With `or_serving`, serving counts as complete."""
+        clock, polls = self._context.clock, 0
         while True:
-            # Evidence takes turns while we also look for serving tasks, so polls come faster.
+            # Looking for serving tasks takes turns with looking for failed ones, so polls come faster.
             clock.sleep(POLL_SECONDS * 0.75 if or_serving else POLL_SECONDS)
             self.read_service()
-            self._polls += 1
-            if or_serving and self._all_running() and self._polls % 3:
-                if self._is_serving():
-                    return Standing.COMPLETE
-            else:
+            polls += 1
+            if not (or_serving and self._all_running() and polls % 3):
                 self.read_stopped_tasks()
-            standing = judge(self.watch, self.service, self.failures, self.obstacles)
-            if done(standing) or clock.monotonic() >= deadline:
-                return standing
+            elif self._is_serving():
+                return DeploymentState.COMPLETE
+            if done(self.state) or clock.monotonic() >= deadline:
+                return self.state
 
     def read_service(self) -> None:
-        service = self.service.id
-        found = self._context.ecs.service(service.cluster, service.name)
-        self.service = found or self.service
-        can_add_hosts = bool(self.service.described.get("capacityProviderStrategy"))
-        explained = (
-            obstacle(event, can_add_hosts=can_add_hosts) for event in self.service.events_since(self.since)
-        )
-        self.obstacles = [found for found in explained if found]
-        line = self.progress()
-        if line != self._last_line:
-            self._last_line = line
-            self._context.say(f"{service}: {line}")
-        for blocked in self.obstacles:
-            self._say_once(f"{describe_obstacle(blocked)}. ECS says: {blocked.message}")
+        found = self._context.ecs.service(self.service.id.cluster, self.service.id.name)
+        if found and not (found.is_active and found.is_behind(self.service)):
+            self.service = found
+        self._read_events()
+        self._say_progress()
+
+    def read_stopped_tasks(self) -> None:
+        try:
+            tasks = self._context.ecs.tasks(self.service.id.cluster, self._newly_stopped())
+        except AccessDeniedError as error:
+            self._note(f"stopped tasks could not be read, so only ECS could notice a failure. {error}")
+            return
+        for task in tasks:
+            ours = self.watch.deployment.started(task)
+            if not ours or task.get("lastStatus") == "STOPPED":
+                self._finished_with.add(task["taskArn"])
+            if ours and (failure := task_failure(task, self.revision.containers)):
+                self._failures[failure.task] = failure
+                self._say_problem(f"task {failure.task} failed: {describe_failure(failure)}")
 
     def progress(self) -> str:
         parts = [
@@ -103,25 +131,27 @@ class Watcher:
         ]
         return "; ".join(parts) or "no deployment"
 
-    def read_stopped_tasks(self) -> None:
-        try:
-            tasks = self._context.ecs.tasks(self.service.id.cluster, self._newly_stopped())
-        except AccessDeniedError as error:
-            self._note(f"stopped tasks could not be read, so only ECS could notice a failure. {error}")
-            return
-        containers = self.revision.containers
-        for task in tasks:
-            ours = self.watch.deployment.started(task)
-            if not ours or task.get("lastStatus") == "STOPPED":
-                self._finished_with.add(task["taskArn"])
-            if ours and (failure := task_failure(task, containers)):
-                self._failures[failure.task] = failure
-                self._say_once(f"task {failure.task} failed: {describe_failure(failure)}")
+    def _read_events(self) -> None:
+        can_add_hosts = bool(self.service.described.get("capacityProviderStrategy"))
+        self.obstacles = []
+        for event in self.service.events_since(self.since):
+            if STARTED_TASKS in event:  # ECS has found a way past them.
+                self.obstacles = [replace(found, permanent=False) for found in self.obstacles]
+            elif found := obstacle(event, can_add_hosts=can_add_hosts):
+                self.obstacles.append(found)
+                self._say_problem(f"{describe_obstacle(found)}. ECS says: {found.message}")
+
+    def _is_stuck(self) -> bool:
+        """Whether no task has been starting for so long that an obstacle will not pass by itself."""
+        ours = self.service.deployment(self.watch.deployment.id)
+        may_be_draining = any(STOPPED_TASKS in event for event in self.service.events_since(self.since))
+        waited = self._context.clock.monotonic() - self._changed_at
+        return not (ours and ours.pending) and waited >= _SECONDS_STUCK + may_be_draining * _SECONDS_TO_DRAIN
 
     def _newly_stopped(self) -> list[str]:
         # The list also holds earlier deployments' tasks. It is read in turns, so that a poll's cost is fixed.
         arns: list[str] = []
-        for _ in range(max(1, math.ceil(self.service.desired_count / PAGE))):
+        for _ in range(max(1, math.ceil((self.watch.count or 0) / PAGE))):
             page, self._page = self._context.ecs.stopped_task_page(self.service.id, self._page)
             arns += page
             if not self._page:
@@ -130,43 +160,78 @@ class Watcher:
 
     def _all_running(self) -> bool:
         ours = self.service.deployment(self.watch.deployment.id)
-        all_run = ours and ours.is_primary and ours.running >= self.service.desired_count
-        if not (all_run and self.service.is_rolling) or is_stale(self.watch, self.service):
+        all_run = ours and ours.is_primary and ours.running >= self.service.desired_count > 0
+        takes_traffic = self.service.is_rolling or self.watch.must_serve
+        if not (all_run and takes_traffic) or is_stale(self.watch, self.service):
             self._all_running_since = self._addresses = None
         elif self._all_running_since is None:
             self._all_running_since = self._context.clock.monotonic()
         return self._all_running_since is not None
 
     def _is_serving(self) -> bool:
-        groups = self.service.target_groups
+        """Takes two polls: one to find the tasks, and one to ask the load balancer about them."""
+        service = self.service
         try:
             if self._addresses is None:
-                ours = self._context.ecs.tasks_started_by(self.service.id, self.watch.deployment.id)
-                self._addresses = serving_addresses(ours, self.revision, self.service.desired_count)
+                ours = self._context.ecs.tasks_started_by(service.id, self.watch.deployment.id)
+                self._addresses = serving_addresses(ours, self.revision, service.desired_count)
                 return False
-            if groups:
-                health = [lookups.target_health(self._context.aws, group) for group in groups]
+            if service.target_groups:
                 return all(
-                    targets_are_healthy(found, self._addresses, self.service.desired_count)
-                    for found in health
+                    self._has_healthy_targets(groups, self._addresses) for groups, _ in service.target_groups
                 )
         except AccessDeniedError as error:
-            self._note(f"waited for the whole deployment, because health could not be read. {error}")
-            self.watch = replace(self.watch, must_serve=False)
-            return False
+            self._note(
+                f"waited for ECS to call the service steady, because health could not be read. {error}"
+            )
+            return self.watch.must_serve and service.has_served(self.since)
         waited = self._context.clock.monotonic() - (self._all_running_since or 0)
-        return waited >= _SECONDS_TO_TRUST or any(
-            "healthCheck" in found for found in self.revision.containers.values()
-        )
+        is_checked = any("healthCheck" in found for found in self.revision.containers.values())
+        return is_checked or waited >= _SECONDS_TO_TRUST
+
+    def _has_healthy_targets(self, groups: list[str], addresses: frozenset[Address]) -> bool:
+        health = (lookups.target_health(self._context.aws, group) for group in groups)
+        return any(targets_are_healthy(found, addresses, self.service.desired_count) for found in health)
 
     def _note(self, note: str) -> None:
         if note not in self.notes:
             self.notes.append(note)
 
-    def _say_once(self, line: str) -> None:
-        if line not in self._said:
-            self._said.add(line)
+    def _say_progress(self) -> None:
+        line, now = self.progress(), self._context.clock.monotonic()
+        if line == self._line:
+            return
+        self._line, self._changed_at = line, now
+        if self._lines < _LINES_AT_ONCE or now - self._said_at >= _SECONDS_BETWEEN_LINES:
+            self._lines, self._said_at = self._lines + 1, now
             self._context.say(f"{self.service.id}: {line}")
+
+    def _say_problem(self, line: str) -> None:
+        if line not in self._problems_said and len(self._problems_said) < _MOST_PROBLEMS_SAID:
+            self._problems_said.add(line)
+            last = " (further problems are left to the report)" * (
+                len(self._problems_said) == _MOST_PROBLEMS_SAID
+            )
+            self._context.say(f"{self.service.id}: {line}{last}")
+
+
+def watch_others(context: Context, live: Live, deadline: float) -> Watcher:
+    """Follow the deployment that is under way until it ends, fails with nothing to end it, or time runs out."""
+    revision = (live.coming or live).revision
+    assert revision is not None
+    watcher = Watcher(context, live.service, live, revision, must_serve=live.coming is None)
+    ecs_will_end_it = live.service.rolls_back_by_itself and live.release and not live.is_rolling_back
+
+    def is_over(state: DeploymentState) -> bool:
+        ours = watcher.service.deployment(watcher.watch.deployment.id)
+        if live.coming and ours and ours.is_primary and ours.state != "IN_PROGRESS":
+            return True
+        return state is not DeploymentState.UNDER_WAY and not (
+            state is DeploymentState.FAILING and ecs_will_end_it
+        )
+
+    watcher.until(deadline, is_over, or_serving=watcher.watch.must_serve)
+    return watcher
 
 
 def serving_now(service: ServiceView) -> str:

@@ -10,7 +10,7 @@ from steady_ecs.model.image_ref import Reference, parse_reference
 from steady_ecs.model.ownership import ImageMode
 from steady_ecs.model.revision import Container, floats, tagged_image
 from steady_ecs.rollout.context import Context
-from steady_ecs.up.last_run import Recollection
+from steady_ecs.up.last_run import LastRun
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Pin:
 
 
 def choose(
-    context: Context, container: Container, asked: Pin, old: Pin | None, past: Recollection | None
+    context: Context, container: Container, asked: Pin, old: Pin | None, last_run: LastRun | None
 ) -> Pin:
     """`container` needs only its name and any registry credentials."""
-    if asked.mode == "pipeline" and past:
-        return _for_pipeline(context, container, asked, old, past)
+    if asked.mode == "pipeline" and last_run:
+        return _for_pipeline(context, container, asked, old, last_run)
     reference = parse_reference(asked.declared)
     unedited = old is not None and old.reference == asked.reference
     if asked.mode == "floating":
@@ -42,7 +42,11 @@ def choose(
             )
         return asked if unedited else replace(_resolve(context, container, asked, old), digest="")
     # State alone loses the lock when a failed edit is reverted.
-    if asked.mode == "locked" and past and (running := _running(past, container["name"], reference)):
+    if (
+        asked.mode == "locked"
+        and last_run
+        and (running := _running(context, last_run, container["name"], reference))
+    ):
         return replace(asked, digest=running)
     is_fixed = asked.mode == "locked" or reference.digest is not None
     if old and unedited and old.digest and is_fixed:
@@ -51,48 +55,48 @@ def choose(
 
 
 def _for_pipeline(
-    context: Context, container: Container, asked: Pin, old: Pin | None, past: Recollection
+    context: Context, container: Container, asked: Pin, old: Pin | None, last_run: LastRun
 ) -> Pin:
-    name, memory = container["name"], past.memory
-    if ran := past.released.get(name):
+    name, record = container["name"], last_run.record
+    if ran := last_run.released.get(name):
         if old and (old.digest or old.mode == "pipeline"):
             return replace(asked, reference=old.reference, digest=old.digest)
-        if running := past.digest(name):
+        if running := last_run.digest(context.ecs, name):
             return replace(asked, reference=ran["image"], digest=running)
-    if memory.lost and old:
-        asked = replace(asked, chosen_after=memory.revision or memory.family)
+    if record.lost and old:
+        asked = replace(asked, chosen_after=record.revision or record.family)
         if asked.declared == old.declared and asked.chosen_after != old.chosen_after:
-            raise InputError(_ask_for_image(name, past))
+            raise InputError(_ask_for_image(name, last_run))
     try:
         return _resolve(context, container, asked, old)
     except EmptyRepositoryError:
-        if past.has_release:  # Waiting for this image would stop the other containers.
+        if last_run.has_release:  # Waiting for this image would stop the other containers.
             raise
         return asked
 
 
-def _ask_for_image(name: str, past: Recollection) -> str:
-    memory = past.memory
+def _ask_for_image(name: str, last_run: LastRun) -> str:
+    record = last_run.record
     seen = ""
-    if image := memory.images.get(name):
-        digest = memory.digests.get(name)
+    if image := record.images.get(name):
+        digest = record.digests.get(name)
         seen = (
             f" When Pulumi last saw it, it ran {image}{f'@{digest}' if digest and '@' not in image else ''}."
         )
     return (
-        f"service {memory.cluster}/{memory.service} is gone, and ECS no longer says what it last ran.{seen} "
+        f"service {record.cluster}/{record.service} is gone, and ECS no longer says what it last ran.{seen} "
         "Edit this image to the one that it should return on; to keep the tag, add its @digest."
     )
 
 
-def _running(past: Recollection, name: str, reference: Reference) -> str | None:
+def _running(context: Context, last_run: LastRun, name: str, reference: Reference) -> str | None:
     """The digest that the container runs, if it runs under this tag."""
-    ran = past.released.get(name)
+    ran = last_run.released.get(name)
     if ran is None or floats(ran) or reference.digest:
         return None
     tagged = tagged_image(ran)
     is_same = tagged and tagged.same_repository(reference) and tagged.version == reference.version
-    return past.digest(name) if is_same else None
+    return last_run.digest(context.ecs, name) if is_same else None
 
 
 def _resolve(context: Context, container: Container, asked: Pin, old: Pin | None) -> Pin:

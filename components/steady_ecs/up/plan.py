@@ -4,24 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from steady_ecs.aws import lookups
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, SteadyEcsError
-from steady_ecs.model.diff import Difference, differences
+from steady_ecs.model.diff import differences
 from steady_ecs.model.names import START_COUNT_TAG
 from steady_ecs.model.ownership import merge, ownership_of, secret_values
-from steady_ecs.model.revision import Definition, Revision, containers_of, has_placeholder, pin
+from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder, pin
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
-from steady_ecs.rollout.contention import release_under_way
+from steady_ecs.rollout.compare import plan_for
 from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.plan import Intent, differences_from
-from steady_ecs.up.last_run import Recalled
+from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
+from steady_ecs.rollout.plan import Plan
+from steady_ecs.up.count import Counts, wanted_count
+from steady_ecs.up.last_run import EarlierRelease, kept_containers
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Desired:
+    """What the code declares."""
+
     template: Revision
     settings: Settings = field(default_factory=dict)
     applied_settings: Settings = field(default_factory=dict)
@@ -29,77 +34,90 @@ class Wanted:
     count: int | None = None
     """None leaves the count to others, once the service has started."""
     start_count: int = 1
-    recalled: Recalled | None = None
+    earlier: EarlierRelease | None = None
     """What ran before the service was replaced or deleted."""
-    seed: str | None = None
+    created_on: str | None = None
     """The revision that a service which cannot start empty was just re-created on. It may be out of date."""
 
-    def has_moved_on(self, live: Live | None) -> bool:
-        """Whether the service has a release of its own, so that what is recalled no longer counts."""
-        return bool(live and live.release and live.release.arn != self.seed)
+    def release_to_restore(self, live: Live | None) -> EarlierRelease | None:
+        """The earlier release counts only until the new service has a release of its own."""
+        return None if live and live.release and live.release.arn != self.created_on else self.earlier
 
 
-def plan(context: Context, wanted: Wanted, live: Live) -> Intent:
+def plan(context: Context, desired: Desired, live: Live) -> Plan:
     service = live.service
-    definition, notes = wanted_definition(context, wanted, live)
-    tags = dict(wanted.template.user_tags)
+    definition, notes = desired_definition(context, desired, live)
+    tags = dict(desired.template.user_tags)
     if has_placeholder(definition):
         if live.release:
-            raise RefusedError(f"{service.id} was not changed: a new container's repository is still empty.")
-        tags[START_COUNT_TAG] = str(wanted.start_count)
-    count = 0 if has_placeholder(definition) else _count(context, wanted, live, notes)
-    deployed_by_ecs = service.controller == "ECS"
-    if not deployed_by_ecs and wanted.applied_settings and wanted.settings != wanted.applied_settings:
-        notes.append(
-            "its controller owns the network, load balancers and platform version: change them there too"
-        )
-    return Intent(
+            raise RefusedError(
+                f"{service.id} cannot be deployed: a new container's repository is still empty."
+            )
+        tags[START_COUNT_TAG] = str(desired.start_count)
+    count, note = (0, "") if has_placeholder(definition) else _count(context, desired, live)
+    settings = changed_settings(settings_of(service), desired.settings, desired.applied_settings)
+    if service.controller != "ECS":
+        settings = {}
+        if desired.applied_settings and desired.settings != desired.applied_settings:
+            notes.append(
+                "its controller owns the network, load balancers and platform version: change them there too"
+            )
+    return plan_for(
+        context,
+        live,
         definition,
-        differences_from(context, live, definition),
-        tags,
-        changed_settings(settings_of(service), wanted.settings, wanted.applied_settings)
-        if deployed_by_ecs
-        else {},
-        None if count == service.desired_count or service.is_daemon else count,
-        secrets=secret_values(wanted.template),
-        notes=tuple(notes),
+        tags=tags,
+        settings=settings,
+        count=None if count == service.desired_count or service.is_daemon else count,
+        from_code=not kept_containers(live) and desired.earlier is None,
+        secrets=secret_values(desired.template, live.revision),
+        notes=tuple(filter(None, (*notes, note))),
     )
 
 
-def wanted_definition(context: Context, wanted: Wanted, live: Live | None) -> tuple[Definition, list[str]]:
+def desired_definition(context: Context, desired: Desired, live: Live | None) -> tuple[Definition, list[str]]:
     """Also returns notes on any image that had to be pinned."""
-    released = live.released if live else {}
-    recalled = wanted.recalled
-    if recalled is None or wanted.has_moved_on(live):
-        return merge(wanted.template, released), []
-    if live and live.release:
-        released = {}
-    definition = merge(wanted.template, recalled.revision.released | released)
+    earlier = desired.release_to_restore(live)
+    if earlier is None:
+        return merge(desired.template, kept_containers(live)), []
+    released: dict[str, Container] = {} if live and live.release else kept_containers(live)
+    definition = merge(desired.template, earlier.revision.released | released)
     returning = {
-        name: recalled.memory.digests[name]
-        for name, owner in ownership_of(wanted.template).items()
-        if owner.image == "pipeline" and name in recalled.memory.digests and name not in released
+        name: earlier.record.digests[name]
+        for name, owner in ownership_of(desired.template).items()
+        if owner.image == "pipeline" and name in earlier.record.digests and name not in released
     }
     return definition, _pin_moved_tags(context, definition, returning)
 
 
-def overlooked_release(context: Context, wanted: Wanted, live: Live) -> Revision | None:
-    """One that the old service may have been given after we last read it. How it fared went with that service."""
-    recalled = wanted.recalled
-    if recalled is None or wanted.has_moved_on(live):
+def dropped_release(context: Context, desired: Desired, live: Live) -> Revision | None:
+    """A release that may have reached the old service after we last read it. Its history was deleted with it."""
+    earlier = desired.release_to_restore(live)
+    if earlier is None:
         return None
-    newest = context.ecs.newest_revision(recalled.revision.family)
-    if newest and newest.arn == wanted.seed and newest.number > recalled.memory.accounted_for + 1:
+    newest, last_seen = context.ecs.newest_revision(earlier.revision.family), earlier.record.accounted_for
+    if newest and newest.arn == desired.created_on and newest.number > last_seen + 1:
         with suppress(NotFoundError):
             newest = context.ecs.revision(f"{newest.family}:{newest.number - 1}")
-    if newest is None or not newest.is_release or newest.number <= recalled.memory.accounted_for:
+    if newest is None or not newest.is_release or newest.number <= last_seen:
         return None
-    ours, _ = wanted_definition(context, wanted, live)
-    return newest if differences(merge(wanted.template, newest.released), ours) else None
+    ours, _ = desired_definition(context, desired, live)
+    return newest if differences(merge(desired.template, newest.released), ours) else None
+
+
+def without_release(outcome: Outcome, release: Revision) -> Outcome:
+    """A replacement that dropped someone's release is no success, even if the service runs again."""
+    by = f", registered by {release.registered_by}," if release.registered_by else ""
+    summary = f"{release.name}{by} was released while the service was being replaced, and is not running"
+    if not outcome.ok:
+        return replace(outcome, notes=(*outcome.notes, summary))
+    serving = "the last release that was seen to complete"
+    diagnosis = Diagnosis(Cause.SUPERSEDED, summary, "Deploy that release again.", serving=serving)
+    return replace(outcome, verdict=Verdict.FAILED, diagnosis=diagnosis)
 
 
 def _pin_moved_tags(context: Context, definition: Definition, digests: Mapping[str, str]) -> list[str]:
-    """A service that is down is not made to wait for a choice: it returns on what it ran."""
+    """If a tag has moved, pin the old digest instead of failing: the service is down until this is deployed."""
     notes = []
     for name, digest in digests.items():
         container = containers_of(definition)[name]
@@ -113,56 +131,25 @@ def _pin_moved_tags(context: Context, definition: Definition, digests: Mapping[s
     return notes
 
 
-def _count(context: Context, wanted: Wanted, live: Live, notes: list[str]) -> int | None:
-    current, release = live.service.desired_count, live.release
-    never_started = current == 0 and (release is None or START_COUNT_TAG in release.tags)
-    if wanted.count is None and not never_started:
-        return None
-    recalled = None if wanted.has_moved_on(live) else wanted.recalled
-    last_count = recalled.memory.count if recalled else None
-    if never_started and (last_count is None or wanted.count == last_count) and release is None:
-        return wanted.start_count
-    if wanted.count == current or live.service.is_daemon:
-        return None
+def _count(context: Context, desired: Desired, live: Live) -> tuple[int | None, str]:
+    service, release, earlier = live.service, live.release, desired.release_to_restore(live)
+    counts = Counts(
+        service.desired_count,
+        desired.count,
+        desired.start_count,
+        never_started=service.desired_count == 0 and (release is None or START_COUNT_TAG in release.tags),
+        has_release=release is not None,
+        before_replacement=earlier.record.count if earlier else None,
+        was_autoscaled=bool(earlier and earlier.record.scaled),
+    )
+    if_scaled, if_not = wanted_count(counts, autoscaled=True), wanted_count(counts, autoscaled=False)
+    if if_scaled == if_not or service.is_daemon:
+        return if_not
     try:
-        scaled = lookups.scaling_range(context.aws, live.service.id.cluster, live.service.id.name) is not None
+        return (
+            if_scaled if lookups.scaling_range(context.aws, service.id.cluster, service.id.name) else if_not
+        )
     except AccessDeniedError as error:
         raise AccessDeniedError(
-            f"{live.service.id} has a count of {current}, and whether an autoscaler set it is unknown. {error}"
+            f"{service.id} has a count of {counts.current}, and whether an autoscaler set it is unknown. {error}"
         ) from None
-    if last_count is not None and (scaled or wanted.count is None):
-        return last_count
-    if recalled and recalled.memory.scaled:
-        notes.append(
-            f"it returns on the {last_count} tasks that its autoscaler chose, but the autoscaler was deleted with "
-            "the old service. Register it again, or the next update returns to desired_count"
-        )
-        return last_count
-    if not scaled:
-        return wanted.start_count
-    if wanted.count is not None:
-        notes.append(
-            f"an autoscaler owns the count, so it stays at {current}; desired_count only starts the service"
-        )
-    return None
-
-
-def drift(context: Context, wanted: Wanted, live: Live, *, waits: bool = True) -> list[Difference]:
-    """Everything that an update would change. Without `waits`, a deployment under way counts as done."""
-    intent = plan(context, wanted, live)
-    found = list(intent.differences)
-    service, primary = live.service, live.service.primary
-    if service.controller != "ECS":
-        newest = context.ecs.newest_revision(intent.definition["family"]) if found else None
-        if newest and not differences(newest.definition, intent.definition):
-            found = []
-    elif coming := release_under_way(live):
-        # A pipeline's rollout is no drift. An interrupted update's is, if the code has moved on since.
-        pending = plan(context, wanted, coming).differences
-        found = list(pending) if not waits or not found else found
-    elif primary and primary.id != live.deployment_id and not found:
-        found = [Difference("deployment", f"{primary.id} did not complete, and was not rolled back")]
-    found += [Difference(key, "changed") for key in intent.settings]
-    if intent.count is not None:
-        found.append(Difference("desiredCount", f"{service.desired_count} -> {intent.count}"))
-    return found

@@ -14,7 +14,7 @@ from steady_ecs.resources.arguments.traffic import (
     ServiceConnectArgs,
 )
 from steady_ecs.resources.arguments.values import StringMap, Strings
-from steady_ecs.rollout.plan import Wait
+from steady_ecs.rollout.options import Wait
 
 
 class StrategyArgs(TypedDict, total=False):

@@ -1,0 +1,61 @@
+"""The inputs of a Service's LastRun and Rollout, as Pulumi state stores them. Never rename a key.
+
+`Service` builds them here from values that may still be Outputs, and the providers parse them here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from steady_ecs.model.settings import Settings
+from steady_ecs.providers.host import plain
+from steady_ecs.rollout.options import RolloutOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Inputs:
+    owner: str
+    """The URN of the Service."""
+    connection: str
+    account: str
+    cluster: str
+    service_name: str
+    desired_count: int | None = None
+
+    @classmethod
+    def build(cls, **values: Any) -> dict[str, Any]:
+        """Raises TypeError for a key that is unknown or missing."""
+        return {key: value for key, value in vars(cls(**values)).items() if value is not None}
+
+    @classmethod
+    def parse(cls, props: Mapping[str, Any]) -> Self:
+        return cls(**{one.name: plain(props[one.name]) for one in fields(cls) if one.name in props})
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastRunInputs(_Inputs):
+    family: str
+    most_alternates: int | None = None
+    """How many alternate target groups the code still declares."""
+    preview: bool | None = None
+    """Pulumi does not tell a provider. It is never stored."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutInputs(_Inputs):
+    service_arn: str
+    template: str
+    start_count: int
+    settings: Settings = field(default_factory=dict)
+    first_revision: str | None = None
+    autoscaled: bool | None = None
+    logins: Mapping[str, Mapping[str, str]] | None = None
+
+    @classmethod
+    def with_options(cls, arguments: Mapping[str, Any], **values: Any) -> dict[str, Any]:
+        """`build`, and the rollout's options among the Service's `arguments`."""
+        defaults = vars(RolloutOptions())
+        options = {name: arguments.get(name, defaults[name]) for name in RolloutOptions.argument_names()}
+        return cls.build(**values) | {name: value for name, value in options.items() if value is not None}

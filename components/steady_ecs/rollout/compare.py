@@ -1,0 +1,42 @@
+"""Compares a wanted task definition with what runs. Two spellings of one image may need a look at the registry."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from steady_ecs.model.diff import Difference, differences
+from steady_ecs.model.revision import Container, Definition, containers_of, floats, image_if_valid
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.plan import Plan
+from steady_ecs.rollout.read import with_digests
+
+
+def plan_for(context: Context, live: Live, definition: Definition, **details: Any) -> Plan:
+    """The plan that brings the service to `definition`. `details` are its other fields."""
+    found, offered = differences_from(context, live, definition), None
+    if found and live.service.controller != "ECS":
+        newest = context.ecs.newest_revision(definition["family"])
+        offered = newest.arn if newest and not differences(newest.definition, definition) else None
+    return Plan(definition, found, offered=offered, **details)
+
+
+def differences_from(context: Context, live: Live, wanted: Definition) -> list[Difference]:
+    """A container that runs the wanted digest under another spelling is no difference."""
+    if live.revision is None:
+        return [Difference("revision", "none has completed yet")]
+    same = [name for name, found in containers_of(wanted).items() if _is_respelt(context, live, found)]
+    return differences(live.revision.definition, wanted, same_image=same)
+
+
+def _is_respelt(context: Context, live: Live, container: Container) -> bool:
+    current = live.released.get(container["name"])
+    if current is None or current["image"] == container["image"]:
+        return False
+    have, want = image_if_valid(current), image_if_valid(container)
+    if not (have and want and have.same_repository(want)):
+        return False
+    if want.digest is None or floats(current):
+        return have.version == want.version
+    running = with_digests(context.ecs, live).running(container["name"])
+    return bool(running) and all(context.is_among(container, want.digest, frozenset({d})) for d in running)

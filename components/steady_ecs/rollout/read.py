@@ -1,0 +1,118 @@
+"""Reads a service from ECS into a `Live`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from steady_ecs.aws.ecs import Ecs
+from steady_ecs.errors import NotFoundError, RemoteError
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.service import Deployment, ServiceView
+from steady_ecs.rollout.live import Live
+
+
+def read_live(ecs: Ecs, cluster: str, name: str) -> Live:
+    service = ecs.service(cluster, name)
+    if service is None or not service.is_active:
+        raise NotFoundError(f"service {short_name(cluster)}/{name} does not exist in {ecs.aws.region}.")
+    return live_of(ecs, service)
+
+
+def live_of(ecs: Ecs, service: ServiceView, *, digests: bool = True) -> Live:
+    """Without `digests` it saves two calls for a service that runs a tag. `with_digests` makes them later."""
+    live, primary = Live(service), service.primary
+    if completed := service.last_completed:
+        live = _at(ecs, live, completed.revision, completed.id)
+    elif records := own_deployments(ecs, service, "SUCCESSFUL"):
+        live = _at(ecs, live, revision_of_record(ecs, records[0]), deployment_id_of(records[0]))
+    if service.is_active and service.controller == "ECS" and primary and primary.state == "IN_PROGRESS":
+        coming = _at(ecs, live, primary.revision, primary.id)
+        live = replace(live, coming=coming if coming.revision and coming.revision.is_release else None)
+    return with_digests(ecs, live) if digests else live
+
+
+def live_at(ecs: Ecs, service: ServiceView, revision: str, deployment_id: str) -> Live:
+    """The service as if that deployment had completed."""
+    return with_digests(ecs, _at(ecs, Live(service), revision, deployment_id))
+
+
+def with_digests(ecs: Ecs, live: Live) -> Live:
+    """Add the digests that run under a tag, unless they were read already."""
+    if live.reported is not None:
+        return live
+    coming = live.coming and with_digests(ecs, live.coming)
+    return replace(live, reported=_reported_digests(ecs, live), coming=coming)
+
+
+def _at(ecs: Ecs, known: Live, arn: str, deployment_id: str) -> Live:
+    revision = known.revision if known.revision and known.revision.arn == arn else ecs.revision(arn)
+    return Live(known.service, None if revision.is_template else revision, deployment_id)
+
+
+def _reported_digests(ecs: Ecs, live: Live) -> dict[str, tuple[str, ...]]:
+    service = live.service
+    counts = {name: Counter[str]() for name, found in live.released.items() if "@" not in found["image"]}
+    if not counts or live.revision is None:
+        return {}
+    deployment = service.deployment(live.deployment_id or "")
+    for task in ecs.running_tasks(service.id) if service.is_active else []:
+        is_ours = task["taskDefinitionArn"] == live.revision.arn and (
+            not deployment or deployment.started(task)
+        )
+        for container in (
+            task.get("containers", []) if is_ours and task.get("lastStatus") == "RUNNING" else ()
+        ):
+            if container["name"] in counts and container.get("imageDigest"):
+                counts[container["name"]][container["imageDigest"]] += 1
+    recorded = {} if all(len(found) == 1 for found in counts.values()) else _recorded_digests(ecs, live)
+    return {name: _intended_first(counted, recorded.get(name)) for name, counted in counts.items()}
+
+
+def _intended_first(counted: Counter[str], recorded: str | None) -> tuple[str, ...]:
+    """Where tasks disagree, the digest that ECS holds the deployment to is meant, or else the commonest."""
+    candidates = list(counted) or ([recorded] if recorded else [])
+    return tuple(sorted(candidates, key=lambda digest: (digest != recorded, -counted[digest], digest)))
+
+
+def _recorded_digests(ecs: Ecs, live: Live) -> dict[str, str]:
+    """What ECS holds the deployment's later tasks to. It outlasts the tasks."""
+    service = live.service
+    prefix = service.arn.rpartition(":")[0]
+    arn = f"{prefix}:service-revision/{service.id}/{short_name(live.deployment_id or '')}"
+    with suppress(RemoteError):
+        return {
+            image["containerName"]: image["imageDigest"]
+            for revision in ecs.service_revisions([arn])
+            for image in revision.get("containerImages", [])
+            if image.get("imageDigest")
+        }
+    return {}
+
+
+def own_deployments(ecs: Ecs, service: ServiceView, *statuses: str) -> list[Mapping[str, Any]]:
+    """Newest first. ECS also lists those of a deleted service of the same name, which are left out."""
+    records = ecs.service_deployments(service.id, *statuses) if service.controller == "ECS" else []
+    return [record for record in records if record["createdAt"] >= service.described["createdAt"]]
+
+
+def deployment_id_of(record: Mapping[str, Any]) -> str:
+    return f"ecs-svc/{short_name(record['targetServiceRevisionArn'])}"
+
+
+def revision_of_record(ecs: Ecs, record: Mapping[str, Any]) -> str:
+    for revision in ecs.service_revisions([record["targetServiceRevisionArn"]]):
+        return str(revision["taskDefinition"])
+    raise RemoteError(f"ECS lists deployment {deployment_id_of(record)} but does not describe its revision.")
+
+
+def describe_deployment(ecs: Ecs, deployment: Deployment) -> str:
+    """Names whoever registered its revision, which is the nearest that ECS has to a deployer."""
+    author = None
+    with suppress(RemoteError, NotFoundError):
+        author = ecs.revision(deployment.revision).registered_by
+    by = f", registered by {author}" if author else ""
+    return f"deployment {deployment.id} of {short_name(deployment.revision)}{by}"
