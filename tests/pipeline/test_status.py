@@ -103,4 +103,4 @@ def test_watch_gives_up_at_its_timeout_and_stops_nothing(box):
 def test_watch_reports_a_failure_that_nothing_will_roll_back(box):
     unmanaged(box, breaker=False, app=box.push("web:v1").reference)
     ship(box, "v2", "--no-wait", behaviour="crash")
-    assert "ECS keeps trying" in on_service(box, "status", "--watch", code=5).out
+    assert "It was left alone" in on_service(box, "status", "--watch", code=5).out

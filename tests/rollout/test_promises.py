@@ -249,8 +249,7 @@ def test_the_promises_hold_over_a_random_history(box, seed, monkeypatch):
     dice = random.Random(seed)
     # Slow polls miss more of what happens between them, and make the test quick.
     interval = dice.choice([15, 40, 100])
-    for module in ("watch", "revert"):
-        monkeypatch.setattr(f"steady_ecs.rollout.{module}.POLL_SECONDS", interval)
+    monkeypatch.setattr("steady_ecs.rollout.watch.POLL_SECONDS", interval)
     history = History(box, dice)
     try:
         for _ in range(STEPS):

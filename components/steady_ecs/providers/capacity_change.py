@@ -8,7 +8,7 @@ from steady_ecs.model.capacity_providers import Change, differ, live_strategy, n
 from steady_ecs.model.service import ServiceView
 from steady_ecs.providers import run
 from steady_ecs.providers.host import is_known
-from steady_ecs.rollout.contention import refuse_if_held
+from steady_ecs.rollout.writer import refuse_if_held
 
 KEY = "capacity_change"
 
@@ -32,5 +32,5 @@ def derive(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
 
 
 def _service(news: dict[str, Any]) -> ServiceView | None:
-    live = run.service_run(news).past.live if is_known(news["cluster"], news["service_name"]) else None
+    live = run.service_run(news).last_run.live if is_known(news["cluster"], news["service_name"]) else None
     return live.service if live else None

@@ -10,7 +10,7 @@ from typing import Any
 from steady_ecs.errors import RefusedError, RemoteError, SteadyEcsError, SupersededError
 from steady_ecs.model.diff import Difference, differences
 from steady_ecs.model.identity import ServiceId, short_name
-from steady_ecs.model.names import FAILED_TAG, START_COUNT_TAG, TEMPLATE_TAG
+from steady_ecs.model.names import FAILED_TAG, FIRST_START_TAG, START_COUNT_TAG, TEMPLATE_TAG
 from steady_ecs.model.revision import Revision, containers_of, image_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout import preflight
@@ -387,11 +387,16 @@ class Rollout:
         if outcome is None or (outcome.ok and not revision.is_release):
             deployment = outcome.deployment if outcome else None
             return Outcome(Verdict.AWAITING_IMAGE, service.id, revision.arn, digests, deployment)
-        if outcome.ok and START_COUNT_TAG in revision.tags and self.plan.count:
-            # Other tools copy tags to each new revision, and a later count of 0 would be started again.
-            with suppress(RemoteError):
-                self._context.ecs.untag(f"untag {revision.name}", revision.arn, START_COUNT_TAG)
+        if outcome.ok:
+            self._remove_start_tags(revision, has_served=bool(outcome.tasks))
         return outcome
+
+    def _remove_start_tags(self, revision: Revision, *, has_served: bool) -> None:
+        # Other tools copy tags to each new revision, and a later count of 0 would be started again.
+        spent = {START_COUNT_TAG: self.plan.count, FIRST_START_TAG: has_served}
+        for key in [key for key, is_spent in spent.items() if is_spent and key in revision.tags]:
+            with suppress(RemoteError):
+                self._context.ecs.untag(f"untag {revision.name}", revision.arn, key)
 
     def _watch(self, service: ServiceView, **details: Any) -> Finish:
         revision = self.live.revision if self.step is Step.REGISTER else self.revision

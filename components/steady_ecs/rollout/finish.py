@@ -104,6 +104,10 @@ class Finish:
         """Also returns the service as it was last seen."""
         watcher, before, writer = self.watcher, self.before, self.writer
         service = watcher.service
+        first = service.deployment(before.deployment_id or "")
+        if self.deploys and before.first_start and before.revision and first and first.running:
+            # Its tasks have outlasted ours, so it is a release after all.
+            before = replace(before, revision=replace(before.revision, tags=before.revision.user_tags))
         if not self.deploys and not (watcher.watch.must_serve and state is DeploymentState.FAILING):
             return Reverted(False, "ECS keeps trying."), service
         if before.release is None and not self.owed and service.is_daemon:

@@ -1,7 +1,8 @@
 """Marks the revision that starts a service for the first time, until its tasks have served.
 
 That revision is deployed with no tasks, and ECS records it as successful before anything has run. Without the mark,
-a run that is killed or does not wait would leave a crashing image that passes for a good release.
+a run that is killed or does not wait would leave a crashing image that passes for a good release. The
+rollout that sees the tasks serve removes it. Where none does, ECS's events show when they have served.
 """
 
 from __future__ import annotations

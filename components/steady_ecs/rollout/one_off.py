@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from steady_ecs.model.volumes import for_one_task
 import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -17,6 +16,7 @@ from steady_ecs.model.names import SERVICE_TAG
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import Settings, settings_of
+from steady_ecs.model.volumes import for_one_task
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import masked
 from steady_ecs.rollout.options import OneOff

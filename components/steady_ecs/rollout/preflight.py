@@ -153,7 +153,9 @@ class _Checks:
         )
 
     def _secret(self, secret: Mapping[str, str], container: str) -> str | None:
-        if lookups.secret_exists(self._aws, secret["valueFrom"], self._live.service.id.account, deadline=self._deadline):
+        if lookups.secret_exists(
+            self._aws, secret["valueFrom"], self._live.service.id.account, deadline=self._deadline
+        ):
             return None
         return f"{_secret_name(secret)} of container {container!r} does not exist. Create it, or correct its name."
 

@@ -106,6 +106,8 @@ class Watcher:
             self.service = found
         self._read_events()
         self._say_progress()
+        for blocked in self.obstacles:
+            self._say_problem(f"{describe_obstacle(blocked)}. ECS says: {blocked.message}")
 
     def read_stopped_tasks(self) -> None:
         try:
@@ -139,7 +141,6 @@ class Watcher:
                 self.obstacles = [replace(found, permanent=False) for found in self.obstacles]
             elif found := obstacle(event, can_add_hosts=can_add_hosts):
                 self.obstacles.append(found)
-                self._say_problem(f"{describe_obstacle(found)}. ECS says: {found.message}")
 
     def _is_stuck(self) -> bool:
         """Whether no task has been starting for so long that an obstacle will not pass by itself."""
