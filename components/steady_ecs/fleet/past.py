@@ -12,7 +12,6 @@ from steady_ecs.fleet.survey import Past, Task
 from steady_ecs.model.earlier_releases import DeploymentRecord
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.service import ServiceView
-from steady_ecs.pipeline.deploy import find_managed
 from steady_ecs.pipeline.history import (
     Present,
     Release,
@@ -23,7 +22,8 @@ from steady_ecs.pipeline.history import (
     rollback_targets,
 )
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.live import own_deployments
+from steady_ecs.rollout.managed import find_managed
+from steady_ecs.rollout.read import own_deployments
 from steady_ecs.rollout.verification import digests_by_container
 
 
