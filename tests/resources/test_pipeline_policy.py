@@ -112,3 +112,12 @@ OTHER = {"cluster": "main", "service_name": "web", "family": "web"}
 def test_the_component_refuses_bad_arguments_before_it_registers_anything(arguments, expected):
     with pytest.raises(pulumi.RunError, match=f"PipelineRole 'ci': .*{expected}"):
         PipelineRole("ci", **arguments)
+
+
+def test_only_the_tags_of_a_first_start_can_be_taken_off_a_revision():
+    def untags(family, *keys):
+        revision = f"arn:aws:ecs:us-east-1:123456789012:task-definition/{family}:1"
+        return allows([policy_for([target("web")])], "ecs:UntagResource", revision, {"aws:TagKeys": keys})
+
+    assert untags("web", "steady-ecs:first-start", "steady-ecs:start-count")
+    assert not untags("web", "steady-ecs:note") and not untags("other", "steady-ecs:first-start")

@@ -9,7 +9,7 @@ from typing import Any
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
-from steady_ecs.model.names import HOLD_TAG, ONE_OFF_SUFFIX, SERVICE_TAG
+from steady_ecs.model.names import FIRST_START_TAG, HOLD_TAG, ONE_OFF_SUFFIX, SERVICE_TAG, START_COUNT_TAG
 from steady_ecs.resources.grants import (
     IMPORT_FROM_UPSTREAM,
     Statement,
@@ -120,9 +120,14 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
         "ecs:StopServiceDeployment",
     )
     tagging = allow(["ecs:TagResource", "ecs:UntagResource"], services)
+    # The first release takes these tags off its revision once the tasks serve.
+    untagging = allow(
+        ["ecs:UntagResource"], (each.ecs(f"task-definition/{each.family}:*") for each in targets)
+    )
     statements = [
         *allow(actions, [*services, *records]),
         *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HOLD_TAG]),
+        *_when(untagging, "ForAllValues:StringEquals", "aws:TagKeys", [FIRST_START_TAG, START_COUNT_TAG]),
     ]
     for target in targets:
         # A call that only changes the count names no revision.
