@@ -121,3 +121,14 @@ def test_only_the_tags_of_a_first_start_can_be_taken_off_a_revision():
 
     assert untags("web", "steady-ecs:first-start", "steady-ecs:start-count")
     assert not untags("web", "steady-ecs:note") and not untags("other", "steady-ecs:first-start")
+
+
+def test_the_longest_names_that_the_first_release_allowed_still_fit_and_only_describing_is_widened():
+    names = [letter * 54 for letter in "ab"]
+    images = {name: [f"{REGISTRY}/shop/{name}:v1", f"{REGISTRY}/shop/sidecar:v1"] for name in names}
+    policy = policy_for([target(name, images=images[name]) for name in names])
+    other = "arn:aws:ecs:us-east-1:123456789012:service/production-cluster/other"
+    assert allows([policy], "ecs:DescribeServices", other)
+    assert allows([policy], "ecs:UpdateService", other.replace("other", names[0]))
+    for action in ("ecs:UpdateService", "ecs:StopServiceDeployment", "ecs:TagResource", "ecr:BatchGetImage"):
+        assert not allows([policy], action, other)

@@ -38,6 +38,8 @@ _UPLOAD = (
     "ecr:InitiateLayerUpload",
     "ecr:UploadLayerPart",
 )
+_DESCRIBE_SECRET = "secretsmanager:DescribeSecret"
+_DESCRIBING = ("ecs:Describe", "ecr:Describe", "iam:GetRole", _DESCRIBE_SECRET)
 # IAM cannot narrow these to a resource.
 _ANYWHERE = (
     "ecr:DescribePullThroughCacheRules",
@@ -87,9 +89,11 @@ def policy_for(targets: Sequence[Target]) -> str:
         *_look_ups(targets),
     ]
     secrets = [arn for target in targets for arn in _secret_arns(target)]
-    # Where secrets are too many to list, the role may describe (never read) all of the account's.
-    for resources in (secrets, [":".join([*arn.split(":")[:6], "*"]) for arn in secrets]):
-        text = document([*statements, *allow(["secretsmanager:DescribeSecret"], resources)])
+    of_account = [":".join([*arn.split(":")[:6], "*"]) for arn in secrets]
+    named, widened = ([*statements, *allow([_DESCRIBE_SECRET], arns)] for arns in (secrets, of_account))
+    # The narrowest that fits. Only describing is ever widened, which changes nothing and reads no secret.
+    for candidate in (named, widened, _describing_anywhere(named)):
+        text = document(candidate)
         size = len(json.dumps(json.loads(text), separators=(",", ":")))
         if size <= LARGEST_POLICY:
             return text
@@ -98,6 +102,19 @@ def policy_for(targets: Sequence[Target]) -> str:
         f"{LARGEST_POLICY}. Give each service a PipelineRole of its own; they can share one `role`.",
         path="services",
     )
+
+
+def _describing_anywhere(statements: Sequence[Statement]) -> list[Statement]:
+    """The same grants in fewer characters: the actions that only describe name no resource."""
+    anywhere, others = set(), []
+    for statement in statements:
+        is_open = statement["Resource"] == ["*"] and "Condition" not in statement
+        moved = {each for each in statement["Action"] if is_open or each.startswith(_DESCRIBING)}
+        anywhere |= moved
+        if actions := [each for each in statement["Action"] if each not in moved]:
+            resources = [arn for arn in statement["Resource"] if ":service-revision/" not in arn]
+            others += allow(actions, resources, statement.get("Condition"))
+    return [*others, *allow(sorted(anywhere), ["*"])]
 
 
 def _when(statements: list[Statement], operator: str, key: str, values: Iterable[str]) -> list[Statement]:
