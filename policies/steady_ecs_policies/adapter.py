@@ -17,7 +17,7 @@ from pulumi_policy import (
 )
 from pulumi_policy.proxy import UNKNOWN_STRING_VALUE, UnknownValueError
 
-from steady_ecs.text import shown
+from steady_ecs.text import harmless, shown
 from steady_ecs_policies import exemptions
 from steady_ecs_policies.model import Resource
 from steady_ecs_policies.readers import read
@@ -79,7 +79,7 @@ class _ResourcePolicy(ResourceValidationPolicy):
                 undecided.append(verdict.what)
             elif (subject.urn, message := _message(subject, verdict)) not in self._reported:
                 self._reported.add((subject.urn, message))
-                report(message, subject.urn)
+                report(harmless(message), subject.urn)
         return undecided
 
     def _verdicts(self, subject: Resource, config: Mapping[str, Any]) -> Iterator[Finding | Undecided]:
@@ -112,7 +112,7 @@ def _notice(undecided: list[str]) -> UnknownValueError:
     """Raising this is the SDK's only way for a mandatory rule to warn. Violations already reported still count."""
     notice = UnknownValueError(UNKNOWN_STRING_VALUE, [])
     notice.message = (
-        f"not known yet: {', '.join(dict.fromkeys(undecided))}. The rest was judged. "
+        f"not known yet: {harmless(', '.join(dict.fromkeys(undecided)))}. The rest was judged. "
         "`pulumi up` judges this too, before it changes the resource."
     )
     return notice

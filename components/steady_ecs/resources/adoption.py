@@ -16,6 +16,7 @@ from steady_ecs.providers.claim import ClaimProvider
 from steady_ecs.resources.account import Account, account_of
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.dynamic import _Dynamic
+from steady_ecs.text import harmless
 
 
 class Claim(_Dynamic, module="steady-ecs", name="Claim"):
@@ -54,6 +55,8 @@ def service_options(args: ServiceArgs) -> ResourceOptions:
         import_=f"{short_name(cluster)}/{name}",
         # CLIs of before May 2025 forget the import's id, import the service again, and delete it as the old one.
         retain_on_delete=True,
+        # An import leaves this unset. The provider plans its default as soon as any ignored field differs.
+        ignore_changes=["waitForSteadyState"],
         transformations=[partial(_claim_first, cluster, name)],
     )
 
@@ -87,12 +90,14 @@ def _is_claimed(account: Account, cluster: str, name: str) -> bool:
         found = aws.ecs.get_service(cluster_arn=cluster, service_name=name, opts=options)
     except Exception as error:  # An invoke raises nothing narrower.
         raise pulumi.RunError(
-            f"import_existing: service {short_name(cluster)}/{name} could not be read. "
-            f"To create it, leave out import_existing. {error}"
+            harmless(
+                f"import_existing: service {short_name(cluster)}/{name} could not be read. "
+                f"To create it, leave out import_existing. {error}"
+            )
         ) from None
     try:
         if found.arn:  # A unit test's mocks may leave it out.
             check_can_tag(found.arn, "be imported")
     except RefusedError as error:
-        raise pulumi.RunError(f"import_existing: {error}") from None
+        raise pulumi.RunError(harmless(f"import_existing: {error}")) from None
     return TEMPLATE_TAG in (found.tags or {})

@@ -10,7 +10,7 @@ import pulumi
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.service import Service
-from steady_ecs.text import shown
+from steady_ecs.text import harmless, shown
 
 # Pulumi says that a config object holds a secret, but not where, so all of these are then marked secret.
 _FREE_TEXT = (
@@ -42,13 +42,15 @@ def services_from_config(
         declared = None
     if not isinstance(declared, Mapping) or not declared:
         raise pulumi.RunError(
-            f"Config {config.full_key(key)!r} must map each service's name to its arguments. "
-            f"Add it to Pulumi.{pulumi.get_stack()}.yaml."
+            harmless(
+                f"Config {config.full_key(key)!r} must map each service's name to its arguments. "
+                f"Add it to Pulumi.{pulumi.get_stack()}.yaml."
+            )
         )
     checked, has_secret = {}, pulumi.runtime.config.is_config_secret(config.full_key(key))
     for name, arguments in declared.items():
         if not isinstance(arguments, Mapping):
-            raise pulumi.RunError(f"Service {shown(name)}: expected a dictionary of arguments.")
+            raise pulumi.RunError(harmless(f"Service {shown(name)}: expected a dictionary of arguments."))
         checked[name] = Checker("Service", name).arguments(ServiceArgs, arguments, hide=has_secret)
     if has_secret:
         for path in _FREE_TEXT:
