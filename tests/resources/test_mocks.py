@@ -1,0 +1,88 @@
+"""Users' unit tests: every component under mocks that echo inputs and answer no look-up."""
+
+import json
+import socket
+
+import pulumi
+import pulumi_aws as aws
+import pytest
+
+from steady_ecs import Image, PipelineRole, Repository, Service, TaskDefinition
+from tests.support.mocks import EXAMPLES, REGISTRY, Echo, run_example, run_mocked
+
+DIGEST = "sha256:" + "a" * 64
+APP = {"image": f"{REGISTRY}/app:v1", "port": 3000, "secrets": {"KEY": {"secrets_manager": "db", "key": "k"}}}
+
+
+@pytest.fixture(autouse=True)
+def _no_network(monkeypatch):
+    attempts = []
+
+    def refuse(_socket, address):
+        attempts.append(address)
+        raise OSError("a unit test made a network call")
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    yield
+    assert attempts == []
+
+
+def containers_of(mocks, name):
+    return json.loads(mocks.inputs("TaskDefinition")[name]["containerDefinitions"])
+
+
+@pytest.mark.parametrize("preview", [False, True])
+def test_every_component_runs_and_its_containers_can_be_read(preview):
+    seen = {}
+
+    def program():
+        web = Service("web", cluster="main", assign_public_ip=True, containers={"app": APP})
+        job = TaskDefinition("job", containers={"app": APP})
+        Repository("images")
+        PipelineRole("ci", services=[web], github_subjects=["repo:acme@1/web@2:environment:production"])
+        outputs = (web.template.container_definitions, job.task_definition.container_definitions)
+        return pulumi.Output.all(*outputs, Image("base", image="nginx:1").pinned).apply(
+            lambda known: seen.update(zip(("web", "job", "base"), known, strict=True))
+        )
+
+    mocks = run_mocked(program, preview=preview)
+    for name in ("web", "job"):
+        (container,) = json.loads(seen[name])
+        assert (container["image"], container["portMappings"][0]["containerPort"]) == (APP["image"], 3000)
+        assert container["secrets"][0]["valueFrom"].endswith(":secret:db:k::")
+    assert seen["base"] == "nginx:1"
+    assert preview or "service/main/shop-test-web" in mocks.inputs("Policy")["ci-1"]["policy"]
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_every_optional_part_runs(example):
+    mocks = run_example(example)
+    services = [each.name for each in mocks.resources if each.typ == "aws:ecs/service:Service"]
+    assert services and all(containers_of(mocks, name) for name in services)
+
+
+def test_a_repositorys_url_and_a_clusters_arn_may_be_missing():
+    def program():
+        cluster, repository = aws.ecs.Cluster("main"), Repository("web")
+        app = {"image": pulumi.Output.concat(repository.url, ":v1")}
+        Service("web", cluster=cluster.arn, subnets=["subnet-a"], containers={"app": app})
+
+    assert containers_of(run_mocked(program), "web")[0]["image"].endswith("/web:v1")
+
+
+def test_what_the_mocks_and_the_provider_do_say_is_used():
+    class Answering(Echo):
+        def new_resource(self, args):
+            id_, state = super().new_resource(args)
+            return id_, state | ({"digest": DIGEST} if args.typ.endswith(":ImageDigest") else {})
+
+        def call(self, args):
+            return {"accountId": "210987654321"} if "getCallerIdentity" in args.token else {}
+
+    def program():
+        options = pulumi.ResourceOptions(provider=aws.Provider("far", region="eu-west-1"))
+        TaskDefinition("job", containers={"app": {"image": "nginx:1"}}, opts=options)
+
+    mocks = run_mocked(program, Answering())
+    assert containers_of(mocks, "job")[0]["image"] == f"nginx@{DIGEST}"
+    assert "logs:eu-west-1:210987654321:" in mocks.inputs("RolePolicy")["job-execution"]["policy"]
