@@ -58,15 +58,20 @@ class Domain:
             **scope.tagged(self._others),
             opts=scope.options(),
         )
-        challenge = or_stand_in(self.certificate.domain_validation_options, [MOCK_CHALLENGE])[0]
+        options = self.certificate.domain_validation_options
+
+        def challenge(field: str) -> Input[str]:
+            value = options.apply(lambda known: getattr(known[0], field) if known else None)
+            return or_stand_in(value, str(getattr(MOCK_CHALLENGE, field)))
+
         # Every certificate of an account for one name has the same challenge, so the record may exist.
         defaults: dict[str, Any] = {"ttl": _VALIDATION_TTL, "allow_overwrite": True}
         self.validation_record = aws.route53.Record(
             scope.child("validation"),
             zone_id=self._args["zone_id"],
-            name=challenge.resource_record_name,
-            type=challenge.resource_record_type,
-            records=[challenge.resource_record_value],
+            name=challenge("resource_record_name"),
+            type=challenge("resource_record_type"),
+            records=[challenge("resource_record_value")],
             **defaults | self._validation_others,
             opts=scope.options(),
         )
