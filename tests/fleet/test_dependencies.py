@@ -78,3 +78,22 @@ def test_a_denied_look_up_is_said_once_and_fails_no_audit_that_passed_without_it
     assert [text.count(f"{operation} answered") for operation in LOOK_UPS[:1] + LOOK_UPS[3:]] == [1, 1, 1]
     assert "MEDIUM  unreadable" in text and "Some parts were not checked." in text and "hunter2" not in text
     steady_ecs(box, "audit", "--fail-on", "medium", code=9)
+
+
+def test_many_parameters_take_few_calls_whether_or_not_they_may_be_read(box):
+    names = [f"/shop/web/p{number}" for number in range(70)]
+    for name in names[1:]:
+        box.client("ssm").put_parameter(Name=name, Value="x", Type="String")
+    secrets = [{"name": f"P{number}", "valueFrom": name} for number, name in enumerate(names)]
+    app = {"image": box.push("app:v1").pinned, "secrets": secrets}
+    foreign(box, "web", {"app": app}, task={"executionRoleArn": "web-execution"}, desiredCount=0)
+    box.calls.clear()
+    findings = steady_ecs(box, "audit", "--json", code=9).json["findings"]
+    lost = [one["problem"] for one in findings if one["check"] == "secret-gone"]
+    assert lost == ["Secret /shop/web/p0 does not exist."]
+    assert sum("NextToken" not in call.params for call in box.calls.of("DescribeParameters")) == 3
+
+    box.faults.deny("DescribeParameters")
+    box.calls.clear()
+    assert "70 secrets in account" in steady_ecs(box, "audit", code=None).out
+    assert len(box.calls.of("DescribeParameters")) < 40

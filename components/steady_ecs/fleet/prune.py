@@ -34,7 +34,7 @@ class Pruned:
 
 
 class Pruner:
-    """Always scans whole regions: another cluster may use the images and revisions of the chosen ones."""
+    """Plans a prune and carries it out. It scans whole regions, because clusters share images and revisions."""
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ class Pruner:
         )
 
     def _deregister(self, arns: Sequence[str], result: Pruned) -> None:
-        """ECS deregisters one revision a second, so the family's services are read again for each."""
+        """Deregisters revisions of one family. That takes a second each, so its services are read again each time."""
         region, account = arns[0].split(":")[3:5]
         users = [
             service.id
@@ -167,7 +167,7 @@ class Pruner:
 
 
 class _RepositoryPruner:
-    """The keep-tags of one repository. It holds their manifests, which are enough to put an image back."""
+    """Removes keep-tags from one repository, and saves their manifests so that it can put an image back."""
 
     def __init__(self, aws: Aws, repository: EcrRepository, planned: Sequence[TagRemoval]) -> None:
         self.tried: list[TagRemoval] = []
