@@ -133,9 +133,8 @@ def survey(
     for revision in recent:
         uses += uses_in(read(revision), Role.RECENT)
     primary, where = service.primary, (service.id.account, service.id.region)
-    groups = [
-        Dependency(Kind.TARGET_GROUP, arn, *where, f"target group {arn}") for arn in service.target_groups
-    ]
+    arns = [arn for pair, _ in service.target_groups for arn in pair]
+    groups = [Dependency(Kind.TARGET_GROUP, arn, *where, f"target group {arn}") for arn in arns]
     return ScannedService(
         service.id,
         primary.revision if primary else None,
