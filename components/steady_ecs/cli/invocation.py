@@ -6,9 +6,9 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import typer
@@ -16,15 +16,19 @@ import typer
 from steady_ecs.aws import connection
 from steady_ecs.cli.exits import Exit, exit_of_error, exit_of_outcome
 from steady_ecs.cli.interruption import explain
+from steady_ecs.cli.options import Choice
 from steady_ecs.cli.output import Output
-from steady_ecs.errors import SteadyEcsError
+from steady_ecs.errors import InputError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId
+from steady_ecs.pipeline.application import members
 from steady_ecs.pipeline.lookup import find_service
 from steady_ecs.rollout.apply import DryRun
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.read import live_of
 from steady_ecs.text import printable
+from steady_ecs.threads import each
 
 
 class Interrupted(BaseException):
@@ -58,11 +62,47 @@ class Invocation:
         self.services.append(live.service.id)
         return live
 
+    def choose(self, cluster: str, choice: Choice, *, digests: bool = True) -> list[Live]:
+        """The chosen services, each once. Without `digests`, their tasks are not read."""
+        ecs = self.context.ecs
+        if not choice:
+            raise InputError("no service is named. Give --service or --application.")
+        if choice.application is not None:
+            lives = each(partial(live_of, ecs, digests=digests), members(ecs, cluster, choice.application))
+        else:
+            found = each(partial(find_service, ecs, cluster, digests=digests), choice.services)
+            lives = list({live.service.id: live for live in found}.values())
+        self.services += [live.service.id for live in lives]
+        return lives
+
     def finish(self, text: str | list[str], data: Mapping[str, Any], code: int = Exit.OK) -> NoReturn:
         """Give a list if a line can hold someone else's text, so that its line breaks are escaped."""
         text = text if isinstance(text, str) else "\n".join(map(printable, text))
         self.output.result(text, {**data, "exit_code": code})
         raise typer.Exit(code)
+
+    def finish_each(
+        self,
+        choice: Choice,
+        lives: Sequence[Live],
+        work: Callable[[Live], tuple[list[str], Mapping[str, Any]]],
+    ) -> NoReturn:
+        """`work` gives one service's lines and JSON. Where it fails for one of several, the others still go on."""
+        if choice.is_one_service:
+            self.finish(*work(lives[0]))
+        lines: list[str] = []
+        documents: list[Mapping[str, Any]] = []
+        code = Exit.OK
+        for live in lives:
+            try:
+                text, data = work(live)
+            except SteadyEcsError as error:
+                code = exit_of_error(error)
+                text = [f"{live.service.id}: {error}"]
+                data = {"service": live.service.id, "error": {"kind": code.kind, "message": str(error)}}
+            lines += text
+            documents.append(data)
+        self.finish(lines, {"application": choice.application, "services": documents}, code)
 
     def conclude(self, outcome: Outcome) -> NoReturn:
         code, data = exit_of_outcome(outcome), outcome.to_json()

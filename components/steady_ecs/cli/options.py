@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import typer
@@ -11,9 +13,29 @@ from steady_ecs.errors import InputError
 from steady_ecs.text import shown
 
 LONGEST_TIMEOUT = 7 * 24 * 3600
+SERVICE_VARIABLE, APPLICATION_VARIABLE = "STEADY_ECS_SERVICE", "STEADY_ECS_APPLICATION"
 
-Cluster = Annotated[str, typer.Option("--cluster", metavar="NAME", help="The cluster's name or ARN.")]
-Service = Annotated[str, typer.Option("--service", metavar="NAME", help="The service's name or ARN.")]
+Cluster = Annotated[
+    str,
+    typer.Option("--cluster", metavar="NAME", envvar="STEADY_ECS_CLUSTER", help="The cluster's name or ARN."),
+]
+Service = Annotated[
+    str, typer.Option("--service", metavar="NAME", envvar=SERVICE_VARIABLE, help="The service's name or ARN.")
+]
+Services = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--service", metavar="NAME", help=f"A service's name or ARN. Repeatable. Default: {SERVICE_VARIABLE}."
+    ),
+]
+Application = Annotated[
+    str | None,
+    typer.Option(
+        "--application",
+        metavar="NAME",
+        help=f"Instead: all services of an application. Default: {APPLICATION_VARIABLE}.",
+    ),
+]
 Region = Annotated[
     str | None,
     typer.Option(
@@ -53,6 +75,34 @@ Note = Annotated[
 Images = Annotated[
     list[str] | None, typer.Option("--image", metavar="CONTAINER=REFERENCE", help="Once for each container.")
 ]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The services that a command was pointed at. Empty if none was named."""
+
+    services: Sequence[str] = ()
+    application: str | None = None
+
+    @classmethod
+    def of(cls, services: Sequence[str] | None, application: str | None) -> Choice:
+        """Either option wins over both variables."""
+        given = "--service and --application"
+        if not services and application is None:
+            services = os.environ.get(SERVICE_VARIABLE, "").replace(",", " ").split()
+            application = os.environ.get(APPLICATION_VARIABLE) or None
+            given = f"{SERVICE_VARIABLE} and {APPLICATION_VARIABLE}"
+        if services and application is not None:
+            raise InputError(f"{given} are both given. Give one of the two.")
+        return cls(list(dict.fromkeys(services or ())), application)
+
+    @property
+    def is_one_service(self) -> bool:
+        """Its output then has the form for one service. An application's has not, even with one member."""
+        return len(self.services) == 1
+
+    def __bool__(self) -> bool:
+        return bool(self.services) or self.application is not None
 
 
 def images_from(values: Sequence[str] | None) -> dict[str, str]:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
-from threading import Thread
 
 from steady_ecs.aws.ecs import batches
 from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, SteadyEcsError
@@ -28,6 +26,7 @@ from steady_ecs.rollout.outcome import Outcome
 from steady_ecs.rollout.plan import Plan
 from steady_ecs.rollout.read import read_live
 from steady_ecs.rollout.writer import refuse_if_held
+from steady_ecs.threads import in_background
 
 DEFAULT_WAVE_SIZE = 10
 
@@ -88,7 +87,7 @@ class Redeployer:
         self, wave: Sequence[ServiceId], options: RolloutOptions
     ) -> Iterator[tuple[ServiceId, Outcome | SteadyEcsError]]:
         """All at once. Each one is seen to its end, whatever becomes of the others."""
-        futures = [_in_background(partial(self._roll, service, options)) for service in wave]
+        futures = [in_background(partial(self._roll, options=options), service) for service in wave]
         return zip(wave, (future.result() for future in futures), strict=True)
 
     def _roll(self, service: ServiceId, options: RolloutOptions) -> Outcome | SteadyEcsError:
@@ -182,17 +181,3 @@ def _refuse_if_moved(context: Context, live: Live, container: Container, use: Us
         f"resolve it again. Deploy an image to that container, or pin what runs: "
         f"{shlex.join(['steady-ecs', 'deploy', *target, '--image', pinned])}"
     )
-
-
-def _in_background(work: Callable[[], Outcome | SteadyEcsError]) -> Future[Outcome | SteadyEcsError]:
-    """A pool's threads would keep an interrupted command alive until their rollouts end."""
-    future: Future[Outcome | SteadyEcsError] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return future

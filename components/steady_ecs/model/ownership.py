@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Any, Literal
 
 from steady_ecs.errors import RefusedError
 from steady_ecs.model.names import (
@@ -35,7 +35,8 @@ from steady_ecs.model.revision import (
 ImageMode = Literal["follow", "locked", "pipeline", "floating"]
 PipelineField = Literal["command", "entry_point", "secrets", "docker_labels"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A record is written as version 1 unless it declares a release's migration, which an older command would skip."""
 _API_FIELD = {"command": "command", "entry_point": "entryPoint", "secrets": "secrets"}
 
 
@@ -53,6 +54,8 @@ class Ownership:
     """The variables whose values are Pulumi secrets."""
     fixed: bool = False
     """Code names the image by its digest."""
+    before_rollout: Mapping[str, Any] | None = None
+    """On one container: the Service's argument if its `when` is "release", or else only {"when": "update"}."""
 
     @property
     def involves_pipeline(self) -> bool:
@@ -62,12 +65,17 @@ class Ownership:
         return name != IMAGE_VARIABLE and any(fnmatchcase(name, pattern) for pattern in self.env)
 
     def to_label(self) -> str:
-        record = {"version": FORMAT_VERSION, **{key: value for key, value in vars(self).items() if value}}
+        version = FORMAT_VERSION if (self.before_rollout or {}).get("when") == "release" else 1
+        record = {"version": version, **{key: value for key, value in vars(self).items() if value}}
         return json.dumps(record, sort_keys=True, separators=(",", ":"))
 
 
 def ownership_of(template: Revision) -> dict[str, Ownership]:
     return {name: _read(container, template) for name, container in template.containers.items()}
+
+
+def pipeline_containers(owners: Mapping[str, Ownership]) -> list[str]:
+    return [name for name, owner in owners.items() if owner.image == "pipeline"]
 
 
 def _read(container: Container, template: Revision) -> Ownership:
@@ -78,7 +86,11 @@ def _read(container: Container, template: Revision) -> Ownership:
             raise RefusedError(f"{where} was written by a newer steady-ecs. Upgrade this one.")
         lists = {key: tuple(record.get(key, ())) for key in ("env", "fields", "hidden")}
         return Ownership(
-            image=record["image"], start=record.get("start"), fixed=bool(record.get("fixed")), **lists
+            image=record["image"],
+            start=record.get("start"),
+            fixed=bool(record.get("fixed")),
+            before_rollout=record.get("before_rollout"),
+            **lists,
         )
     except (KeyError, TypeError, ValueError):
         raise RefusedError(f"{where} cannot be read. Only Pulumi may register that family.") from None

@@ -9,10 +9,14 @@ from steady_ecs.model.names import HOLD_TAG
 from steady_ecs.model.service import ServiceView
 
 
-def hold(ecs: Ecs, service: ServiceView, reason: str) -> None:
+def check_can_hold(service: ServiceView, reason: str) -> str:
+    """Returns the tag's value."""
     check_can_tag(service.arn, "be put on hold")
-    value = "".join(tag_text.split(reason, 1, "the reason"))
-    tags = [{"key": HOLD_TAG, "value": value}]
+    return "".join(tag_text.split(reason, 1, "the reason"))
+
+
+def hold(ecs: Ecs, service: ServiceView, reason: str) -> None:
+    tags = [{"key": HOLD_TAG, "value": check_can_hold(service, reason)}]
     ecs.call(f"put {service.id} on hold", "tag_resource", resourceArn=service.arn, tags=tags)
 
 

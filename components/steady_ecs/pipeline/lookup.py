@@ -24,11 +24,16 @@ def check_name_or_arn(kind: str, text: str) -> str:
     return text
 
 
-def find_service(ecs: Ecs, cluster: str, name: str) -> Live:
+def find_service(ecs: Ecs, cluster: str, name: str, *, digests: bool = True) -> Live:
     service = ecs.service(check_name_or_arn("cluster", cluster), check_name_or_arn("service", name))
     if service is None or not service.is_active:
         raise _not_found(ecs, cluster, name)
-    return live_of(ecs, service)
+    return live_of(ecs, service, digests=digests)
+
+
+def cluster_not_found(ecs: Ecs, cluster: str) -> NotFoundError:
+    missing = f"cluster {short_name(cluster)} does not exist in {ecs.aws.region}."
+    return NotFoundError(missing + _cluster_hint(ecs, cluster))
 
 
 def _not_found(ecs: Ecs, cluster: str, name: str) -> NotFoundError:
@@ -38,12 +43,16 @@ def _not_found(ecs: Ecs, cluster: str, name: str) -> NotFoundError:
         return NotFoundError(f"{missing} {suggest(short_name(name), known)}")
     except RemoteError as error:  # The hint needs a permission that the look-up does not.
         if error.code == "ClusterNotFoundException":
-            missing = f"cluster {short_name(cluster)} does not exist in {ecs.aws.region}."
+            return cluster_not_found(ecs, cluster)
+    return NotFoundError(missing + _cluster_hint(ecs, cluster))
+
+
+def _cluster_hint(ecs: Ecs, cluster: str) -> str:
     with suppress(RemoteError):
         clusters = _names(ecs, "list_clusters", "clusterArns")
         if short_name(cluster) not in clusters:
-            missing += f" {suggest(short_name(cluster), clusters)}"
-    return NotFoundError(missing)
+            return f" {suggest(short_name(cluster), clusters)}"
+    return ""
 
 
 def _names(ecs: Ecs, operation: str, key: str, **arguments: str) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from steady_ecs.errors import InputError
-from steady_ecs.model.revision import Definition, containers_of
+from steady_ecs.model.revision import Container, Definition, containers_of
 from steady_ecs.text import suggest
 
 Wait = Literal["none", "serving", "complete"]
@@ -20,23 +20,34 @@ class OneOff:
 
     command: Sequence[str]
     container: str | None = None
-    """May be left out if the task has one container, or one with a port."""
     timeout: float = 3600
+    when: Literal["update", "release"] = "update"
+    """Before a rollout: for every new revision, or only for a new image."""
+    cpu: int | None = None
+    memory: int | None = None
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secret_variables: Sequence[str] = ()
+    """Those of `environment` whose values are masked in its output."""
+    capacity_providers: Sequence[Mapping[str, Any]] = ()
+    """Each with `name`, and perhaps `weight` and `base`. Default: the service's capacity."""
 
-    def container_in(self, definition: Definition) -> str:
-        containers = containers_of(definition)
-        if self.container in containers:
-            return self.container
-        if self.container:
-            raise InputError(
-                f"the task has no container {self.container!r}. {suggest(self.container, containers)}"
-            )
-        candidates = [
-            name for name, found in containers.items() if len(containers) == 1 or found.get("portMappings")
-        ]
-        if len(candidates) != 1:
-            raise InputError(f"say which container runs the command. {suggest('', containers)}")
-        return candidates[0]
+    def container_in(self, definition: Definition, pipelines: Sequence[str] = ()) -> str:
+        return choose_container(containers_of(definition), self.container, pipelines)
+
+
+def choose_container(containers: Mapping[str, Container], named: str | None, pipelines: Sequence[str]) -> str:
+    """Where a command runs. Default: the only container, the pipeline's only one, or the only one with a port."""
+    if named and named not in containers:
+        raise InputError(f"the task has no container {named!r}. {suggest(named, containers)}")
+    with_ports = [name for name, found in containers.items() if found.get("portMappings")]
+    for candidates in (
+        [named] if named else list(containers),
+        [name for name in pipelines if name in containers],
+        with_ports,
+    ):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise InputError(f"say which container runs the command. {suggest('', containers)}")
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,8 @@ class RolloutOptions:
     before_rollout: OneOff | None = None
     """Runs on the new revision before the service is touched."""
     keep_images: bool = True
+    stable_for: float = 0
+    """How many seconds the new tasks must then run without a failure."""
     despite_hold: bool = field(default=False, metadata={"argument": False})
     """Only for `rollback`, which is what an incident needs."""
 

@@ -1,0 +1,86 @@
+"""Finds the services of an application by their tags, and says whether they run one release."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from steady_ecs.aws.ecs import Ecs
+from steady_ecs.errors import AccessDeniedError, InputError, NotFoundError, RemoteError
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.image_ref import Reference
+from steady_ecs.model.names import APPLICATION_TAG, MEMBER_TAG
+from steady_ecs.model.revision import image_if_valid, tag_of, tagged_image
+from steady_ecs.model.service import ServiceView
+from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
+from steady_ecs.rollout.live import Live
+from steady_ecs.text import shown, suggest
+
+
+def check_application_name(name: str, path: str = "application") -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,127}", name, re.ASCII):
+        raise InputError(
+            f"{shown(name)} is not an application's name: up to 128 letters, digits, -, _ and dots.",
+            path=path,
+        )
+    return name
+
+
+def members(ecs: Ecs, cluster: str, application: str) -> list[ServiceView]:
+    """In order of name. Every service of the cluster is read: one that cannot be may be a member."""
+    check_application_name(application, "--application")
+    purpose = f"list the services of cluster {short_name(check_name_or_arn('cluster', cluster))}"
+    try:
+        services = ecs.services(
+            cluster, list(ecs.pages(purpose, "list_services", "serviceArns", cluster=cluster))
+        )
+    except AccessDeniedError as error:
+        raise AccessDeniedError(
+            f"The members of {application} cannot be known without reading every service of the cluster. {error} "
+            "Allow that, as PipelineRole does, or name each member with --service.",
+            code=error.code,
+        ) from None
+    except RemoteError as error:
+        raise cluster_not_found(ecs, cluster) if error.code == "ClusterNotFoundException" else error from None
+    active = [service for service in services if service.is_active]
+    found = [service for service in active if service.tags.get(APPLICATION_TAG) == application]
+    if not found:
+        known = {service.tags[APPLICATION_TAG] for service in active if APPLICATION_TAG in service.tags}
+        hint = suggest(application, known) if known else f"Give each Service application={application!r}."
+        raise NotFoundError(
+            f"no service of cluster {short_name(cluster)} is in application {application!r}. {hint}"
+        )
+    return sorted(found, key=lambda service: service.id.name)
+
+
+def member_name(service: ServiceView) -> str:
+    """What the code calls the service. It is the same in every environment, unlike its name in ECS."""
+    return service.tags.get(MEMBER_TAG, service.id.name)
+
+
+def split(lives: Sequence[Live], owned: Sequence[Sequence[str]]) -> list[str]:
+    """A line for each repository whose image differs between the services. `owned` names the pipeline's containers."""
+    running: dict[object, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    names: dict[str, str] = {}
+    for live, containers in zip(lives, owned, strict=True):
+        for name in containers:
+            image = image_if_valid(live.released[name]) if name in live.released else None
+            if image and (digest := live.digest(name)):
+                running[image.location][digest].append(live.service.id.name)
+                names[digest] = image_name(live, name)
+    return [
+        "; ".join(f"{names[digest]} on {', '.join(services)}" for digest, services in by_digest.items())
+        for by_digest in running.values()
+        if len(by_digest) > 1
+    ]
+
+
+def image_name(live: Live, container: str) -> str:
+    """The container's image in short: `repository:tag`, or the start of its digest if it has no tag."""
+    found = live.released[container]
+    image: Reference | None = tagged_image(found)
+    if image and image.tag:
+        return f"{short_name(image.repository)}:{image.tag}"
+    name, at, digest = short_name(tag_of(found) or found["image"]).partition("@")
+    return f"{name}{at}{digest[:19]}"
