@@ -4,8 +4,9 @@ BIN := .venv/bin
 WORKERS := --numprocesses 3 --dist loadfile
 PYTEST := $(BIN)/pytest $(WORKERS)
 # The main engine tests, and the quick tests of the code that each dependency serves.
-FLOOR_TESTS := tests/up/test_lifecycle.py tests/up/test_ready_stack.py tests/policies/test_engine.py \
-	tests/resources/test_traffic.py tests/resources/test_provider_fields.py tests/aws/test_unknown_fields.py \
+FLOOR_TESTS := tests/up/test_ownership.py tests/up/test_failures.py tests/up/test_images.py \
+	tests/policies/test_engine.py tests/policies/test_pack.py \
+	tests/resources/test_provider_fields.py tests/aws/test_unknown_fields.py \
 	tests/cli/test_output.py tests/model/test_image_ref.py tests/pipeline/test_deploy.py \
 	tests/registry/test_registries.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
@@ -36,7 +37,7 @@ test-slow: setup
 
 test-floors: .venv-floors/installed
 	@.venv-floors/bin/python -m steady_ecs_sandbox.engine
-	.venv-floors/bin/pytest $(WORKERS) $(FLOOR_TESTS)
+	.venv-floors/bin/pytest $(WORKERS) -m "not slow" $(FLOOR_TESTS)
 
 check: .venv/installed
 	$(BIN)/ruff check .
