@@ -90,3 +90,12 @@ def test_after_any_history_the_commands_agree_with_rollback(box, seed):
         assert set(seen.digests()) == audited <= protected
     else:
         assert "no earlier release" in result.err
+
+
+def test_the_target_is_found_when_ecs_recorded_no_digest_for_the_present_release(box):
+    first = box.push("web:v1")
+    seen = unmanaged(box, app=first.pinned)
+    box.faults.no_digests()
+    seen.deploy({"app": box.push("web:v2").reference})
+    (service,) = audit(Scanner([aws_of(box)])).fleet.services
+    assert [use.digests for use in service.using(Role.ROLLBACK)] == [{first.digest}]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from steady_ecs.aws.ecs import PAGE, Ecs
 from steady_ecs.errors import RefusedError
 from steady_ecs.fleet.model import Depth, Role
-from steady_ecs.fleet.survey import Past, Task
+from steady_ecs.fleet.survey import Past
 from steady_ecs.model.earlier_releases import DeploymentRecord
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.service import ServiceView
@@ -23,11 +23,10 @@ from steady_ecs.pipeline.history import (
 )
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.managed import find_managed
-from steady_ecs.rollout.read import own_deployments
-from steady_ecs.rollout.verification import digests_by_container
+from steady_ecs.rollout.read import live_of, own_deployments, with_digests
 
 
-def read_past(ecs: Ecs, view: ServiceView, tasks: Sequence[Task], depth: Depth) -> Past:
+def read_past(ecs: Ecs, view: ServiceView, depth: Depth) -> Past:
     listed = own_deployments(ecs, view, "SUCCESSFUL", "IN_PROGRESS")
     unfinished = describe_records(ecs, [entry for entry in listed if entry["status"] != "SUCCESSFUL"])
     remaining = describe_records(ecs, [entry for entry in listed if entry["status"] == "SUCCESSFUL"])
@@ -38,7 +37,7 @@ def read_past(ecs: Ecs, view: ServiceView, tasks: Sequence[Task], depth: Depth) 
     previous = [one for one in newest if not view.primary or one.deployment != view.primary.id][:1]
     if not previous:
         return Past(digests)
-    present, owners = _present(ecs, view, tasks, newest[0]), _owners(ecs, view)
+    present, owners = _present(ecs, view, newest[0]), _owners(ecs, view)
     targets = rollback_targets(present, itertools.chain(newest, history), owners)
     needed = list(itertools.islice(targets, 1))
     # While another deployment is under way or has failed, `rollback` returns to the present release.
@@ -51,13 +50,14 @@ def read_past(ecs: Ecs, view: ServiceView, tasks: Sequence[Task], depth: Depth) 
     return Past(digests, [(Role.ROLLBACK, one) for one in needed] + [(Role.RECENT, one) for one in recent])
 
 
-def _present(ecs: Ecs, view: ServiceView, tasks: Sequence[Task], newest: Release) -> Present:
-    completed = view.last_completed
-    if completed is None:
-        return Present(newest.revision, newest.deployment, {})
-    reported = digests_by_container([task for task in tasks if completed.started(task)])
-    digests = {name: min(running) for name, running in reported.items() if len(running) == 1}
-    return Present(ecs.revision(completed.revision), completed.id, digests)
+def _present(ecs: Ecs, view: ServiceView, newest: Release) -> Present:
+    """The service's tasks are read, as `rollback` reads them, only where the history lacks a digest."""
+    is_latest = view.last_completed is None or view.last_completed.id == newest.deployment
+    if not is_latest or newest.digests.keys() != newest.revision.containers.keys():
+        live = with_digests(ecs, live_of(ecs, view))
+        if live.revision:
+            return Present(live.revision, live.deployment_id, live.digests)
+    return Present(newest.revision, newest.deployment, newest.digests)
 
 
 def _owners(ecs: Ecs, view: ServiceView) -> Mapping[str, Ownership] | None:

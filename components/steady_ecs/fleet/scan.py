@@ -187,7 +187,7 @@ class _Scan:
             for view in views:
                 tasks, past = cluster.tasks.pop(f"service:{view.id.name}", []), Past()
                 with self._as_gap(str(view.id), view.id):
-                    past = read_past(ecs, view, tasks, self._depth) if self._depth.history else past
+                    past = read_past(ecs, view, self._depth) if self._depth.history else past
                 with self._as_gap(str(view.id), view.id):
                     services.append(survey(view, tasks, past, read, self._recent(ecs, view)))
         return services
