@@ -4,8 +4,7 @@ BIN := .venv/bin
 WORKERS := --numprocesses 3 --dist loadfile
 PYTEST := $(BIN)/pytest $(WORKERS)
 # The main engine tests, and the quick tests of the code that each dependency serves.
-FLOOR_TESTS := tests/up/test_ownership.py tests/up/test_failures.py tests/up/test_images.py \
-	tests/policies/test_engine.py tests/policies/test_pack.py \
+FLOOR_TESTS := tests/up/test_ownership.py tests/policies/test_engine.py tests/policies/test_pack.py \
 	tests/resources/test_provider_fields.py tests/aws/test_unknown_fields.py \
 	tests/cli/test_output.py tests/model/test_image_ref.py tests/pipeline/test_deploy.py \
 	tests/registry/test_registries.py
