@@ -17,6 +17,7 @@ from steady_ecs.model.ownership import Ownership
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Failed
 from steady_ecs.providers.image import ImageProvider
+from steady_ecs.providers.inputs import LastRunInputs, RolloutInputs
 from steady_ecs.providers.last_run import LastRunProvider
 from steady_ecs.providers.rollout import RolloutProvider
 from steady_ecs.resources import containers as definitions
@@ -54,7 +55,7 @@ class QuickStack:
     """`args` are Service's, and may be edited between runs. `settings` and `service` are in the API's shape."""
 
     def __init__(self, box, name="web", **args):
-        self.box = box
+        self.box, self.name = box, name
         self.args = {
             "service_name": name,
             "cluster": "sandbox",
@@ -108,31 +109,30 @@ class QuickStack:
         where = {"cluster": args["cluster"], "service_name": args["service_name"]}
         family = args.get("family", args["service_name"])
         connection = connection_text(Connection(self.box.region))
-        shared = {"version": 1, "owner": "urn", "connection": connection, "account": self.box.account}
-        about = {**where, "family": family, "desired_count": args.get("desired_count")}
-        self._step("last-run", LastRunProvider(), shared | about | {"preview": self._preview})
+        owner = f"urn:{self.name}"
+        shared = {"owner": owner, "connection": connection, "account": self.box.account}
+        count = args.get("desired_count")
+        about = {**shared, **where, "desired_count": count}
+        last_run = LastRunInputs.build(**about, family=family, preview=self._preview)
+        self._step("last-run", LastRunProvider(), last_run)
         built = [self._container(name, given, shared) for name, given in sorted(args["containers"].items())]
         template = self._template(family, built)
-        service = self._service(where, template, replace, refresh)
-        options = {
-            key: args[key] for key in ("desired_count", "max_failed_tasks", "before_rollout") if key in args
-        }
-        inputs = {
-            "service_arn": service,
-            "template": template,
-            "settings": self._settings(),
-            "start_count": 1 if args.get("desired_count") is None else args["desired_count"],
-            "wait": args.get("wait", "complete"),
-            "timeout": args.get("timeout", 1200),
-        }
-        self._step("rollout", RolloutProvider(), shared | where | options | inputs)
+        inputs = RolloutInputs.with_options(
+            args,
+            **about,
+            service_arn=self._service(where, template, replace, refresh),
+            template=template,
+            settings=self._settings(),
+            start_count=1 if count is None else count,
+        )
+        self._step("rollout", RolloutProvider(), inputs)
         if not self._preview:
             for arn in self.state.pop("replaced templates", []):
                 context_of(self.box).ecs.call("deregister", "deregister_task_definition", taskDefinition=arn)
 
     def _step(self, name, provider, news):
         old_inputs, old_outputs = self.state.get(name, ({}, None))
-        checked = provider.check(copy.deepcopy(old_inputs), copy.deepcopy(news))
+        checked = provider.check(copy.deepcopy(old_inputs), copy.deepcopy({"version": 1, **news}))
         if checked.failures:
             raise Failed(checked.failures[0].reason)
         outputs = old_outputs
@@ -169,7 +169,10 @@ class QuickStack:
         handed_over = tuple(given.get("pipeline_env", ())), tuple(given.get("pipeline_fields", ()))
         start = image["reference"] if mode == "pipeline" else None
         fixed = mode != "pipeline" and "@" in image["reference"]
-        ownership = Ownership(mode, *handed_over, start, given.get("hidden", ()), fixed)
+        migration = self.args.get("before_rollout") if name == min(self.args["containers"]) else None
+        if migration and migration.get("when") != "release":
+            migration = {"when": "update"}
+        ownership = Ownership(mode, *handed_over, start, given.get("hidden", ()), fixed, migration)
         return definitions.with_ownership(container, ownership)
 
     def _template(self, family, containers):
@@ -213,13 +216,16 @@ class QuickStack:
             self.box.settle()  # The provider waits until the name is free.
         breaker = {"deploymentCircuitBreaker": {"enable": True, "rollback": True}}
         family = self.args.get("family", where["service_name"])
+        tags = {"steady-ecs:template": f"{family}-template"}
+        if application := self.args.get("application"):
+            tags |= {"steady-ecs:application": application, "steady-ecs:member": self.name}
         created = self.seen.ecs.create_service(
             cluster=where["cluster"],
             serviceName=where["service_name"],
             taskDefinition=template,
             desiredCount=0,
             launchType=self._launch_type(),
-            tags=[{"key": "steady-ecs:template", "value": f"{family}-template"}],
+            tags=[{"key": key, "value": value} for key, value in tags.items()],
             **{"deploymentConfiguration": breaker} | self._settings() | self.args.get("service", {}),
         )
         self.state["service"] = (where, created["service"]["serviceArn"])
