@@ -115,7 +115,7 @@ def test_a_plain_service_loads_none_of_the_parts_sdk_modules():
 import sys
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.service import Parts
-Parts(Checker("Service", "web"), {"cluster": "c", "containers": {"app": {"image": "nginx"}}}, {})
+Parts(Checker("Service", "web"), {"cluster": "c", "containers": {"app": {"image": "nginx"}}}, {}, None)
 print(*(name for name in sys.modules if name.startswith("pulumi_aws.") and name.count(".") == 2))
 """
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()

@@ -3,6 +3,7 @@
 import pytest
 
 from steady_ecs.model.identity import Arn
+from steady_ecs.model.overrides import task_overrides
 from steady_ecs.resources.parts.state_machine import Followed, Job, definition
 from tests.support.quick_stack import QuickStack, pipeline_stack
 from tests.support.state_machine import ExecutionFailed, as_cause, execute
@@ -16,7 +17,11 @@ def fire(box, uses_task_sets=False, failure=None, **settings):
         "launchType": "FARGATE",
         "networkConfiguration": {"awsvpcConfiguration": {"subnets": box.subnets}},
     }
-    machine = definition(followed, Job("app", ["report"], {}, 60), launch | settings)
+    machine = definition(
+        followed,
+        Job("app", task_overrides({"name": "app"}, ["report"], {}, None, None), 60),
+        launch | settings,
+    )
     return execute(box, machine, failure=failure)["taskDefinitionArn"]
 
 

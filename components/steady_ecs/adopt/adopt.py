@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from steady_ecs.adopt import to_arguments
@@ -84,8 +84,10 @@ def adopt(
     return Adoption(program, tuple(map(shortened, notes)), tuple(secrets.commands.values()))
 
 
-def claim(context: Context, cluster: str, name: str, template_family: str) -> None:
-    """Give the service the tag that `Service` declares, so that the import finds no difference."""
+def claim(
+    context: Context, cluster: str, name: str, template_family: str, others: Mapping[str, str] | None = None
+) -> None:
+    """Give the service the tags that `Service` declares, so that the import finds no difference."""
     service = read_live(context.ecs, cluster, name).service
     check_can_tag(service.arn, "be imported")
     if (other := service.tags.get(TEMPLATE_TAG, template_family)) != template_family:
@@ -93,7 +95,10 @@ def claim(context: Context, cluster: str, name: str, template_family: str) -> No
             f"{service.id} is already managed by steady-ecs, with the template {shown(other)}. "
             f"Take it out of that stack and remove its tag {TEMPLATE_TAG}, then run this again."
         )
-    tags = [{"key": TEMPLATE_TAG, "value": template_family}]
+    tags = [
+        {"key": key, "value": value}
+        for key, value in {TEMPLATE_TAG: template_family, **(others or {})}.items()
+    ]
     context.ecs.call(f"tag service {service.id}", "tag_resource", resourceArn=service.arn, tags=tags)
 
 

@@ -12,7 +12,7 @@ from steady_ecs.providers.host import Provider, only, without_traceback
 
 
 class ClaimProvider(Provider):
-    """Adds the template's tag, once. From then on `aws.ecs.Service` owns the tag."""
+    """Adds our tags, once. From then on `aws.ecs.Service` owns them."""
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         return DiffResult(changes=False)
@@ -20,5 +20,11 @@ class ClaimProvider(Provider):
     def create(self, props: dict[str, Any]) -> CreateResult:
         with without_traceback():
             context = run.context_of(props, writing=True)
-            claim(context, props["cluster"], props["service_name"], props["template_family"])
+            claim(
+                context,
+                props["cluster"],
+                props["service_name"],
+                props["template_family"],
+                props.get("member_tags"),
+            )
         return CreateResult("claim", only(props))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 
 import pulumi
 import pulumi_aws as aws
-from pulumi import Output, ResourceOptions, ResourceTransformationArgs, ResourceTransformationResult
+from pulumi import Input, Output, ResourceOptions, ResourceTransformationArgs, ResourceTransformationResult
 
 from steady_ecs.errors import InputError, RefusedError
 from steady_ecs.model.hold import check_can_tag
@@ -40,7 +41,7 @@ def moved_from(old: str | pulumi.Alias) -> ResourceOptions:
     return ResourceOptions(transformations=[add_alias])
 
 
-def service_options(args: ServiceArgs) -> ResourceOptions:
+def service_options(args: ServiceArgs, member_tags: Mapping[str, Input[str]]) -> ResourceOptions:
     """The options with which the `aws.ecs.Service` imports a running service, if `import_existing` asks for that."""
     if not args.get("import_existing"):
         return ResourceOptions()
@@ -57,14 +58,14 @@ def service_options(args: ServiceArgs) -> ResourceOptions:
         retain_on_delete=True,
         # An import leaves this unset. The provider plans its default as soon as any ignored field differs.
         ignore_changes=["waitForSteadyState"],
-        transformations=[partial(_claim_first, cluster, name)],
+        transformations=[partial(_claim_first, cluster, name, member_tags)],
     )
 
 
 def _claim_first(
-    cluster: str, name: str, service: ResourceTransformationArgs
+    cluster: str, name: str, member_tags: Mapping[str, Input[str]], service: ResourceTransformationArgs
 ) -> ResourceTransformationResult:
-    """Makes the import wait for a Claim, which gives the running service the tag that the program declares."""
+    """Makes the import wait for a Claim, which gives the running service the tags that the program declares."""
     parent = service.opts.parent
     assert isinstance(parent, pulumi.ComponentResource)
     account = account_of(parent)
@@ -74,6 +75,7 @@ def _claim_first(
         "cluster": cluster,
         "service_name": name,
         "template_family": Output.from_input(service.props["tags"])[TEMPLATE_TAG],
+        "member_tags": member_tags or None,
     }
     claim = Claim(service.name, inputs, ResourceOptions(parent=parent))
     options = service.opts.merge(ResourceOptions(depends_on=[claim]))

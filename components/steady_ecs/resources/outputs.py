@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pulumi import Output
+from pulumi import Input, Output
 
 T = TypeVar("T")
 
@@ -34,6 +34,18 @@ def applied(function: Callable[..., T | Output[T]], *values: Any) -> Output[T]:
         return applied(function, *filled) if is_pending(filled) else function(*filled)
 
     return boxed[0].apply(lambda known: call([known])) if len(boxed) == 1 else Output.all(*boxed).apply(call)
+
+
+def secret_names(variables: Any) -> Input[tuple[str, ...]]:
+    """Which of the variables are Pulumi secrets."""
+    return Output.from_input(_secret_names(variables)) if is_pending(variables) else ()
+
+
+async def _secret_names(variables: Any) -> tuple[str, ...]:
+    if isinstance(variables, Output):
+        return tuple(sorted(await variables.future() or ())) if await variables.is_secret() else ()
+    outputs = {name: value for name, value in variables.items() if isinstance(value, Output)}
+    return tuple([name for name in sorted(outputs) if await outputs[name].is_secret()])
 
 
 def is_deferred(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 from operator import or_
 from typing import Any, Unpack, cast
@@ -12,7 +13,8 @@ from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import HOLD_TAG, TEMPLATE_TAG
+from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG, TEMPLATE_TAG
+from steady_ecs.providers.inputs import LastRunInputs, RolloutInputs
 from steady_ecs.resources import adoption
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import ServiceArgs
@@ -21,10 +23,12 @@ from steady_ecs.resources.dynamic import FirstRevision, LastRun, Rollout
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.network import Network
 from steady_ecs.resources.outputs import applied
+from steady_ecs.resources.parts.application import member_tags
 from steady_ecs.resources.parts.common import Scope
 from steady_ecs.resources.parts.composition import Parts
 from steady_ecs.resources.parts.discovery import CloudMap
 from steady_ecs.resources.parts.load_balancer import LoadBalancer
+from steady_ecs.resources.parts.one_off import for_template
 from steady_ecs.resources.parts.route import Route
 from steady_ecs.resources.parts.scaling import Scaling
 from steady_ecs.resources.parts.scheduled_tasks import Released, ScheduledTask
@@ -32,8 +36,8 @@ from steady_ecs.resources.parts.strategy import Strategy
 from steady_ecs.resources.service_checks import check_service
 from steady_ecs.resources.service_fields import ServiceFields
 from steady_ecs.resources.task import Task, TemplateOf, checked_family, default_name
-from steady_ecs.rollout.options import DEFAULT_TIMEOUT
-from steady_ecs.text import suggest
+
+_LEAST = {"timeout": 1, "max_failed_tasks": 1, "stable_for": 0}
 
 
 class Service(pulumi.ComponentResource):
@@ -79,18 +83,19 @@ class Service(pulumi.ComponentResource):
         self._args = args = checker.arguments(ServiceArgs, arguments)
         self._task = task = Task(checker, args, allows_exec=args.get("ecs_exec", False))
         self._network = Network(checker, args, task.network_mode, arguments.get("security_groups"))
-        self._parts = parts = Parts(checker, args, arguments)
+        self._parts = parts = Parts(checker, args, arguments, task.size)
         self._fields = ServiceFields(
             checker, args, parts.fields, parts.scaling.reach if parts.scaling else None
         )
         check_service(checker, args, self._fields, task.containers, task.fields["volumes"])
-        self._options = _rollout_options(checker, args)
-        if parts.scaling:
-            self._options |= {"start_count": parts.scaling.start_count, "autoscaled": True}
+        self._options = {**args, **_checked_options(checker, args), "before_rollout": parts.before_rollout}
+        self._desired_count = args.get("desired_count", 1 if args.get("singleton") else None)
+        self._start_count = parts.scaling.start_count if parts.scaling else args.get("desired_count", 1)
+        self._member_tags = member_tags(checker, args, resource_name)
         with checker.reporting():
-            self._adoption = adoption.service_options(args)
+            self._adoption = adoption.service_options(args, self._member_tags)
         service_name = args.get("service_name", default_name(resource_name))
-        self._where = where = {
+        self._where = {
             "cluster": args["cluster"],
             "service_name": checker.when_known(partial(check_name, path="service_name"), service_name),
         }
@@ -101,21 +106,12 @@ class Service(pulumi.ComponentResource):
         # `self.urn` itself would make each child depend on all of its siblings.
         owner: Output[Any] = Output.from_input(self.urn.future())
         self._shared = {"owner": owner, "connection": account.connection, "account": account.id}
-        about = {**where, "family": family, "desired_count": self._options["desired_count"]}
-        about["most_alternates"] = parts.traffic.most_alternates
-        about |= {"capacity": self._fields.capacity(self._where), "capacity_change": None}
-        preview = {
-            "preview": pulumi.runtime.is_dry_run() or None
-        }  # Dynamic providers cannot tell by themselves.
-        last_run = LastRun(resource_name, self._shared | about | preview, self._child())
+        last_run = self._last_run(resource_name, family)
         self._fields.follow(last_run.capacity_change)  # type: ignore[attr-defined]
         cluster_name = checker.when_known(short_name, args["cluster"])
-        task.create(
-            self,
-            resource_name,
-            family,
-            TemplateOf(owner, checker.when_known("{}/{}".format, cluster_name, service_name), last_run),
-        )
+        service_id = checker.when_known("{}/{}".format, cluster_name, service_name)
+        migration = for_template(args, parts.before_rollout)
+        task.create(self, resource_name, family, TemplateOf(owner, service_id, last_run, migration))
         scope = Scope(self, resource_name, args.get("tags"))
         self._fields.values |= parts.connect(scope, self._network)
         first_revision = None if self._fields.can_start_empty else self._first_revision(resource_name)
@@ -170,12 +166,27 @@ class Service(pulumi.ComponentResource):
     def _prerequisites(self) -> list[pulumi.Resource]:
         return [*self._task.prerequisites, *self._network.rules.values(), *self._parts.traffic.prerequisites]
 
+    def _last_run(self, name: str, family: Input[str]) -> LastRun:
+        inputs = LastRunInputs.build(
+            **self._shared,
+            **self._where,
+            family=family,
+            desired_count=self._desired_count,
+            most_alternates=self._parts.traffic.most_alternates,
+            capacity=self._fields.capacity(self._where),
+            application=self._member_tags.get(APPLICATION_TAG),
+            preview=pulumi.runtime.is_dry_run() or None,
+        )
+        return LastRun(
+            name, inputs | {"capacity_change": None}, self._child()
+        )  # The None declares an output.
+
     def _first_revision(self, name: str) -> Output[str]:
         replacing = ("launch_type", "scheduling_strategy", "deployment_controller")
         inputs = {
             **self._shared,
             "template": self._task.arn,
-            "start_count": self._options["start_count"],
+            "start_count": self._start_count,
             "identity": {**self._where, **{key: self._fields.values.get(key) for key in replacing}},
         }
         return FirstRevision(name, inputs, self._child()).revision
@@ -198,7 +209,11 @@ class Service(pulumi.ComponentResource):
             task_definition=None if is_external else revision,
             desired_count=None if self._fields.is_daemon else 0,
             # Pulumi can only ignore the hold's tag in a map that has other tags.
-            tags=applied(or_, self._args.get("tags", {}), {TEMPLATE_TAG: self._task.definition.family}),
+            tags=applied(
+                or_,
+                self._args.get("tags", {}),
+                {TEMPLATE_TAG: self._task.definition.family, **self._member_tags},
+            ),
             **self._fields.resource_arguments,
             opts=options.merge(self._adoption),
         )
@@ -208,16 +223,19 @@ class Service(pulumi.ComponentResource):
         logins = {
             key: found["registry_login"] for key, found in containers.items() if "registry_login" in found
         }
-        inputs = {
+        inputs = RolloutInputs.with_options(
+            self._options,
             **self._shared,
             **self._where,
-            **self._options,
-            "service_arn": self.service.id,
-            "template": self._task.arn,
-            "first_revision": first_revision,
-            "settings": self._settings,
-            "logins": Output.secret(logins) if logins else None,
-        }
+            service_arn=self.service.id,
+            template=self._task.arn,
+            first_revision=first_revision,
+            settings=self._settings,
+            desired_count=self._desired_count,
+            start_count=self._start_count,
+            autoscaled=True if self._parts.scaling else None,
+            logins=Output.secret(logins) if logins else None,
+        )
         return Rollout(name, inputs, self._child())
 
     def _after_rollout(self, value: Input[str]) -> Output[str]:
@@ -230,28 +248,15 @@ def _with_tags_all(service: pulumi.ResourceTransformationArgs) -> pulumi.Resourc
     return pulumi.ResourceTransformationResult(service.props, service.opts)
 
 
-def _rollout_options(checker: Checker, args: ServiceArgs) -> dict[str, Any]:
-    container = args["before_rollout"].get("container") if "before_rollout" in args else None
-    if container is not None and container not in args["containers"]:
-        with checker.reporting():
-            raise InputError(
-                f"there is no container {container!r}. {suggest(container, args['containers'])}",
-                path="before_rollout.container",
-            )
+def _checked_options(checker: Checker, args: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        "desired_count": args.get("desired_count", 1 if args.get("singleton") else None),
-        "start_count": args.get("desired_count", 1),
-        "wait": args.get("wait", "complete"),
-        "timeout": checker.when_known(partial(_positive, "timeout"), args.get("timeout", DEFAULT_TIMEOUT)),
-        "max_failed_tasks": checker.when_known(
-            partial(_positive, "max_failed_tasks"), args.get("max_failed_tasks")
-        ),
-        "before_rollout": args.get("before_rollout"),
-        "keep_images": args.get("keep_images", True),
+        name: checker.when_known(partial(_at_least, least, name), args[name])
+        for name, least in _LEAST.items()
+        if name in args
     }
 
 
-def _positive(path: str, number: int | None) -> int | None:
-    if number is not None and number < 1:
-        raise InputError(f"{number} is too small. Use 1 or more.", path=path)
+def _at_least(least: int, path: str, number: int) -> int:
+    if number < least:
+        raise InputError(f"{number} is too small. Use {least} or more.", path=path)
     return number

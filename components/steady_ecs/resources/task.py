@@ -25,13 +25,13 @@ from steady_ecs.resources.arguments import ContainerArgs, TaskDefinitionArgs
 from steady_ecs.resources.dynamic import ImageDigest, LastRun
 from steady_ecs.resources.image import checked_reference, declaration
 from steady_ecs.resources.inputs import Checker, passed_through
-from steady_ecs.resources.outputs import applied, is_pending
+from steady_ecs.resources.outputs import applied, secret_names
 from steady_ecs.resources.parts import ecs_exec, firelens
 from steady_ecs.resources.parts.common import field_of, refuse
 from steady_ecs.resources.parts.volumes import Volumes
 from steady_ecs.resources.provider_fields import check_containers_kept
 from steady_ecs.resources.roles import TaskRole, execution_statements
-from steady_ecs.resources.task_size import SIZE_ARGUMENTS, task_size
+from steady_ecs.resources.task_size import SIZE_ARGUMENTS, TaskSize, task_size
 from steady_ecs.text import shown
 
 _DEFAULT_RETENTION_DAYS = 30
@@ -56,6 +56,8 @@ class TemplateOf:
     service: Input[str]
     """`cluster/service`."""
     last_run: LastRun
+    before_rollout: Any = None
+    """What `Ownership.before_rollout` holds."""
 
 
 def default_name(resource_name: str) -> str:
@@ -94,9 +96,10 @@ class Task:
             for name, container in args["containers"].items()
         }
         on_windows = checker.when_known(_is_windows, self.fields.get("runtime_platform"))
-        self._size = checker.when_known(
+        size = checker.when_known(
             partial(task_size, self.launch_type), on_windows, args.get("cpu"), args.get("memory"), sizes
         )
+        self.size = TaskSize(self.launch_type, on_windows, size, sizes)
         self._declared = {
             name: checked_reference(checker, container["image"], f"containers.{name}.image")
             for name, container in args["containers"].items()
@@ -123,7 +126,7 @@ class Task:
         platform = self._runtime_platform()
         bare = {key: self._definition(key, container, group) for key, container in args["containers"].items()}
         self.images = {key: self._image(key, platform, template_of) for key in args["containers"]}
-        finished = [self._finished(key, bare[key], bool(template_of)) for key in sorted(bare)]
+        finished = [self._finished(key, bare[key], template_of) for key in sorted(bare)]
 
         # A released image stays in the repository that it started in, even if the code now names another.
         pulled = [*self._declared.values(), *(image.reference for image in self.images.values())]
@@ -156,7 +159,7 @@ class Task:
             found for found in (self.execution_role.policy, self.task_role.policy, self.log_group) if found
         ]
 
-        size: Any = self._size
+        size: Any = self.size.chosen
         # A template is never live. Any other revision may still be serving when it is replaced.
         defaults: dict[str, Any] = {"skip_destroy": template_of is None}
         if template_of:
@@ -276,11 +279,15 @@ class Task:
         )
         return ImageDigest(f"{self._name}/{name}", inputs, options)
 
-    def _finished(self, name: str, container: Input[Container], is_template: bool) -> Output[Container]:
+    def _finished(
+        self, name: str, container: Input[Container], template_of: TemplateOf | None
+    ) -> Output[Container]:
         args, image = self.args["containers"][name], self.images[name]
         mode = args.get("image_mode", "follow")
 
-        def finish(bare: Container, reference: str, digest: str, hidden: tuple[str, ...]) -> Container:
+        def finish(
+            bare: Container, reference: str, digest: str, hidden: tuple[str, ...], one_off: Any
+        ) -> Container:
             keep_tag = args.get("pin_with_tag", False)
             pinned = containers.with_image(
                 bare, reference, digest, floating=mode == "floating", pin_with_tag=keep_tag
@@ -290,14 +297,15 @@ class Task:
                 env=tuple(sorted(args.get("pipeline_env", ()))),
                 fields=tuple(sorted(args.get("pipeline_fields", ()))),
                 start=reference if mode == "pipeline" else None,
-                hidden=hidden,
+                hidden=tuple(hidden),
                 fixed=mode != "pipeline" and "@" in reference,
+                before_rollout=one_off,
             )
-            return containers.with_ownership(pinned, ownership) if is_template else pinned
+            return containers.with_ownership(pinned, ownership) if template_of else pinned
 
-        variables = args.get("environment", {})
-        hidden = _secret_names(variables) if is_pending(variables) else ()
-        return applied(finish, container, image.reference, image.digest, hidden)
+        hidden = secret_names(args.get("environment", {}))
+        one_off = template_of.before_rollout if template_of and name == min(self.images) else None
+        return applied(finish, container, image.reference, image.digest, hidden, one_off)
 
     def _kms_keys(self) -> list[Input[str]]:
         return [
@@ -326,13 +334,6 @@ def _platform(launch_type: str, given: Mapping[str, str] | None) -> str:
 
 def _is_windows(runtime_platform: Any) -> bool:
     return str(field_of(runtime_platform, "operatingSystemFamily")).startswith("WINDOWS")
-
-
-async def _secret_names(environment: Any) -> tuple[str, ...]:
-    if isinstance(environment, Output):
-        return tuple(sorted(await environment.future() or ())) if await environment.is_secret() else ()
-    outputs = {name: value for name, value in environment.items() if isinstance(value, Output)}
-    return tuple([name for name in sorted(outputs) if await outputs[name].is_secret()])
 
 
 def _as_json(checker: Checker, definitions: list[Container]) -> str:

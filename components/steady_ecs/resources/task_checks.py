@@ -26,8 +26,7 @@ _NETWORK_MODES = {
 }
 _STORAGE_GIB = (21, 200)
 _MOST_CONSTRAINTS = 10
-# ECS allows 50, and we add one.
-_MOST_TAGS = 49
+_MOST_TAGS = 50
 # These often hold an Output that a preview lacks, and no check reads them.
 _UNCHECKED = (
     *("command", "docker_labels", "entry_point", "environment", "image"),
@@ -187,11 +186,18 @@ def _check_tags(checker: Checker, tags: Any) -> None:
     if not isinstance(tags, Mapping):
         checker.when_known(partial(_check_tags, checker), tags)
         return
-    if len(tags) > _MOST_TAGS:
-        raise InputError(f"has {len(tags)} tags. ECS allows 50, and steady-ecs adds one.", path="tags")
+    check_room_for_tags(tags, ours=1)
     for key, value in tags.items():
         _check_tag_text(f"the key {shown(key)}", 1, 128, key)
         checker.when_known(partial(_check_tag_text, f"the value of {shown(key)}", 0, 256), value)
+
+
+def check_room_for_tags(keys: Collection[str], ours: int) -> None:
+    if len(keys) + ours > _MOST_TAGS:
+        added = "one" if ours == 1 else ours
+        raise InputError(
+            f"has {len(keys)} tags. ECS allows {_MOST_TAGS}, and steady-ecs adds {added}.", path="tags"
+        )
 
 
 def _check_tag_text(what: str, least: int, most: int, text: str) -> None:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pulumi import Input
 
 from steady_ecs.errors import InputError
 from steady_ecs.model import fargate
@@ -13,6 +16,17 @@ Sizes = Mapping[str, Mapping[str, int]]
 """Those arguments of each container, by its name."""
 
 _CPU_OFF_FARGATE = (128, 196_608)
+
+
+@dataclass(frozen=True)
+class TaskSize:
+    """A task's size, and what another size for the same containers is checked against."""
+
+    launch_type: str
+    on_windows: Input[bool]
+    chosen: Input[dict[str, str | None]]
+    containers: Mapping[str, Mapping[str, object]]
+    """`Sizes`, whose numbers may be Outputs."""
 
 
 def task_size(

@@ -41,9 +41,15 @@ class ScheduledTaskArgs(TypedDict, total=False):
     """Such as "rate(1 hour)" or "cron(0 3 * * ? *)"."""
     command: Required[Strings]
     container: str
-    """Default: the only container, or the only one with a port."""
+    """Default: the only container, the pipeline's only one, or the only one with a port."""
     environment: StringMap
     """Variables to add or override. Default: none."""
+    cpu: Input[int]
+    """Default: the service's, or on Fargate the least that goes with `memory`."""
+    memory: Input[int]
+    """MiB, for the task and the command's container. Default: the service's, or on Fargate the least for `cpu`."""
+    capacity_providers: Sequence[CapacityProviderArgs]
+    """Default: the service's capacity."""
     timezone: Input[str]
     """Default: "UTC"."""
     timeout: Input[int]
@@ -58,8 +64,18 @@ class ScheduledTaskArgs(TypedDict, total=False):
 
 class OneOffArgs(TypedDict, total=False):
     command: Required[Strings]
+    when: Literal["update", "release"]
+    """Before each new revision of `pulumi up` ("update", default), or each new image, also by `deploy` ("release")."""
     container: str
-    """Default: the only container, or the only one with a port."""
+    """Default: the only container, the pipeline's only one, or the only one with a port."""
+    environment: StringMap
+    """Variables to add or override. Default: none."""
+    cpu: Input[int]
+    """Default: the service's, or on Fargate the least that goes with `memory`."""
+    memory: Input[int]
+    """MiB, for the task and the command's container. Default: the service's, or on Fargate the least for `cpu`."""
+    capacity_providers: Sequence[CapacityProviderArgs]
+    """Default: the service's capacity."""
     timeout: Input[int]
     """Default: 3600 seconds."""
 
@@ -69,6 +85,8 @@ class ServiceArgs(TaskDefinitionArgs, total=False):
     """A name or an ARN."""
     service_name: Input[str]
     """Its name in ECS. A new one replaces the service. Default: "<project>-<stack>-<name>"."""
+    application: Input[str]
+    """Services of a cluster that share this name are released together. Default: none."""
     subnets: Strings
     """Needed with awsvpc networking. Default, with `assign_public_ip` only: the default VPC's."""
     vpc_id: Input[str]
@@ -115,8 +133,10 @@ class ServiceArgs(TaskDefinitionArgs, total=False):
     """Seconds until a rollout is stopped and rolled back, not counting a strategy's bake times. Default: 1200."""
     max_failed_tasks: Input[int]
     """Roll back when this many tasks have failed. Default: 2, or a quarter of the count if that is more."""
+    stable_for: Input[int]
+    """Seconds for which the new tasks must then keep running, or be rolled back. Default: 0."""
     before_rollout: OneOffArgs
-    """A command, such as a migration, that must succeed on each new revision first. Default: none."""
+    """A command, such as a migration, that must succeed on the new revision first. Default: none."""
     import_existing: bool
     """Take over the running service of this name instead of creating it. Default: False."""
     service_args: Mapping[str, Any]

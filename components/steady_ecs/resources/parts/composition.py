@@ -11,15 +11,19 @@ from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.network import Network
 from steady_ecs.resources.parts.common import Scope
 from steady_ecs.resources.parts.discovery import CloudMap, ServiceConnect
+from steady_ecs.resources.parts.one_off import before_rollout
 from steady_ecs.resources.parts.placement import placement_fields
 from steady_ecs.resources.parts.scaling import Scaling
 from steady_ecs.resources.parts.scheduled_tasks import scheduled_tasks
 from steady_ecs.resources.parts.strategy import Strategy
 from steady_ecs.resources.parts.traffic import Traffic
+from steady_ecs.resources.task_size import TaskSize
 
 
 class Parts:
-    def __init__(self, checker: Checker, args: ServiceArgs, written: Mapping[str, Any]) -> None:
+    def __init__(
+        self, checker: Checker, args: ServiceArgs, written: Mapping[str, Any], size: TaskSize
+    ) -> None:
         """`written` is `args` before checking, which wraps each Output in a new one."""
         with checker.reporting():
             self.strategy = Strategy(checker, args)
@@ -29,7 +33,8 @@ class Parts:
             self.service_connect = ServiceConnect(args) if "service_connect" in args else None
             self.cloud_map = CloudMap(args) if "cloud_map" in args else None
             self.scaling = Scaling(checker, args, self.traffic.routes) if "scaling" in args else None
-            self.scheduled_tasks = scheduled_tasks(checker, args)
+            self.scheduled_tasks = scheduled_tasks(checker, args, size)
+            self.before_rollout = before_rollout(checker, args, size)
             if args.get("ecs_exec"):
                 if args.get("task_role") is False:
                     raise InputError("needs a task role. Leave out task_role=False.", path="ecs_exec")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
+
+from pulumi import Input
 
 from steady_ecs.errors import InputError
 from steady_ecs.model import fargate
@@ -30,11 +32,17 @@ def placement_fields(checker: Checker, args: ServiceArgs) -> dict[str, Any]:
     if args.get("singleton"):
         _check_singleton(checker, args)
     if "capacity_providers" in args:
-        providers = [_provider(checker, n, given) for n, given in enumerate(args["capacity_providers"])]
-        fields["capacity_provider_strategies"] = checker.when_known(
-            partial(_checked_providers, launch_type), providers
+        fields["capacity_provider_strategies"] = capacity_strategy(
+            checker, launch_type, args["capacity_providers"], "capacity_providers"
         )
     return fields | _placement(args.get("placement", {}))
+
+
+def capacity_strategy(
+    checker: Checker, launch_type: str, given: Sequence[CapacityProviderArgs], path: str
+) -> Input[list[dict[str, Any]]]:
+    providers = [_provider(checker, f"{path}[{index}]", one) for index, one in enumerate(given)]
+    return checker.when_known(partial(_checked_providers, launch_type, path), providers)
 
 
 def _check_daemon(args: ServiceArgs, launch_type: str) -> None:
@@ -62,8 +70,7 @@ def _check_rolls(args: ServiceArgs, kind: str) -> None:
         raise InputError(f"a {kind} cannot run two revisions at once. Use 'rolling'.", path="strategy.type")
 
 
-def _provider(checker: Checker, index: int, given: CapacityProviderArgs) -> dict[str, Any]:
-    path = f"capacity_providers[{index}]"
+def _provider(checker: Checker, path: str, given: CapacityProviderArgs) -> dict[str, Any]:
     return {
         "capacity_provider": given["name"],
         "weight": within(checker, given.get("weight", 1), 0, 1000, f"{path}.weight"),
@@ -71,8 +78,7 @@ def _provider(checker: Checker, index: int, given: CapacityProviderArgs) -> dict
     }
 
 
-def _checked_providers(launch_type: str, providers: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    path = "capacity_providers"
+def _checked_providers(launch_type: str, path: str, providers: list[dict[str, Any]]) -> list[dict[str, Any]]:
     if not providers:
         raise InputError("is empty. Name a provider, or leave it out.", path=path)
     for name in (provider["capacity_provider"] for provider in providers):

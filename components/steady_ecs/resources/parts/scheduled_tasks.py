@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,21 +10,23 @@ from typing import Any
 import pulumi_aws as aws
 from pulumi import Input, Output
 
+from steady_ecs.aws.shapes import in_api_shape
 from steady_ecs.errors import InputError
 from steady_ecs.resources import grants
 from steady_ecs.resources.arguments import ScheduledTaskArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
+from steady_ecs.resources.outputs import applied
 from steady_ecs.resources.parts import state_machine
 from steady_ecs.resources.parts.common import (
     Scope,
-    check_among,
     check_keys,
     checked_schedule,
     others_of,
     within,
 )
+from steady_ecs.resources.parts.one_off import Command
 from steady_ecs.resources.parts.service_role import ServiceRole, role_others
-from steady_ecs.text import suggest
+from steady_ecs.resources.task_size import TaskSize
 
 _PREFIX_LIMIT = 38
 _YEAR_SECONDS = 365 * 86400
@@ -44,10 +45,10 @@ class Released:
     """How its tasks are launched, in the shape that RunTask takes."""
 
 
-def scheduled_tasks(checker: Checker, service: ServiceArgs) -> dict[str, ScheduledTask]:
+def scheduled_tasks(checker: Checker, service: ServiceArgs, size: TaskSize) -> dict[str, ScheduledTask]:
     given = service.get("scheduled_tasks", {})
     check_keys(given, "scheduled_tasks")
-    return {name: ScheduledTask(checker, name, args, service["containers"]) for name, args in given.items()}
+    return {name: ScheduledTask(checker, name, args, service, size) for name, args in given.items()}
 
 
 class ScheduledTask:
@@ -62,13 +63,13 @@ class ScheduledTask:
     schedule_role: ServiceRole
 
     def __init__(
-        self, checker: Checker, name: str, args: ScheduledTaskArgs, containers: Mapping[str, Any]
+        self, checker: Checker, name: str, args: ScheduledTaskArgs, service: ServiceArgs, size: TaskSize
     ) -> None:
         self._name, self._args, path = name, args, f"scheduled_tasks.{name}"
-        self._container_count = len(containers)
-        self._container = _container(args, containers, f"{path}.container")
+        self._container_count = len(service["containers"])
         self._when = checker.when_known(partial(checked_schedule, f"{path}.schedule"), args["schedule"])
-        self._command = checker.when_known(partial(_not_empty, f"{path}.command"), args["command"])
+        checker.when_known(partial(_check_not_empty, f"{path}.command"), args["command"])
+        self._command = Command(checker, path, args, service, size)
         self._timeout = within(checker, args.get("timeout", 3600), 1, _YEAR_SECONDS, f"{path}.timeout")
         self._role_others = role_others(args, "role_args", path)
         shape, ours = aws.sfn.StateMachineArgs, ("definition", "role_arn", "type")
@@ -83,17 +84,16 @@ class ScheduledTask:
                 known[0], known[1], known[2], known[3], self._container_count, released.uses_task_sets
             )
         )
-        statements = Output.all(followed, released.roles, released.launch).apply(
+        launch = applied(_on_own_capacity, released.launch, self._command.strategy)
+        statements = Output.all(followed, released.roles, launch).apply(
             lambda known: state_machine.grants_for(*known)
         )
         self.state_machine_role = self._role(scope, "run", "states.amazonaws.com", statements)
-        job = Output.all(self._container, self._command, args.get("environment", {}), self._timeout).apply(
-            lambda known: state_machine.Job(*known)
-        )
+        job = applied(state_machine.Job, self._command.container, self._command.overrides, self._timeout)
         self.state_machine = aws.sfn.StateMachine(
             name,
             role_arn=self.state_machine_role.arn,
-            definition=Output.all(followed, job, released.launch).apply(
+            definition=Output.all(followed, job, launch).apply(
                 lambda known: json.dumps(state_machine.definition(*known))
             ),
             **scope.named(self._machine_others, _PREFIX_LIMIT, self._name),
@@ -120,19 +120,13 @@ class ScheduledTask:
         return ServiceRole(scope, [self._name, key], trust, statements, self._role_others)
 
 
-def _container(args: ScheduledTaskArgs, containers: Mapping[str, Any], path: str) -> str:
-    if "container" in args:
-        check_among("container", args["container"], containers, path)
-        return args["container"]
-    found = [
-        name for name, given in containers.items() if len(containers) == 1 or given.keys() & {"port", "ports"}
-    ]
-    if len(found) != 1:
-        raise InputError(f"say which container runs the command. {suggest('', containers)}", path=path)
-    return found[0]
+def _on_own_capacity(launch: dict[str, Any], strategy: list[dict[str, Any]] | None) -> dict[str, Any]:
+    if strategy is None:
+        return launch
+    others = {key: value for key, value in launch.items() if key != "launchType"}
+    return others | in_api_shape({"capacity_provider_strategy": strategy}, "RunTaskRequest", path="")
 
 
-def _not_empty(path: str, command: list[str]) -> list[str]:
+def _check_not_empty(path: str, command: list[str]) -> None:
     if not command:
         raise InputError("is empty, which would start the service's own program. Give one.", path=path)
-    return command

@@ -38,8 +38,8 @@ class Followed:
 @dataclass(frozen=True)
 class Job:
     container: str
-    command: Sequence[str]
-    environment: Mapping[str, str]
+    overrides: Mapping[str, Any]
+    """As RunTask takes them."""
     timeout: int
 
 
@@ -169,16 +169,13 @@ def _pause() -> dict[str, Any]:
 def _run(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, Any]:
     if "volumeConfigurations" in launch:
         launch = {**launch, "volumeConfigurations": volumes.for_one_task(launch["volumeConfigurations"])}
-    override: dict[str, Any] = {"Name": job.container, "Command": list(job.command)}
-    if job.environment:
-        override["Environment"] = [{"Name": k, "Value": v} for k, v in sorted(job.environment.items())]
     return {
         "Type": "Task",
         "Resource": service.integration("ecs:runTask.sync"),
         "Parameters": {
             "Cluster": service.arn(f"cluster/{service.cluster}"),
             "TaskDefinition.$": f"{_REVISION}.TaskDefinitionArn",
-            "Overrides": {"ContainerOverrides": [override]},
+            "Overrides": _capitalized(job.overrides),
             **_capitalized(launch),
         },
         "TimeoutSeconds": job.timeout,
