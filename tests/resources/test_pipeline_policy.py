@@ -132,3 +132,22 @@ def test_the_longest_names_that_the_first_release_allowed_still_fit_and_only_des
     assert allows([policy], "ecs:UpdateService", other.replace("other", names[0]))
     for action in ("ecs:UpdateService", "ecs:StopServiceDeployment", "ecs:TagResource", "ecr:BatchGetImage"):
         assert not allows([policy], action, other)
+
+
+def test_only_a_member_may_read_the_other_services_and_only_those_of_its_cluster():
+    def reads(cluster, **facts):
+        here = "arn:aws:ecs:us-east-1:123456789012"
+        policy, context = policy_for([target("web", **facts)]), {"ecs:cluster": f"{here}:cluster/{cluster}"}
+        return allows([policy], "ecs:DescribeServices", f"{here}:service/{cluster}/other", context)
+
+    assert reads("production-cluster", in_application=True)
+    assert not reads("production-cluster") and not reads("another", in_application=True)
+
+
+def test_a_shell_in_a_task_is_allowed_only_where_it_was_asked_for():
+    task = "arn:aws:ecs:us-east-1:123456789012:task/production-cluster/1"
+    for action in ("ecs:ExecuteCommand", "ssm:StartSession"):
+        assert not allows([policy_for([target("web")])], action, task)
+        policy = policy_for([target("web", allows_exec=True)])
+        assert allows([policy], action, task)
+        assert not allows([policy], action, task.replace("production", "another"))

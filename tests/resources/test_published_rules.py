@@ -24,6 +24,7 @@ GLOBAL_KEYS = {
 OLD_FORMS = {("ecs", "service"): ["arn:${Partition}:ecs:${Region}:${Account}:service/${ServiceName}"]}
 # Actions that could name a resource, and why they do not.
 ON_EVERYTHING = {
+    "ecs:DescribeServices": "any service may be in the application; a condition names the cluster",
     "ecs:ListTasks": "its only resource type is a container instance; a condition names the cluster",
     "ecs:TagResource": "a condition ties it to the calls that create",
 }
@@ -85,10 +86,15 @@ def everything_else():
         load_balancer={"type": "network", "subnets": ["subnet-b"]},
         routes={"tcp": {"listener_port": 80}},
         strategy={"type": "blue_green"},
+        application="shop",
     )
     Service("sets", **common, containers={"app": {"image": "nginx:1"}}, strategy={"type": "external"})
     PipelineRole(
-        "ci", services=[web], github_subjects=["repo:acme/web:environment:production"], push_images=True
+        "ci",
+        services=[web],
+        github_subjects=["repo:acme/web:environment:production"],
+        push_images=True,
+        ecs_exec=True,
     )
 
 
@@ -166,7 +172,7 @@ def test_the_programs_reach_every_action_in_the_source(generated):
     source = "".join(path.read_text() for path in Path(grants.__file__).parent.rglob("*.py"))
     written = {
         found[0]
-        for found in re.findall(r'"(([a-z0-9]+):[A-Z]\w+)"', source)
+        for found in re.findall(r'"(([a-z0-9-]+):[A-Z]\w+)"', source)
         if IAM.services.service_exists(found[1])
     }
     written -= {"ecr:Describe", "ecs:Describe"}  # The starts of names.

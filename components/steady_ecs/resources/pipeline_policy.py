@@ -9,7 +9,14 @@ from typing import Any
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
-from steady_ecs.model.names import FIRST_START_TAG, HOLD_TAG, ONE_OFF_SUFFIX, SERVICE_TAG, START_COUNT_TAG
+from steady_ecs.model.names import (
+    FIRST_START_TAG,
+    HOLD_TAG,
+    ONE_OFF_SUFFIX,
+    SEQUENCE_TAG,
+    SERVICE_TAG,
+    START_COUNT_TAG,
+)
 from steady_ecs.resources.grants import (
     IMPORT_FROM_UPSTREAM,
     Statement,
@@ -40,8 +47,10 @@ _UPLOAD = (
 )
 _DESCRIBE_SECRET = "secretsmanager:DescribeSecret"
 _DESCRIBING = ("ecs:Describe", "ecr:Describe", "iam:GetRole", _DESCRIBE_SECRET)
+_PORT_FORWARDING = ("AWS-StartPortForwardingSession", "AWS-StartPortForwardingSessionToRemoteHost")
 # IAM cannot narrow these to a resource.
 _ANYWHERE = (
+    "application-autoscaling:DescribeScalableTargets",
     "ecr:DescribePullThroughCacheRules",
     "ecs:DescribeTaskDefinition",
     "ecs:ListClusters",
@@ -70,6 +79,8 @@ class Target:
     """`valueFrom` values."""
     log_groups: Sequence[tuple[str, str | None]] = ()
     """Each with its region, if that is not the service's."""
+    in_application: bool = False
+    allows_exec: bool = False
 
     @property
     def name(self) -> str:
@@ -83,7 +94,9 @@ def policy_for(targets: Sequence[Target]) -> str:
     """One managed policy, which is all that these services need."""
     statements = [
         *_services(targets),
+        *_members([target for target in targets if target.in_application]),
         *_tasks(targets),
+        *_sessions([target for target in targets if target.allows_exec]),
         *_images(targets),
         *_roles(targets),
         *_look_ups(targets),
@@ -137,14 +150,19 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
         "ecs:StopServiceDeployment",
     )
     tagging = allow(["ecs:TagResource", "ecs:UntagResource"], services)
-    # The first release takes these tags off its revision once the tasks serve.
-    untagging = allow(
-        ["ecs:UntagResource"], (each.ecs(f"task-definition/{each.family}:*") for each in targets)
-    )
+    # The first release takes two tags off its revision once the tasks serve, and a release that changes nothing
+    # else raises the sequence of the revision that runs.
+    revisions = [each.ecs(f"task-definition/{each.family}:*") for each in targets]
+    retagging = allow(["ecs:TagResource", "ecs:UntagResource"], revisions)
     statements = [
         *allow(actions, [*services, *records]),
         *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HOLD_TAG]),
-        *_when(untagging, "ForAllValues:StringEquals", "aws:TagKeys", [FIRST_START_TAG, START_COUNT_TAG]),
+        *_when(
+            retagging,
+            "ForAllValues:StringEquals",
+            "aws:TagKeys",
+            [FIRST_START_TAG, SEQUENCE_TAG, START_COUNT_TAG],
+        ),
     ]
     for target in targets:
         # A call that only changes the count names no revision.
@@ -156,6 +174,28 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
             [target.ecs(f"task-definition/{target.family}:*")],
         )
     return statements
+
+
+def _members(targets: Sequence[Target]) -> list[Statement]:
+    """Any service of the cluster may be a member. The condition also covers old ARNs, which name no cluster."""
+    clusters = [target.ecs(f"cluster/{target.cluster}") for target in targets]
+    return _when(
+        allow(["ecs:DescribeServices"], ["*"] if targets else []), "ArnEquals", "ecs:cluster", clusters
+    )
+
+
+def _sessions(targets: Sequence[Target]) -> list[Statement]:
+    tasks = [target.ecs(f"task/{target.cluster}/*") for target in targets]
+    clusters = [target.ecs(f"cluster/{target.cluster}") for target in targets]
+    documents = [
+        str(replace(target.service, service="ssm", account="", resource=f"document/{name}"))
+        for target in targets
+        for name in _PORT_FORWARDING
+    ]
+    return [
+        *allow(["ecs:ExecuteCommand"], [*clusters, *tasks]),
+        *allow(["ssm:StartSession"], [*tasks, *documents]),
+    ]
 
 
 def _tasks(targets: Sequence[Target]) -> list[Statement]:
@@ -221,7 +261,7 @@ def _look_ups(targets: Sequence[Target]) -> list[Statement]:
     ]
     has_parameters = any(":secretsmanager:" not in secret for target in targets for secret in target.secrets)
     return [
-        *allow(["logs:GetLogEvents"], streams),
+        *allow(["logs:FilterLogEvents", "logs:GetLogEvents"], streams),
         *allow([*_ANYWHERE, *(["ssm:DescribeParameters"] if has_parameters else [])], ["*"]),
     ]
 

@@ -50,6 +50,8 @@ class OtherServiceArgs(TypedDict, total=False):
     secrets: Strings
     """Each `valueFrom` of its containers."""
     log_groups: Strings
+    application: Input[str]
+    """Its application, if it has one. Finding the members needs to read all services of the cluster."""
 
 
 class PipelineRoleArgs(TypedDict, total=False):
@@ -62,6 +64,8 @@ class PipelineRoleArgs(TypedDict, total=False):
     """Default: the account's existing provider for token.actions.githubusercontent.com."""
     push_images: bool
     """Also allow pushes to the repositories of the images that the pipeline owns. Default: False."""
+    ecs_exec: bool
+    """Also allow `steady-ecs exec`, into any task of the services' clusters that has ECS Exec on. Default: False."""
     repositories: Strings
     """The URLs of more ECR repositories that releases may come from."""
     tags: Input[Mapping[str, Input[str]]]
@@ -70,7 +74,7 @@ class PipelineRoleArgs(TypedDict, total=False):
 
 
 class PipelineRole(pulumi.ComponentResource):
-    """Allows deploy, rollback, status, run, hold and release. `PipelineRoleArgs` documents the arguments."""
+    """Allows the commands that release and operate services. `PipelineRoleArgs` documents the arguments."""
 
     role: aws.iam.Role | None
     """None if you gave your own."""
@@ -147,11 +151,14 @@ class PipelineRole(pulumi.ComponentResource):
             )
             facts = (arn, service.cluster_name, service.family, containers, infrastructure)
             roles = (template.task_role_arn, template.execution_role_arn)
-            target = Output.all(*facts, *roles).apply(lambda known: _of_template(*known))
+            target = Output.all(*facts, *roles).apply(
+                lambda known: replace(_of_template(*known), in_application="application" in service._args)
+            )
         else:
             target = Output.all(service, self._here).apply(lambda known: _of_description(*known))
-        push = self._args.get("push_images", False)
-        return Output.all(target, self._extra).apply(lambda known: _with_options(known[0], known[1], push))
+        return Output.all(target, self._extra).apply(
+            lambda known: _with_options(known[0], known[1], self._args)
+        )
 
 
 def _check_combinations(args: PipelineRoleArgs) -> None:
@@ -237,11 +244,17 @@ def _of_description(given: Mapping[str, Any], here: Arn) -> Target:
         pushed=given.get("repositories", ()),
         secrets=given.get("secrets", ()),
         log_groups=[(group, None) for group in given.get("log_groups", ())],
+        in_application="application" in given,
     )
 
 
-def _with_options(target: Target, repositories: Sequence[str], push: bool) -> Target:
-    return replace(target, images=[*target.images, *repositories], pushed=target.pushed if push else ())
+def _with_options(target: Target, repositories: Sequence[str], args: PipelineRoleArgs) -> Target:
+    return replace(
+        target,
+        images=[*target.images, *repositories],
+        pushed=target.pushed if args.get("push_images") else (),
+        allows_exec=args.get("ecs_exec", False),
+    )
 
 
 def _role_arn(role: str, here: Arn) -> str:
