@@ -113,7 +113,9 @@ class QuickStack:
         shared = {"owner": owner, "connection": connection, "account": self.box.account}
         count = args.get("desired_count")
         about = {**shared, **where, "desired_count": count}
-        last_run = LastRunInputs.build(**about, family=family, preview=self._preview)
+        last_run = LastRunInputs.build(
+            **about, family=family, preview=self._preview, application=args.get("application")
+        )
         self._step("last-run", LastRunProvider(), last_run)
         built = [self._container(name, given, shared) for name, given in sorted(args["containers"].items())]
         template = self._template(family, built)

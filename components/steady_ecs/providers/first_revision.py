@@ -11,6 +11,7 @@ from steady_ecs.model.names import START_COUNT_TAG
 from steady_ecs.model.revision import has_placeholder
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, differ, only, plain, without_traceback
+from steady_ecs.providers.new_member import release_to_join
 from steady_ecs.rollout.compare import differences_from
 from steady_ecs.up.plan import Desired, desired_definition
 
@@ -34,9 +35,9 @@ def _register(props: dict[str, Any]) -> dict[str, Any]:
     with without_traceback():
         context, last_run = run.context_of(props, writing=True), run.service_run(props).last_run
         template = context.ecs.revision(props["template"])
-        definition, _ = desired_definition(
-            context, Desired(template, earlier=last_run.earlier_release), last_run.live
-        )
+        joins = release_to_join(context, run.service_run(props))
+        desired = Desired(template, earlier=last_run.earlier_release, joins=joins)
+        definition, _ = desired_definition(context, desired, last_run.live)
         if has_placeholder(definition):
             raise RefusedError(
                 "This kind of service cannot wait for its first image. Push one, then run this again."

@@ -19,11 +19,14 @@ from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.image_ref import EcrRepository, parse_reference
 from steady_ecs.model.keep_tags import former_owner, resource_owner
+from steady_ecs.model.revision import Container
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, differ, is_known, only, say
+from steady_ecs.providers.new_member import release_to_join
+from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.keep_tags import hand_over, keep_images
 from steady_ecs.text import printable
-from steady_ecs.up.pins import Pin, choose
+from steady_ecs.up.pins import Pin, choose, in_place_of_declared
 
 _OUTPUTS = ("reference", "digest")
 
@@ -41,7 +44,16 @@ class ImageProvider(Provider):
             news["mode"], news["declared"], news["declared"], platform=platform if is_known(platform) else ""
         )
         container = {"name": name, "repositoryCredentials": {"credentialsParameter": news.get("credentials")}}
-        chosen = choose(run.context_of(news), container, asked, old, service.last_run if service else None)
+        context = run.context_of(news)
+        if service and (joined := _as_new_member(context, service, container, asked, old)):
+            say(
+                printable(
+                    f"{news['path']}: as a new member of application {service.application}, it starts on that "
+                    f"application's present release, {joined.reference}, with the pipeline's variables."
+                )
+            )
+            return asdict(joined)
+        chosen = choose(context, container, asked, old, service.last_run if service else None)
         if (
             service
             and chosen.mode == "pipeline"
@@ -69,6 +81,16 @@ class ImageProvider(Provider):
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         _stop_keeping(_props)
+
+
+def _as_new_member(
+    context: Context, service: run.ServiceRun, container: Container, asked: Pin, old: Pin | None
+) -> Pin | None:
+    if asked.mode != "pipeline" or container["name"] in service.last_run.released:
+        return None
+    present = release_to_join(context, service)
+    image = present and present.image_for(parse_reference(asked.declared))
+    return in_place_of_declared(context, container, asked, old, image) if image else None
 
 
 def _to_keep(inputs: dict[str, Any]) -> EcrRepository | None:

@@ -47,14 +47,15 @@ class LastRunProvider(Provider):
                 "move it there, declare it as a new Service."
             )
         here = LastRunRecord(short_name(cluster), name, family)
+        application = inputs.application if is_known(inputs.application) else None
         if inputs.preview:
             reading = run.read_ahead().start(
                 context, lambda: _checked(read_for_preview(context.ecs, here, earlier), inputs)
             )
-            run.services[inputs.owner] = run.ServiceRun(reading)
+            run.services[inputs.owner] = run.ServiceRun(reading, application=application)
             return {"memory": UNKNOWN}
         last_run = _checked(read_last_run(context.ecs, here, earlier, inputs.desired_count), inputs)
-        run.services[inputs.owner] = run.ServiceRun(last_run)
+        run.services[inputs.owner] = run.ServiceRun(last_run, application=application)
         return {"memory": last_run.record.to_text()}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:

@@ -12,6 +12,7 @@ from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.providers import reports, run
 from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, plain, say, without_traceback
 from steady_ecs.providers.inputs import RolloutInputs
+from steady_ecs.providers.new_member import release_to_join
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -122,4 +123,5 @@ def _desired(context: Context, olds: dict[str, Any], news: dict[str, Any], live:
         start_count=inputs.start_count,
         earlier=last_run.earlier_release,
         created_on=inputs.first_revision if was_recreated else None,
+        joins=release_to_join(context, run.service_run(news)),
     )

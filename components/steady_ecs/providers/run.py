@@ -34,6 +34,7 @@ class ServiceRun:
     """In a preview it is still being read, and is fresh enough for all that follows."""
     awaited: set[str] = field(default_factory=set)
     """The containers whose repository is still empty."""
+    application: str | None = None
 
     @property
     def last_run(self) -> LastRun:

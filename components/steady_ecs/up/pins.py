@@ -54,6 +54,14 @@ def choose(
     return _resolve(context, container, asked, old)
 
 
+def in_place_of_declared(
+    context: Context, container: Container, asked: Pin, old: Pin | None, image: str
+) -> Pin:
+    """Checks `image` and pins it. The code's own image is not looked up, so it may be gone."""
+    found = _resolve(context, container, replace(asked, declared=image, reference=image), old)
+    return replace(found, declared=asked.declared)
+
+
 def _for_pipeline(
     context: Context, container: Container, asked: Pin, old: Pin | None, last_run: LastRun
 ) -> Pin:

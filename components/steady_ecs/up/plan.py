@@ -21,6 +21,7 @@ from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
 from steady_ecs.rollout.plan import Plan
 from steady_ecs.up.count import Counts, wanted_count
 from steady_ecs.up.last_run import EarlierRelease, kept_containers
+from steady_ecs.up.present_release import PresentRelease
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Desired:
     """What ran before the service was replaced or deleted."""
     created_on: str | None = None
     """The revision that a service which cannot start empty was just re-created on. It may be out of date."""
+    joins: PresentRelease | None = None
+    """What a new member of an application starts on."""
 
     def release_to_restore(self, live: Live | None) -> EarlierRelease | None:
         """The earlier release counts only until the new service has a release of its own."""
@@ -76,10 +79,12 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
 
 
 def desired_definition(context: Context, desired: Desired, live: Live | None) -> tuple[Definition, list[str]]:
-    """Also returns notes on any image that had to be pinned."""
+    """Also returns notes on any image that had to be pinned, or that comes from the application."""
     earlier = desired.release_to_restore(live)
     if earlier is None:
-        return merge(desired.template, kept_containers(live)), []
+        kept = kept_containers(live)
+        definition = merge(desired.template, kept)
+        return definition, desired.joins.give_to(definition, desired.template, kept) if desired.joins else []
     released: dict[str, Container] = {} if live and live.release else kept_containers(live)
     definition = merge(desired.template, earlier.revision.released | released)
     returning = {

@@ -1,0 +1,23 @@
+"""Tells whether a service is a new member of an application, and reads the release that it then starts on."""
+
+from __future__ import annotations
+
+from steady_ecs.providers import run
+from steady_ecs.rollout.context import Context
+from steady_ecs.up.present_release import PresentRelease, read_present_release
+
+
+def release_to_join(context: Context, service: run.ServiceRun) -> PresentRelease | None:
+    """None unless the service is in an application and has never had a release. Each call reads ECS again."""
+    if not (service.application and _is_new(service)):
+        return None
+    cluster = service.last_run.record.cluster
+    # What this same run starts does not count, or the result would depend on which member was quicker.
+    members = [other for other in list(run.services.values()) if other.application == service.application]
+    records = [other.last_run.record for other in members if _is_new(other)]
+    newcomers = {record.service for record in records if record.cluster == cluster}
+    return read_present_release(context, cluster, service.application, newcomers)
+
+
+def _is_new(service: run.ServiceRun) -> bool:
+    return not (service.last_run.has_release or service.last_run.record.lost)
