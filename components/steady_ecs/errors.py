@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 
 class SteadyEcsError(Exception):
     """Base of every error that this package raises on purpose."""
@@ -52,8 +55,11 @@ class RemoteError(SteadyEcsError):
     `code` is AWS's error code. `transient` means that the retries ran out on an error that may still pass.
     """
 
-    def __init__(self, message: str, *, code: str = "", transient: bool = False) -> None:
+    def __init__(
+        self, message: str, *, code: str = "", transient: bool = False, reply: Mapping[str, Any] | None = None
+    ) -> None:
         super().__init__(message)
+        self.reply = reply or {}
         self.code = code
         self.transient = transient
 

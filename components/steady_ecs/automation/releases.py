@@ -12,7 +12,6 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.pipeline import deploy
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.providers.run import context_of
-from steady_ecs.rollout.apply import dry_run
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
@@ -43,12 +42,13 @@ def rehearse(releases: Sequence[Release]) -> None:
                 refuse_if_held(live.service)
         if release.images:
             changes, options = Changes(release.images, note=release.note), _options(release.record)
-            dry_run(context, live, deploy.DeployPlanner(context, changes, options), options)
+            deploy.Deploy(context, [(live, changes)], options).dry_run()
 
 
 def ship(release: Release) -> Outcome:
     context, live = _open(release)
-    return deploy.deploy(context, live, Changes(release.images, note=release.note), _options(release.record))
+    changes = Changes(release.images, note=release.note)
+    return deploy.Deploy(context, [(live, changes)], _options(release.record)).run().deciding
 
 
 def _open(release: Release) -> tuple[Context, Live]:

@@ -92,7 +92,7 @@ def translated(error: Exception, purpose: str) -> SteadyEcsError | None:
         message = f"Could not {purpose}: {error.operation_name} answered {code}: {_message(reply)}"
         if not will_pass(reply) and (code in _DENIED_CODES or _status(reply) in (401, 403)):
             return AccessDeniedError(message, code=code)
-        return RemoteError(message, code=code, transient=will_pass(reply))
+        return RemoteError(message, code=code, transient=will_pass(reply), reply=reply)
     message, code = f"Could not {purpose}: {error}", type(error).__name__
     if isinstance(error, boto.NoCredentialsError):
         return AccessDeniedError(f"Could not {purpose}: no AWS credentials were found.")

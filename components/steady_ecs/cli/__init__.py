@@ -14,6 +14,7 @@ VERBS = {
     "deploy": "Deploy images or variables, and verify that they run.",
     "status": "Show what runs, who owns what, drift and recent releases.",
     "rollback": "Return to the last good release, or stop the rollout in progress.",
+    "promote": "Release what another cluster runs.",
     "run": "Run a command once, in a task with the service's settings.",
     "hold": "Stop `deploy` and `pulumi up` from rolling the service.",
     "release": "End a hold.",

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-import shlex
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from steady_ecs.cli import options
+from steady_ecs.cli import options, releasing
 from steady_ecs.cli.invocation import invocation
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.changes import Changes
-from steady_ecs.pipeline.deploy import DeployPlanner, deploy
-from steady_ecs.rollout import apply
+from steady_ecs.pipeline.deploy import Deploy, share_out
+from steady_ecs.pipeline.verify_command import DEFAULT_TIMEOUT as VERIFY_TIMEOUT
 from steady_ecs.rollout.options import DEFAULT_TIMEOUT, OneOff, RolloutOptions
 from steady_ecs.text import shown
 
+Tag = Annotated[
+    str | None,
+    typer.Option(
+        "--tag", metavar="TAG", help="For each container that the pipeline owns, in its own repository."
+    ),
+]
 Env = Annotated[
     list[str] | None,
     typer.Option("--env", metavar="CONTAINER:NAME=VALUE", help="Set a variable. Repeatable."),
@@ -36,7 +42,9 @@ Before = Annotated[
 ]
 BeforeContainer = Annotated[
     str | None,
-    typer.Option("--before-container", metavar="NAME", help="Default: the only one, or the one with a port."),
+    typer.Option(
+        "--before-container", metavar="NAME", help="Default: the pipeline's, or the one with a port."
+    ),
 ]
 BeforeTimeout = Annotated[
     int,
@@ -48,7 +56,9 @@ BeforeTimeout = Annotated[
 
 def command(
     cluster: options.Cluster,
-    service: options.Service,
+    service: options.Services = None,
+    application: options.Application = None,
+    tag: Tag = None,
     image: options.Images = None,
     env: Env = None,
     unset_env: UnsetEnv = None,
@@ -56,6 +66,10 @@ def command(
     before: Before = None,
     before_container: BeforeContainer = None,
     before_timeout: BeforeTimeout = int(OneOff.timeout),
+    sequence: releasing.SequenceNumber = None,
+    verify: releasing.Verify = None,
+    verify_timeout: releasing.VerifyTimeout = VERIFY_TIMEOUT,
+    stable_for: releasing.StableFor = 0,
     wait: options.WaitMode = "complete",
     no_wait: options.NoWait = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
@@ -68,17 +82,22 @@ def command(
 ) -> None:
     """Deploy images or variables on top of what runs, and verify the result. A failure is rolled back."""
     with invocation(region, profile, as_json) as run:
-        changes = Changes(options.images_from(image), _variables(env or (), unset_env or ()), note or "")
-        if not changes.images and not changes.variables:
-            raise InputError("there is nothing to deploy. Give --image, --env or --unset-env.")
-        one_off = _one_off(before, before_container, before_timeout)
+        choice, variables = options.Choice.of(service, application), _variables(env or (), unset_env or ())
+        changes = Changes(options.images_from(image), variables, note or "", tag, sequence)
+        if not changes.images and not changes.variables and tag is None:
+            raise InputError("there is nothing to deploy. Give --tag, --image, --env or --unset-env.")
+        if tag is not None and not re.fullmatch(r"\w[\w.-]{0,127}", tag, re.ASCII):
+            raise InputError(f"{shown(tag)} is not a tag. For a whole reference, use --image.", path="--tag")
+        if before is None and before_container:
+            raise InputError("there is no command for it to run. Give --before.", path="--before-container")
+        words = None if before is None else releasing.words_of(before, "--before")
+        one_off = OneOff(words, before_container, before_timeout) if words else None
         rollout = RolloutOptions(
-            "none" if no_wait else wait, timeout, max_failed_tasks, one_off, not no_keep_images
+            "none" if no_wait else wait, timeout, max_failed_tasks, one_off, not no_keep_images, stable_for
         )
-        live = run.find(cluster, service)
-        if dry_run:
-            run.show(apply.dry_run(run.context, live, DeployPlanner(run.context, changes, rollout), rollout))
-        run.conclude(deploy(run.context, live, changes, rollout))
+        check = releasing.verify_command(run, verify, verify_timeout, rollout)
+        members = share_out(run.context, run.choose(cluster, choice), changes)
+        releasing.release(run, choice, Deploy(run.context, members, rollout, check), dry_run)
 
 
 def _variables(assignments: Sequence[str], removals: Sequence[str]) -> dict[str, dict[str, str | None]]:
@@ -95,22 +114,3 @@ def _variables(assignments: Sequence[str], removals: Sequence[str]) -> dict[str,
             if variables.setdefault(container, {}).setdefault(name, value) != value:
                 raise InputError(f"{shown(target)} is given twice, differently. Give it once.", path=option)
     return variables
-
-
-def _one_off(text: str | None, container: str | None, timeout: int) -> OneOff | None:
-    if text is None:
-        if container:
-            raise InputError("there is no command for it to run. Give --before.", path="--before-container")
-        return None
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise InputError(f"the command cannot be split into words: {error}.", path="--before") from None
-    if not words:
-        raise InputError("the command is empty. Give one, or leave the option out.", path="--before")
-    if operators := {"&&", "||", "|", ";", ">", "<"}.intersection(words):
-        raise InputError(
-            f"no shell runs the command, so {min(operators)} would not work. Use sh -c '...'.",
-            path="--before",
-        )
-    return OneOff(words, container, timeout)

@@ -8,6 +8,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NoReturn
 
@@ -22,10 +23,11 @@ from steady_ecs.errors import InputError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.pipeline.application import members
 from steady_ecs.pipeline.lookup import find_service
-from steady_ecs.rollout.apply import DryRun
+from steady_ecs.pipeline.together import Together
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.prepare import DryRun
 from steady_ecs.rollout.read import live_of
 from steady_ecs.text import printable
 from steady_ecs.threads import each
@@ -105,17 +107,35 @@ class Invocation:
         self.finish(lines, {"application": choice.application, "services": documents}, code)
 
     def conclude(self, outcome: Outcome) -> NoReturn:
-        code, data = exit_of_outcome(outcome), outcome.to_json()
-        if code is Exit.REMOTE_ERROR and outcome.diagnosis:  # Scripts look for `error` with this exit code.
-            data["error"] = {"kind": code.kind, "message": outcome.diagnosis.summary}
-        self.finish(outcome.report(), data, code)
+        self._conclude(outcome, outcome.report(), outcome.to_json())
 
-    def show(self, dry_run: DryRun) -> NoReturn:
-        headline = "would change" if dry_run.differences else "nothing to deploy"
-        lines = [f"{dry_run.service}: {headline} (dry run)."]
-        lines += [f"  {difference}" for difference in dry_run.differences]
-        lines += [f"  Note: {note}" for note in dry_run.notes]
-        self.finish(lines, {"dry_run": True, **vars(dry_run)})
+    def conclude_together(self, choice: Choice, together: Together) -> NoReturn:
+        if choice.is_one_service:
+            self.conclude(replace(together.deciding, notes=(*together.deciding.notes, *together.notes)))
+        data = {"application": choice.application, **together.to_json()}
+        self._conclude(together.deciding, together.report(), data)
+
+    def _conclude(self, deciding: Outcome, text: str, data: dict[str, Any]) -> NoReturn:
+        code = exit_of_outcome(deciding)
+        if code is Exit.REMOTE_ERROR and deciding.diagnosis:  # Scripts look for `error` with this exit code.
+            data["error"] = {"kind": code.kind, "message": deciding.diagnosis.summary}
+        self.finish(text, data, code)
+
+    def show(self, choice: Choice, dry_runs: Sequence[DryRun], notes: Sequence[str] = ()) -> NoReturn:
+        if choice.is_one_service:
+            dry_runs, notes = [replace(dry_runs[0], notes=(*dry_runs[0].notes, *notes))], ()
+        lines = []
+        for one in dry_runs:
+            lines += [
+                f"{one.service}: {'would change' if one.differences else 'nothing to deploy'} (dry run)."
+            ]
+            lines += [f"  {name}: {move['from']} -> {move['to']}" for name, move in one.images.items()]
+            lines += [f"  {difference}" for difference in one.differences]
+            lines += [f"  Note: {note}" for note in one.notes]
+        several = {"application": choice.application, "services": dry_runs, "notes": notes}
+        self.finish(
+            [*lines, *notes], {"dry_run": True, **(vars(dry_runs[0]) if choice.is_one_service else several)}
+        )
 
 
 @contextmanager

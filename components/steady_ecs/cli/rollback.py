@@ -8,22 +8,32 @@ import typer
 
 from steady_ecs.cli import options
 from steady_ecs.cli.invocation import invocation
-from steady_ecs.pipeline.rollback import RollbackPlanner
-from steady_ecs.rollout import apply
+from steady_ecs.errors import InputError
+from steady_ecs.pipeline.rollback_together import rollback_planners
+from steady_ecs.pipeline.together import all_or_none, roll_together
+from steady_ecs.rollout import prepare
 from steady_ecs.rollout.options import DEFAULT_TIMEOUT, RolloutOptions
 
 To = Annotated[
     str | None,
+    typer.Option("--to", metavar="TAG_OR_REVISION", help="A release that `status` lists: v2, web:41 or 41."),
+]
+From = Annotated[
+    str | None,
     typer.Option(
-        "--to", metavar="REVISION", help="A release that `status` lists, as family:number or number."
+        "--from",
+        metavar="TAG_OR_REVISION",
+        help="Go back only where this still runs, so that a retry is safe.",
     ),
 ]
 
 
 def command(
     cluster: options.Cluster,
-    service: options.Service,
+    service: options.Services = None,
+    application: options.Application = None,
     to: To = None,
+    leaving: From = None,
     note: options.Note = None,
     wait: options.WaitMode = "complete",
     no_wait: options.NoWait = False,
@@ -47,8 +57,15 @@ def command(
             keep_images=not no_keep_images,
             despite_hold=True,
         )
-        live = run.find(cluster, service)
-        planner = RollbackPlanner(run.context, live, to, note or "")
+        choice = options.Choice.of(service, application)
+        for option, value in (("--to", to), ("--from", leaving)):
+            if value == "":
+                raise InputError("is empty. Give a tag or a revision.", path=option)
+        lives = run.choose(cluster, choice)
+        planners = rollback_planners(run.context, lives, to=to, leaving=leaving, note=note or "")
+        members = list(zip(lives, planners, strict=True))
         if dry_run:
-            run.show(apply.dry_run(run.context, live, planner, rollout))
-        run.conclude(apply.roll_out(run.context, live, planner, rollout))
+            run.show(
+                choice, all_or_none(lambda member: prepare.dry_run(run.context, *member, rollout), members)
+            )
+        run.conclude_together(choice, roll_together(run.context, members, rollout))

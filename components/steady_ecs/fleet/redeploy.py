@@ -16,7 +16,7 @@ from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.names import IMAGE_LABEL
 from steady_ecs.model.revision import Container, containers_of, image_of, labels_of, set_image
-from steady_ecs.pipeline.deploy import base_revision, pipeline_plan
+from steady_ecs.pipeline.base import base_revision, pipeline_plan
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live

@@ -124,6 +124,15 @@ def tagged_image(container: Container) -> Reference | None:
     return image_if_valid({"name": container["name"], "image": tag_of(container)})
 
 
+def short_image(container: Container, *, with_digest: bool = False) -> str:
+    """The image as a report names it: `repository:tag`, or with the start of its digest if it has no tag."""
+    name, _, digest = container["image"].partition("@")
+    tagged = tagged_image(container)
+    has_tag = tagged is not None and tagged.tagged is not None
+    name = short_name(str(tagged.tagged if tagged and has_tag else name))
+    return f"{name}@{digest[:19]}" if digest and (with_digest or not has_tag) else name
+
+
 def set_image(container: Container, image: str, *, tagged: str | None = None) -> None:
     """Set the image, and with it the label and the variable that show its tag."""
     reference = parse_reference(image)

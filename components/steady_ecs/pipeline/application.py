@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import AccessDeniedError, InputError, NotFoundError, RemoteError
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.names import APPLICATION_TAG, MEMBER_TAG
-from steady_ecs.model.revision import image_if_valid, tag_of, tagged_image
+from steady_ecs.model.revision import image_if_valid, short_image
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
 from steady_ecs.rollout.live import Live
@@ -77,10 +76,4 @@ def split(lives: Sequence[Live], owned: Sequence[Sequence[str]]) -> list[str]:
 
 
 def image_name(live: Live, container: str) -> str:
-    """The container's image in short: `repository:tag`, or the start of its digest if it has no tag."""
-    found = live.released[container]
-    image: Reference | None = tagged_image(found)
-    if image and image.tag:
-        return f"{short_name(image.repository)}:{image.tag}"
-    name, at, digest = short_name(tag_of(found) or found["image"]).partition("@")
-    return f"{name}{at}{digest[:19]}"
+    return short_image(live.released[container])

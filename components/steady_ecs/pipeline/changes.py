@@ -30,6 +30,9 @@ class Changes:
     variables: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict, repr=False)
     """By container. None removes a variable."""
     note: str = ""
+    tag: str | None = None
+    """For each of the pipeline's containers that is not in `images`, in its own repository."""
+    sequence: int | None = None
 
 
 def check_names(changes: Changes, containers: Mapping[str, Container], owners: Owners | None) -> None:

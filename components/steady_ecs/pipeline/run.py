@@ -6,17 +6,16 @@ from collections.abc import Callable, Mapping
 
 from steady_ecs.aws.ecs import Ecs, Task
 from steady_ecs.errors import RefusedError
-from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import family_of
 from steady_ecs.model.names import ONE_OFF_SUFFIX, TEMPLATE_SUFFIX
-from steady_ecs.model.revision import Definition, Revision, containers_of, has_placeholder, pin
+from steady_ecs.model.revision import containers_of, has_placeholder, pin
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import DeployPlanner
 from steady_ecs.rollout import preflight
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.one_off import OneOffResult, run_one_off
+from steady_ecs.rollout.one_off import OneOffResult, OneOffTask, runnable
 from steady_ecs.rollout.options import OneOff, RolloutOptions
 
 
@@ -24,8 +23,8 @@ def run(
     context: Context, live: Live, one_off: OneOff, images: Mapping[str, str], output: Callable[[str], None]
 ) -> OneOffResult:
     """The service is not changed, so neither a hold nor an image's owner stands in the way."""
-    plan = DeployPlanner(context, Changes(images), RolloutOptions(), check_owners=False)(live)
-    one_off.container_in(plan.definition)
+    plan = DeployPlanner(context, live, Changes(images), RolloutOptions(), check_owners=False)(live)
+    one_off.container_in(plan.definition, plan.pipeline_containers)
     if has_placeholder(plan.definition):
         raise RefusedError(f"{live.service.id} cannot run a task yet: {'; '.join(plan.notes)}")
     # A task outside a deployment would resolve a tag afresh.
@@ -35,18 +34,9 @@ def run(
     if images:
         for skipped in preflight.check(context, live, plan).notes:
             context.say(skipped)
-    revision = _runnable(context, live, plan.definition, plan.tags)
-    return run_one_off(context, live.service, revision, one_off, output=output, secrets=plan.secrets)
-
-
-def _runnable(context: Context, live: Live, definition: Definition, tags: Mapping[str, str]) -> Revision:
-    if live.revision and live.revision.active and not differences(live.revision.definition, definition):
-        return live.revision
-    definition = definition | {"family": definition["family"] + ONE_OFF_SUFFIX}
-    newest = context.ecs.newest_revision(definition["family"])
-    if newest and not differences(newest.definition, definition):
-        return newest
-    return context.ecs.register(definition, tags)
+    revision = runnable(context, live.revision, plan.definition, plan.tags)
+    task = OneOffTask(context, live.service, revision, one_off, plan)
+    return task.follow(task.start(), output)
 
 
 def running_one_offs(ecs: Ecs, service: ServiceView) -> list[Task]:

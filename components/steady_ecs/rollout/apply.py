@@ -3,112 +3,96 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from threading import Event
 from typing import Any
 
 from steady_ecs.errors import RefusedError, RemoteError, SteadyEcsError, SupersededError
-from steady_ecs.model.diff import Difference, differences
-from steady_ecs.model.identity import ServiceId, short_name
-from steady_ecs.model.names import FAILED_TAG, FIRST_START_TAG, START_COUNT_TAG, TEMPLATE_TAG
-from steady_ecs.model.revision import Revision, containers_of, image_of
+from steady_ecs.model.diff import differences
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.names import TEMPLATE_TAG
+from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
-from steady_ecs.rollout import preflight
+from steady_ecs.rollout import prepare
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import ADVICE
 from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.finish import Finish, deadline_for, verify_tasks, wrong_image
-from steady_ecs.rollout.first_start import FirstStart
-from steady_ecs.rollout.keep_tags import keep_images
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.managed import find_managed
-from steady_ecs.rollout.one_off import run_one_off
-from steady_ecs.rollout.options import RolloutOptions
+from steady_ecs.rollout.migration import NOT_UNDONE, Once, migrate
+from steady_ecs.rollout.options import OneOff, RolloutOptions
 from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
-from steady_ecs.rollout.plan import Plan, Planner, Step, forecast, next_step
-from steady_ecs.rollout.preflight import Checked
+from steady_ecs.rollout.plan import Plan, Planner, Step, image_moves, next_step
 from steady_ecs.rollout.read import describe_deployment, read_live
 from steady_ecs.rollout.revert import Revert
 from steady_ecs.rollout.state import DeploymentState, is_alone, is_settled
-from steady_ecs.rollout.watch import Watcher, serving_now, watch_others
+from steady_ecs.rollout.watch import CalledOff, Watcher, serving_now, watch_others
 from steady_ecs.rollout.writer import MOST_RACES, Overtaken, Writer, refuse_if_held
+
+NOT_CHANGED = "\nThe service was not changed."
 
 
 def roll_out(context: Context, live: Live, planner: Planner, options: RolloutOptions) -> Outcome:
     """Raises only while nothing has been done."""
     rollout = Rollout(context, live, planner, options)
-    return rollout.prepare() or rollout.migrate() or rollout.start() or rollout.finish()
-
-
-@dataclass(frozen=True)
-class DryRun:
-    service: ServiceId
-    step: Step
-    differences: tuple[Difference, ...]
-    digests: Mapping[str, str]
-    notes: tuple[str, ...]
-
-
-def dry_run(context: Context, live: Live, planner: Planner, options: RolloutOptions) -> DryRun:
-    """Raises what the rollout would refuse, and writes nothing."""
-    ahead, service, notes = forecast(live, planner), live.service, []
-    if ahead.step is Step.STOP:
-        notes.append(f"{short_name(service.revision or '')} would be stopped")
-    elif live.coming and service.primary:
-        notes.append(f"{describe_deployment(context.ecs, service.primary)}, is under way")
-    checked = _check(context, ahead.live, ahead.plan, ahead.then, options)
-    notes += [*ahead.plan.notes, *checked.notes]
-    return DryRun(service.id, ahead.step, tuple(ahead.changes()), checked.digests, tuple(notes))
-
-
-def _check(context: Context, live: Live, plan: Plan, step: Step, options: RolloutOptions) -> Checked:
-    """Everything that can refuse `step`."""
-    deploys = step in (Step.DEPLOY, Step.REGISTER) or (step is Step.STOP and plan.starts_deployment)
-    if (deploys or plan.count is not None) and not options.despite_hold:
-        refuse_if_held(live.service)
-    if deploys:
-        if options.before_rollout:
-            options.before_rollout.container_in(plan.definition)
-        return preflight.check(context, live, plan)
-    notes = []
-    if options.before_rollout and step is Step.RESUME:
-        notes.append(
-            "the command before the rollout was not run, because this revision is already being deployed"
-        )
-    return Checked((live.coming or live).digests if step is Step.RESUME else live.digests, tuple(notes))
+    outcome = rollout.check() or rollout.prepare() or rollout.migrate() or rollout.start() or rollout.finish()
+    return (rollout.stay_stable() if outcome.verdict is Verdict.SUCCEEDED else None) or outcome
 
 
 class Rollout:
     """One service's rollout, in phases, so that several services can go through each together.
 
-    A phase returns an outcome if the rollout has ended there.
+    A phase returns an outcome if the rollout has ended there. A failure sets `called_off`, and the other rollouts
+    that share it then raise CalledOff instead of waiting on.
     """
 
-    def __init__(self, context: Context, live: Live, planner: Planner, options: RolloutOptions) -> None:
+    def __init__(
+        self,
+        context: Context,
+        live: Live,
+        planner: Planner,
+        options: RolloutOptions,
+        called_off: Event | None = None,
+    ) -> None:
         self.live = live
-        self.plan: Plan
-        self.step: Step
+        self.plan = Plan({}, ())
+        self.step = Step.NOTHING
         self.revision: Revision | None = None
         """The one that is meant to run."""
+        self.digests: Mapping[str, str] = {}
         self._context = context
         self._planner = planner
         self._options = options
+        self._called_off = called_off
         self._writer = Writer(context, live.service)
-        self._checked = Checked({}, ())
         self._finish: Finish | None = None
         self._first_step: Step | None = None
         self._notes: list[str] = []
+        self._notes_on_checks: list[str] = []
         self._migration = ""
         """What to say of the migration, once it has started."""
         self._owed: Live | None = None
         self._races = 0
 
+    @property
+    def has_migrated(self) -> bool:
+        return self._migration == NOT_UNDONE
+
+    def check(self) -> Outcome | None:
+        """Wait for other deployments, decide, and make the checks. Nothing is written."""
+        return self._phase(self._check)
+
     def prepare(self) -> Outcome | None:
-        """Wait for other deployments, check, protect the images and register the revision."""
+        """Protect the images and register the revision."""
         return self._phase(self._prepare)
 
     def migrate(self) -> Outcome | None:
         return self._phase(self._migrate)
+
+    def run_command(self, command: OneOff, once: Once | None) -> Outcome | None:
+        """Run a migration that several services wait for."""
+        return self._phase(lambda: self._run_command(command, once))
 
     def start(self) -> Outcome | None:
         return self._phase(self._start)
@@ -118,28 +102,48 @@ class Rollout:
         assert outcome is not None
         return outcome
 
+    def stay_stable(self) -> Outcome | None:
+        """Go on watching for `stable_for`."""
+        if not self._options.stable_for or not (self.revision and self.revision.is_release):
+            return None
+        return self._phase(lambda: (self._finish or self._watch_tasks(self.live.service)).stay_stable())
+
+    def take_back(self, why: Diagnosis) -> Outcome | None:
+        """Go back for a reason from outside. None if it deployed nothing, or has gone back already."""
+        finish = self._finish
+        if finish is None or not finish.deploys or finish.has_gone_back:
+            return None
+        return self._phase(lambda: finish.call_off(why))
+
+    def not_started(self, why: Diagnosis) -> Outcome:
+        return self._with_notes(self._ended(Verdict.FAILED, why))
+
     def _phase(self, work: Callable[[], Outcome | None]) -> Outcome | None:
         try:
             outcome = work()
         except SteadyEcsError as error:
-            if (
-                self._writer.has_written
-                or self._migration
-                or self._finish
-                or isinstance(error, SupersededError)
-            ):
-                outcome = self._cut_short(error)
-            elif type(error) is RefusedError:
-                raise RefusedError(f"{error}\nThe service was not changed.") from None
-            else:
-                raise
-        if outcome is None:
-            return None
-        overwritten = [f"{name} was deployed at the same moment" for name in self._writer.overwritten]
-        notes = (*self._notes, *overwritten, *self.plan.notes, *self._checked.notes, *outcome.notes)
-        return replace(outcome, notes=tuple(dict.fromkeys(notes)), step=self._first_step)
+            has_begun = self._writer.has_written or self._migration or self._finish
+            if has_begun or isinstance(error, SupersededError):
+                return self.cut_short(error)
+            if isinstance(error, RefusedError):
+                raise RefusedError(f"{error}{NOT_CHANGED}") from None
+            raise
+        return self._with_notes(outcome) if outcome else None
 
-    def _prepare(self) -> Outcome | None:
+    def _with_notes(self, outcome: Outcome) -> Outcome:
+        overwritten = [f"{name} was deployed at the same moment" for name in self._writer.overwritten]
+        notes = (*self._notes, *overwritten, *self.plan.notes, *self._notes_on_checks, *outcome.notes)
+        if outcome.diagnosis and self._migration:
+            serving = f"{outcome.diagnosis.serving} {self._migration}".strip()
+            outcome = replace(outcome, diagnosis=replace(outcome.diagnosis, serving=serving))
+        return replace(
+            outcome,
+            notes=tuple(dict.fromkeys(notes)),
+            step=self._first_step,
+            images=image_moves(self.live, self.plan),
+        )
+
+    def _check(self) -> Outcome | None:
         deadline = deadline_for(self._context, self.live.service, self._options)
         while self._decide() is Step.WAIT:
             service = self.live.service
@@ -157,7 +161,7 @@ class Rollout:
                 summary = f"{theirs}, was still under way at the deadline"
                 advice = "Let it finish, or stop it, then run this again."
                 return self._ended(Verdict.TIMED_OUT, Diagnosis(Cause.DEADLINE, summary, advice))
-        self._register()
+        self._make_checks()
         return None
 
     def _decide(self) -> Step:
@@ -166,79 +170,36 @@ class Rollout:
         self._first_step = self._first_step or self.step
         return self.step
 
-    def _register(self) -> None:
-        live, plan = self.live, self.plan
-        self._checked = _check(self._context, live, plan, self.step, self._options)
+    def _make_checks(self) -> None:
+        checked = prepare.check(self._context, self.live, self.plan, self.step, self._options)
+        self.digests, self._notes_on_checks = checked.digests, list(checked.notes)
+
+    def _prepare(self) -> None:
         if self.step is Step.STOP:
             return
-        self._keep_images()
-        self.revision = (live.coming or live).revision if self.step is Step.RESUME else live.revision
-        is_usable = self.revision and self.revision.active and not plan.differences
-        if self.step is Step.REGISTER or (self.step is Step.DEPLOY and not is_usable):
-            self.revision = self._context.ecs.register(plan.definition, {**plan.tags, **self._own_tags()})
-
-    def _own_tags(self) -> dict[str, str]:
-        live, plan, tags = self.live, self.plan, {}
-        count = live.service.desired_count if plan.count is None else plan.count
-        if live.release is None and count and (live.first_start or not live.service.desired_count):
-            tags = FirstStart(count, plan.from_code).tags(plan.definition)
-        if live.first_start and live.revision:
-            tags[FAILED_TAG] = live.revision.name
-        return tags
-
-    def _keep_images(self) -> None:
-        """Protects what is about to run, and what runs now: another tool may have deployed the rollback target."""
-        if not self._options.keep_images:
-            return
-        live, containers = self.live, containers_of(self.plan.definition)
-        images = [(image_of(containers[name]), digest) for name, digest in self._checked.digests.items()]
-        images += [
-            (image_of(found), digest)
-            for name, found in live.released.items()
-            for digest in live.running(name)
-        ]
-        protections = keep_images(self._context.aws, live.service.id, images)
-        notes = [
-            f"{found.image} is unprotected: {found.reason}" for found in protections if not found.protected
-        ]
-        self._checked = replace(self._checked, notes=(*self._checked.notes, *notes))
+        if self._options.keep_images:
+            self._notes_on_checks += prepare.protect(self._context, self.live, self.plan, self.digests)
+        self.revision = prepare.revision_for(self._context, self.live, self.plan, self.step)
 
     def _migrate(self) -> Outcome | None:
-        command, service, revision = self._options.before_rollout, self.live.service, self.revision
-        if not (
-            command
-            and self.step is Step.DEPLOY
-            and self.plan.differences
-            and revision
-            and revision.is_release
-        ):
+        command, live = self._options.before_rollout, self.live
+        if command and self.step is Step.RESUME and not self._migration:
+            self._notes.append(prepare.COMMAND_SKIPPED)
+        if command is None or self.step is not Step.DEPLOY or not self.plan.differences:
             return None
+        if command.when == "update":
+            return self._run_command(command, None)
+        once = Once.of({live.service.id.name: self.digests}, [live])
+        return self._run_command(command, once) if self.plan.changes_images else None
 
-        def started(task: str) -> None:
-            self._migration = f"The command before the rollout was started as task {task}, and may still run."
+    def _run_command(self, command: OneOff, once: Once | None) -> Outcome | None:
+        def tell(text: str) -> None:
+            self._migration = text
 
-        result = run_one_off(
-            self._context,
-            service,
-            revision,
-            command,
-            output=lambda line: self._context.say(f"{service.id}: | {line}"),
-            settings=self.plan.settings,
-            secrets=self.plan.secrets,
-            on_start=started,
-        )
-        if result.exit_code == 0:
-            self._migration = "The command before the rollout has run, and is not undone."
+        if self.revision is None or not self.revision.is_release:
             return None
-        self._migration = ""
-        diagnosis = Diagnosis(
-            Cause.ONE_OFF_TASK,
-            f"the command that runs before the rollout {result.ending}",
-            ADVICE[Cause.ONE_OFF_TASK],
-            (f"task {result.task}, container {result.container}: {result.reason}",),
-            result.log_tail,
-        )
-        return self._ended(Verdict.FAILED, diagnosis)
+        failure = migrate(self._context, self.live.service, self.plan, self.revision, command, once, tell)
+        return self._ended(Verdict.FAILED, failure) if failure else None
 
     def _start(self) -> Outcome | None:
         while True:
@@ -248,12 +209,14 @@ class Rollout:
                 self._count_race()
                 self._finish = self._owed = None
                 self._read_again()
-                if ended := self._prepare() or self._migrate():
+                if ended := self._check() or self._prepare() or self._migrate():
                     return ended
 
     def _write(self) -> Outcome | None:
         live, plan = self.live, self.plan
         service = live.service
+        if self._called_off and self._called_off.is_set():
+            raise CalledOff
         if self.step is Step.STOP:
             return self._stop()
         if self.step is Step.DEPLOY:
@@ -279,7 +242,8 @@ class Rollout:
                     if self._options.before_rollout:  # Theirs must not stay overwritten while that runs.
                         self._put_back_owed(before)
                         raise Overtaken
-                    self._register()
+                    self._make_checks()
+                    self._prepare()
                     service = self._send_revision(service)
                 else:
                     self._writer.owed = None
@@ -357,10 +321,10 @@ class Rollout:
         if not waits:
             return Outcome(Verdict.STARTED, live.service.id, revert.watcher.revision.arn)
         self._read_again()
-        return self._prepare() or self._write()
+        return self._check() or self._prepare() or self._write()
 
     def _conclude(self) -> Outcome:
-        live, revision, digests = self.live, self.revision, self._checked.digests
+        live, revision, digests = self.live, self.revision, self.digests
         service = live.service
         if self.step is Step.REGISTER or self.plan.offered:
             scaled = self._finish.run() if self._finish else None
@@ -373,10 +337,7 @@ class Rollout:
         assert revision is not None
         if self._finish is None and revision.is_release:
             if not is_settled(service) and self._options.wait != "none":  # An earlier change of count failed.
-                stopped = self._context.ecs.task_arns(service.id, "STOPPED")
-                self._watch(
-                    service, already_stopped=stopped, since=service.primary and service.primary.updated_at
-                )
+                self._watch_tasks(service)
             else:
                 found = verify_tasks(self._context, service, revision, digests, service.primary)
                 diagnosis = wrong_image(found, service) if found.mismatches else None
@@ -388,25 +349,33 @@ class Rollout:
             deployment = outcome.deployment if outcome else None
             return Outcome(Verdict.AWAITING_IMAGE, service.id, revision.arn, digests, deployment)
         if outcome.ok:
-            self._remove_start_tags(revision, has_served=bool(outcome.tasks))
+            prepare.remove_start_tags(
+                self._context, revision, was_started=bool(self.plan.count), has_served=bool(outcome.tasks)
+            )
         return outcome
 
-    def _remove_start_tags(self, revision: Revision, *, has_served: bool) -> None:
-        # Other tools copy tags to each new revision, and a later count of 0 would be started again.
-        spent = {START_COUNT_TAG: self.plan.count, FIRST_START_TAG: has_served}
-        for key in [key for key, is_spent in spent.items() if is_spent and key in revision.tags]:
-            with suppress(RemoteError):
-                self._context.ecs.untag(f"untag {revision.name}", revision.arn, key)
+    def _watch_tasks(self, service: ServiceView) -> Finish:
+        """Watch a deployment that completed earlier, without counting the tasks that had stopped by now."""
+        stopped = self._context.ecs.task_arns(service.id, "STOPPED")
+        return self._watch(
+            service, already_stopped=stopped, since=service.primary and service.primary.updated_at
+        )
 
     def _watch(self, service: ServiceView, **details: Any) -> Finish:
         revision = self.live.revision if self.step is Step.REGISTER else self.revision
         assert revision is not None
         options, digests = (
             self._options,
-            self.live.digests if self.step is Step.REGISTER else self._checked.digests,
+            self.live.digests if self.step is Step.REGISTER else self.digests,
         )
         watcher = Watcher(
-            self._context, service, self.live, revision, max_failed_tasks=options.max_failed_tasks, **details
+            self._context,
+            service,
+            self.live,
+            revision,
+            max_failed_tasks=options.max_failed_tasks,
+            called_off=self._called_off,
+            **details,
         )
         self._finish = Finish(
             self._context, watcher, self.live, self.plan, options, digests, self._writer, owed=self._owed
@@ -443,7 +412,7 @@ class Rollout:
         watcher = Watcher(self._context, service, before, theirs.revision)
         return Revert(self._context, self._writer, watcher, before, self.plan.settings, 0).put_back_owed()
 
-    def _cut_short(self, error: SteadyEcsError) -> Outcome:
+    def cut_short(self, error: SteadyEcsError) -> Outcome:
         """The outcome for an error that came after something had been done."""
         service, remarks = self._writer.service.id, []
         if (theirs := self._writer.owed) and theirs.revision:
@@ -467,7 +436,8 @@ class Rollout:
             where = f"--cluster {service.cluster} --service {service.name} --region {service.region}"
             advice = f"{ADVICE[cause]} steady-ecs status {where} --watch"
         summary, *details = str(error).splitlines()
-        return self._ended(verdict, Diagnosis(cause, summary, advice, (*map(str.strip, details), *remarks)))
+        diagnosis = Diagnosis(cause, summary, advice, (*map(str.strip, details), *remarks))
+        return self._with_notes(self._ended(verdict, diagnosis))
 
     def _ended(self, verdict: Verdict, diagnosis: Diagnosis) -> Outcome:
         """Adds what serves, and what has been done."""
@@ -480,13 +450,13 @@ class Rollout:
             done = f"The service was updated, and ECS was last seen on {short_name(service.revision or '')}."
         else:
             done = "This revision was not deployed." if self.revision else "Nothing was changed."
-        serving = " ".join(filter(None, (f"{serving_now(service)}.", self._migration, done)))
+        serving = f"{serving_now(service)}. {done}"
         deployment = finish.outcome(verdict).deployment if finish else None
         return Outcome(
             verdict,
             service.id,
             revision,
-            self._checked.digests,
+            self.digests,
             deployment,
             (),
             replace(diagnosis, serving=serving),

@@ -38,6 +38,8 @@ class Cause(StrEnum):
     PROTECTED = "protected"
     UNVERIFIED = "unverified"
     REFUSED = "refused"
+    VERIFY_COMMAND = "verify-command"
+    ANOTHER_SERVICE = "another-service"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.rollout import evidence
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import ADVICE, Evidence, diagnose, only_host
-from steady_ecs.rollout.failures import Cause
+from steady_ecs.rollout.failures import Cause, failure_limit
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
@@ -39,6 +39,7 @@ class Finish:
     """It is someone else's rollout, so it is never interfered with."""
     owed: Live | None = None
     """A release that ours overwrote and built on before it could complete."""
+    has_gone_back: bool = False
 
     @property
     def deploys(self) -> bool:
@@ -51,18 +52,62 @@ class Finish:
             return self.outcome(Verdict.STARTED)
         deadline = deadline_for(self.context, watcher.service, options)
         serving_is_enough = options.wait == "serving" or watcher.watch.must_serve
-        for _ in range(2):  # A mismatch must be seen twice: the list of tasks can lag.
+        has_mismatched = False
+        while True:
             state = watcher.until(deadline, or_serving=serving_is_enough)
             followed = state is DeploymentState.SUPERSEDED and self._had_completed()
             if state is not DeploymentState.COMPLETE and not followed:
                 return self.failed(state)
             only = watcher.watch.deployment if serving_is_enough or followed else None
             found = verify_tasks(self.context, watcher.service, watcher.revision, self.digests, only)
-            if not found.mismatches:
+            if (
+                found.exiting and not followed
+            ):  # ECS counts a task as running for a while after it has crashed.
+                if self.context.clock.monotonic() >= deadline:
+                    return self.failed(DeploymentState.UNDER_WAY)
+                watcher.expect_serving()
+                serving_is_enough = True
+            elif not found.mismatches:
                 notes = (*found.unverified, *self._survived(), *(self._successor() if followed else ()))
                 tasks = None if followed and not found.tasks else found.tasks
                 return replace(self.outcome(Verdict.SUCCEEDED, notes=notes), tasks=tasks)
-        return self.outcome(Verdict.FAILED, wrong_image(found, watcher.service))
+            elif has_mismatched:  # It must be seen twice: the list of tasks can lag.
+                return self.outcome(Verdict.FAILED, wrong_image(found, watcher.service))
+            has_mismatched = bool(found.mismatches)
+
+    def stay_stable(self) -> Outcome | None:
+        """Wait until `stable_for` seconds have passed with all tasks running and none failing. Returns a failure."""
+        watcher, clock, seconds = self.watcher, self.context.clock, self.options.stable_for
+        self.context.say(f"{watcher.service.id}: watching {watcher.revision.name} for {seconds:g} s more")
+        count, known = watcher.service.desired_count, len(watcher.failures)
+        limit = known + (self.options.max_failed_tasks or min(max(count, 1), failure_limit(count, None)))
+        calm_since = clock.monotonic()
+        deadline = deadline_for(self.context, watcher.service, self.options) + seconds
+        while True:
+            state = watcher.until(deadline, lambda _: True)
+            ours = watcher.service.deployment(watcher.watch.deployment.id)
+            if state is DeploymentState.SUPERSEDED:
+                return self.outcome(
+                    Verdict.SUCCEEDED, notes=(*self._successor(), "so it was not watched to the end")
+                )
+            if state in (DeploymentState.ROLLING_BACK, DeploymentState.DELETED):
+                return self.failed(state)
+            if len(watcher.failures) >= limit or clock.monotonic() >= deadline:
+                return self.failed(
+                    DeploymentState.FAILING if len(watcher.failures) >= limit else DeploymentState.UNDER_WAY
+                )
+            is_short = ours is None or ours.running < min(count, watcher.service.desired_count)
+            if len(watcher.failures) > known or is_short:
+                known, calm_since = len(watcher.failures), clock.monotonic()
+            if clock.monotonic() - calm_since >= seconds:
+                return None
+
+    def call_off(self, why: Diagnosis) -> Outcome:
+        """Take the deployment back though it has not failed itself."""
+        self.watcher.read_service()
+        reverted, service = self.take_back(self.watcher.state)
+        diagnosis = replace(why, serving=f"{serving_now(service)}. {reverted.remark}")
+        return self.outcome(Verdict.ROLLED_BACK if reverted.is_back else Verdict.FAILED, diagnosis)
 
     def failed(self, state: DeploymentState) -> Outcome:
         """Diagnose a rollout that has ended in `state`, and take it back. UNDER_WAY means that time ran out."""
@@ -103,7 +148,9 @@ class Finish:
     def take_back(self, state: DeploymentState) -> tuple[Reverted, ServiceView]:
         """Also returns the service as it was last seen."""
         watcher, before, writer = self.watcher, self.before, self.writer
-        service = watcher.service
+        service, self.has_gone_back = watcher.service, True
+        if watcher.called_off:
+            watcher.called_off.set()
         first = service.deployment(before.deployment_id or "")
         if self.deploys and before.first_start and before.revision and first and first.running:
             # Its tasks have outlasted ours, so it is a release after all.
@@ -192,6 +239,7 @@ def verify_tasks(
         revision.arn,
         digests,
         lambda name, actual: context.is_part_of(revision.containers[name], digests[name], actual),
+        [name for name, found in revision.containers.items() if found.get("essential", True)],
     )
 
 

@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import uuid
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from steady_ecs.aws.ecs import Task
 from steady_ecs.aws.logs import ContainerLog
 from steady_ecs.errors import RefusedError, RemoteError
+from steady_ecs.model import fargate
+from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import SERVICE_TAG
-from steady_ecs.model.revision import Revision
+from steady_ecs.model.names import ONE_OFF_SUFFIX, SERVICE_TAG
+from steady_ecs.model.revision import Definition, Revision
 from steady_ecs.model.service import ServiceView
-from steady_ecs.model.settings import Settings, settings_of
+from steady_ecs.model.settings import settings_of
 from steady_ecs.model.volumes import for_one_task
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import masked
 from steady_ecs.rollout.options import OneOff
+from steady_ecs.rollout.plan import Plan
 
 _POLL_SECONDS = 2.0
 _TAIL_LINES = 20
 # CloudWatch shows a container's last lines a few seconds after it has exited.
-_LOG_DELAY_SECONDS = 3.0
+_LOG_DELAY_SECONDS = 6.0
 
 
 @dataclass(frozen=True)
@@ -42,76 +45,134 @@ class OneOffResult:
         return "did not run to its end" if self.exit_code is None else f"exited with code {self.exit_code}"
 
 
-def run_one_off(
-    context: Context,
-    service: ServiceView,
-    revision: Revision,
-    one_off: OneOff,
-    *,
-    output: Callable[[str], None],
-    settings: Settings | None = None,
-    secrets: frozenset[str] = frozenset(),
-    on_start: Callable[[str], None] = lambda _task: None,
-) -> OneOffResult:
-    """`settings` replace the service's, for a rollout that is about to change them."""
-    name = one_off.container_in(revision.definition)
-    arn = _start(context, service, revision, name, one_off.command, settings or {})
-    on_start(short_name(arn))
-    context.say(f"{service.id}: task {short_name(arn)} runs the command in {name}, on {revision.name}")
-    log = _Output(
-        context, ContainerLog(context.aws, revision.containers[name], short_name(arn)), output, secrets
-    )
-    deadline = context.clock.monotonic() + one_off.timeout
-    while True:
-        context.clock.sleep(_POLL_SECONDS)
-        task: Task = next(iter(context.ecs.tasks(service.id.cluster, [arn])), {})
-        container: Task = next((found for found in task.get("containers", []) if found["name"] == name), {})
-        ended = task.get("lastStatus") == "STOPPED" or "exitCode" in container
-        if ended or context.clock.monotonic() >= deadline:
-            break
-        log.relay()
-    if task.get("desiredStatus") != "STOPPED":  # Out of time, or only sidecars are left.
-        context.ecs.call(
-            "stop the task", "stop_task", cluster=service.id.cluster, task=arn, reason="steady-ecs"
+class OneOffTask:
+    """`plan` gives the secrets to mask, and the settings of a rollout that is about to change them."""
+
+    def __init__(
+        self, context: Context, service: ServiceView, revision: Revision, command: OneOff, plan: Plan
+    ) -> None:
+        self.service = service
+        self.command = command
+        self.container = command.container_in(revision.definition, plan.pipeline_containers)
+        self._context = context
+        self._revision = revision
+        self._plan = plan
+        self._changes = self._overrides()
+
+    def start(self, token: str | None = None) -> str:
+        """Returns the task's ARN. ECS starts one task for a token, so that a retry starts no second."""
+        service = self.service.id
+        reply = self._context.ecs.call(
+            "start the task",
+            "run_task",
+            cluster=service.cluster,
+            taskDefinition=self._revision.arn,
+            overrides=self._changes,
+            startedBy="steady-ecs",
+            tags=[{"key": SERVICE_TAG, "value": str(service)}],  # IAM can then tell whose task it is.
+            clientToken=token or uuid.uuid4().hex,
+            **self._launch(),
         )
-    context.clock.sleep(_LOG_DELAY_SECONDS)
-    log.relay()
-    reasons = (task.get("stoppedReason"), container.get("reason"))
-    reason = ": ".join(filter(None, reasons)) if ended else f"stopped after {one_off.timeout:g} s"
-    return OneOffResult(short_name(arn), name, container.get("exitCode"), reason, tuple(log.tail), not ended)
+        if not reply.get("tasks"):
+            reasons = ", ".join(failure.get("reason", "") for failure in reply.get("failures", []))
+            raise RefusedError(f"ECS could not place the task for {service}: {reasons}")
+        return str(reply["tasks"][0]["taskArn"])
+
+    def follow(self, arn: str, output: Callable[[str], None]) -> OneOffResult:
+        """Relays its log until the command ends, and stops it when its time is up."""
+        context, cluster, name, command = self._context, self.service.id.cluster, self.container, self.command
+        context.say(
+            f"{self.service.id}: task {short_name(arn)} runs the command in {name}, on {self._revision.name}"
+        )
+        secrets = self._plan.secrets | {command.environment[key] for key in command.secret_variables}
+        log = _Output(
+            context,
+            ContainerLog(context.aws, self._revision.containers[name], short_name(arn)),
+            output,
+            secrets,
+        )
+        deadline = context.clock.monotonic() + command.timeout
+        while True:
+            context.clock.sleep(_POLL_SECONDS)
+            task: Task = next(iter(context.ecs.tasks(cluster, [arn])), {})
+            ended, exit_code = ending_of(task, name)
+            if ended or context.clock.monotonic() >= deadline:
+                break
+            log.relay()
+        if task.get("desiredStatus") != "STOPPED":  # Out of time, or only sidecars are left.
+            context.ecs.call("stop the task", "stop_task", cluster=cluster, task=arn, reason="steady-ecs")
+        context.clock.sleep(_LOG_DELAY_SECONDS)
+        log.relay()
+        reasons = (task.get("stoppedReason"), _container(task, name).get("reason"))
+        reason = ": ".join(filter(None, reasons)) if ended else f"stopped after {command.timeout:g} s"
+        return OneOffResult(short_name(arn), name, exit_code, reason, tuple(log.tail), not ended)
+
+    def _overrides(self) -> dict[str, Any]:
+        command, definition = self.command, self._revision.definition
+        container: dict[str, Any] = {"name": self.container, "command": list(command.command)}
+        if command.environment:
+            container["environment"] = [
+                {"name": key, "value": value} for key, value in command.environment.items()
+            ]
+        # The container's own limit would otherwise keep it from the memory that it was given.
+        if command.memory and (limit := self._revision.containers[self.container].get("memory")):
+            container["memory"] = max(limit + command.memory - int(definition.get("memory") or limit), 6)
+        cpu, memory = command.cpu, command.memory
+        if (cpu or memory) and "FARGATE" in definition.get("requiresCompatibilities", []):
+            cpu, memory = cpu or int(definition["cpu"]), memory or int(definition["memory"])
+            fargate.check_size(cpu, memory)
+        size = {key: str(value) for key, value in (("cpu", cpu), ("memory", memory)) if value}
+        return {"containerOverrides": [container], **size}
+
+    def _launch(self) -> dict[str, Any]:
+        settings = {**self.service.described, **settings_of(self.service), **self._plan.settings}
+        if self.command.capacity_providers:
+            settings["capacityProviderStrategy"] = [
+                {
+                    "capacityProvider": given["name"],
+                    "weight": given.get("weight", 1),
+                    "base": given.get("base", 0),
+                }
+                for given in self.command.capacity_providers
+            ]
+        shared = (
+            "capacityProviderStrategy",
+            "networkConfiguration",
+            "placementConstraints",
+            "platformVersion",
+        )
+        arguments: dict[str, Any] = {key: settings[key] for key in shared if settings.get(key)}
+        declared = {volume["name"] for volume in self._revision.definition.get("volumes", [])}
+        if volumes := [
+            found for found in settings.get("volumeConfigurations", []) if found["name"] in declared
+        ]:
+            arguments["volumeConfigurations"] = for_one_task(volumes)
+        if "capacityProviderStrategy" not in arguments and settings.get("launchType"):
+            arguments["launchType"] = settings["launchType"]
+        return arguments
 
 
-def _start(
-    context: Context,
-    service: ServiceView,
-    revision: Revision,
-    name: str,
-    command: Sequence[str],
-    changes: Settings,
-) -> str:
-    settings = {**service.described, **settings_of(service), **changes}
-    shared = ("capacityProviderStrategy", "networkConfiguration", "placementConstraints", "platformVersion")
-    arguments: dict[str, Any] = {key: settings[key] for key in shared if settings.get(key)}
-    declared = {volume["name"] for volume in revision.definition.get("volumes", [])}
-    if volumes := [found for found in settings.get("volumeConfigurations", []) if found["name"] in declared]:
-        arguments["volumeConfigurations"] = for_one_task(volumes)
-    if "capacityProviderStrategy" not in arguments and settings.get("launchType"):
-        arguments["launchType"] = settings["launchType"]
-    reply = context.ecs.call(
-        "start the task",
-        "run_task",
-        cluster=service.id.cluster,
-        taskDefinition=revision.arn,
-        overrides={"containerOverrides": [{"name": name, "command": list(command)}]},
-        startedBy="steady-ecs",
-        tags=[{"key": SERVICE_TAG, "value": str(service.id)}],  # IAM can then tell whose task it is.
-        clientToken=uuid.uuid4().hex,  # Our retries must not start it twice.
-        **arguments,
-    )
-    if not reply.get("tasks"):
-        reasons = ", ".join(failure.get("reason", "") for failure in reply.get("failures", []))
-        raise RefusedError(f"ECS could not place the task for {service.id}: {reasons}")
-    return str(reply["tasks"][0]["taskArn"])
+def ending_of(task: Task, container: str) -> tuple[bool, int | None]:
+    """Whether the command has ended, and its exit code if it ran."""
+    exit_code = _container(task, container).get("exitCode")
+    return task.get("lastStatus") == "STOPPED" or exit_code is not None, exit_code
+
+
+def runnable(
+    context: Context, live: Revision | None, definition: Definition, tags: Mapping[str, str]
+) -> Revision:
+    """The live revision if it will do, or else one in a family where no deploy tool picks it up."""
+    if live and live.active and not differences(live.definition, definition):
+        return live
+    definition = definition | {"family": definition["family"] + ONE_OFF_SUFFIX}
+    newest = context.ecs.newest_revision(definition["family"])
+    if newest and not differences(newest.definition, definition):
+        return newest
+    return context.ecs.register(definition, tags)
+
+
+def _container(task: Task, name: str) -> Task:
+    return next((found for found in task.get("containers", []) if found["name"] == name), {})
 
 
 class _Output:

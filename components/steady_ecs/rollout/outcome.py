@@ -69,10 +69,16 @@ class Outcome:
     """What the rollout first decided to do. A dry run names the same."""
     tasks: int | None = None
     """How many running tasks were verified."""
+    images: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each container whose image was to change: "from" and "to", in short."""
 
     @property
     def ok(self) -> bool:
         return self.diagnosis is None
+
+    @property
+    def image_lines(self) -> tuple[str, ...]:
+        return tuple(f"{name}: {move['from']} -> {move['to']}" for name, move in self.images.items())
 
     def report(self) -> str:
         is_idle = self.verdict is Verdict.SUCCEEDED and self.tasks == 0
@@ -88,7 +94,7 @@ class Outcome:
                 ("Try", (found.advice,)),
             ]
         lines = [f"{self.service}: {headline}."]
-        for title, texts in [*rows, ("Note", self.notes)]:
+        for title, texts in [("Images", self.image_lines), *rows, ("Note", self.notes)]:
             lines += [f"  {'' if index else title + ':':<10}{text}" for index, text in enumerate(texts)]
         return "\n".join(map(printable, lines))
 
@@ -111,4 +117,5 @@ class Outcome:
             diagnosis,
             data["step"],
             data["tasks"],
+            data["images"],
         )

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from steady_ecs.model.diff import Difference, differences
 from steady_ecs.model.ownership import Ownership
-from steady_ecs.model.revision import Definition
+from steady_ecs.model.revision import Definition, containers_of, short_image
 from steady_ecs.model.settings import Settings
 from steady_ecs.rollout.live import Live
+
+_NEW_IMAGE = re.compile(r"revision: .*|containers\.[^.]+(: added|\.(image|placeholder): .*)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Plan:
     """A deployment to stop instead of waiting for it."""
     owners: Mapping[str, Ownership] | None = None
     """The ownership that a pipeline's plan was checked against. If it changes, the plan is made again."""
+    pipeline_containers: Sequence[str] = ()
     from_code: bool = False
     """No image in it comes from a pipeline's release."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
@@ -40,6 +44,10 @@ class Plan:
     @property
     def starts_deployment(self) -> bool:
         return bool(self.differences or self.settings or self.force)
+
+    @property
+    def changes_images(self) -> bool:
+        return any(_NEW_IMAGE.fullmatch(str(found)) for found in self.differences)
 
 
 Planner = Callable[[Live], Plan]
@@ -75,6 +83,22 @@ def next_step(live: Live, plan: Plan) -> Step:
     if plan.count is not None:
         return Step.RESCALE
     return Step.RESUME if live.is_starting else Step.NOTHING
+
+
+def image_moves(live: Live, plan: Plan) -> dict[str, dict[str, str]]:
+    """The images that the plan leaves and reaches, by container."""
+    moves = {}
+    for name, new in containers_of(plan.definition).items():
+        if name in live.released and any(
+            found.field == f"containers.{name}.image" for found in plan.differences
+        ):
+            old = live.released[name]
+            same_name = short_image(old) == short_image(new)
+            moves[name] = {
+                "from": short_image(old, with_digest=same_name),
+                "to": short_image(new, with_digest=same_name),
+            }
+    return moves
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from steady_ecs.errors import RemoteError, SteadyEcsError
-from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, ROLLBACK_TAG, START_COUNT_TAG
+from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, ROLLBACK_TAG, SEQUENCE_TAG, START_COUNT_TAG
 from steady_ecs.model.revision import Revision, containers_of, mark_placeholder, pin
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import Settings, restoring, settings_of
@@ -170,9 +170,10 @@ class Revert:
                         continue
                 pin(container, digest)
         tags = self._failure_tags() if target is not self._writer.owed else {}
+        sequence = {key: value for key, value in current.tags.items() if key == SEQUENCE_TAG}
         if current.active and definition == current.definition and not tags:
             return current
-        return context.ecs.register(definition, current.user_tags | tags)
+        return context.ecs.register(definition, current.user_tags | sequence | tags)
 
     def _parked(self) -> Revision:
         """A copy of the failed revision that will not pass for a release. The next deploy starts its count."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ class Verification:
     mismatches: tuple[str, ...] = ()
     unverified: tuple[str, ...] = ()
     tasks: int = 0
+    exiting: bool = False
+    """An essential container has exited in a task that ECS still lists as running."""
 
 
 def digests_by_container(tasks: Sequence[Mapping[str, Any]]) -> dict[str, frozenset[str]]:
@@ -33,6 +35,7 @@ def verify(
     revision: str,
     digests: Mapping[str, str],
     is_part_of: Callable[[str, str], bool | None],
+    essential: Collection[str] = (),
 ) -> Verification:
     """Containers that are not in `digests`, such as those that ECS injects, are not judged.
 
@@ -62,7 +65,9 @@ def verify(
             unverified.append(f"the digest of {name} could not be verified in {plural(doubtful, 'task')}")
     if len(mismatches) > _MOST_LISTED:
         mismatches[_MOST_LISTED:] = [f"and {len(mismatches) - _MOST_LISTED} more"]
-    return Verification(tuple(mismatches), tuple(unverified), len(running))
+    containers = (container for task in running for container in task.get("containers", []))
+    exiting = any(found["name"] in essential and found.get("lastStatus") == "STOPPED" for found in containers)
+    return Verification(tuple(mismatches), tuple(unverified), len(running), exiting)
 
 
 def _named(task: Mapping[str, Any]) -> str:

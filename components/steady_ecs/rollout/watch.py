@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime
+from threading import Event
 
 from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import PAGE
@@ -31,6 +32,10 @@ _MOST_PROBLEMS_SAID = 8
 _LINES_AT_ONCE, _SECONDS_BETWEEN_LINES = 20, 30
 
 
+class CalledOff(Exception):
+    """Another service of the same release has failed, so this one is not waited for."""
+
+
 class Watcher:
     """Follows the primary deployment of `service`. `before` is what the service had completed until then.
 
@@ -48,6 +53,7 @@ class Watcher:
         must_serve: bool = False,
         already_stopped: Collection[str] = (),
         since: datetime | None = None,
+        called_off: Event | None = None,
     ) -> None:
         assert service.primary is not None
         listed = {found.id for found in (*service.deployments, *before.service.deployments)}
@@ -56,6 +62,7 @@ class Watcher:
         self.watch = Watch(
             service.primary, earlier, fallback, max_failed_tasks, service.desired_count, must_serve
         )
+        self.called_off = called_off
         self.service = service
         self.revision = revision
         self.since = since or service.primary.created_at
@@ -91,6 +98,8 @@ class Watcher:
         while True:
             # Looking for serving tasks takes turns with looking for failed ones, so polls come faster.
             clock.sleep(POLL_SECONDS * 0.75 if or_serving else POLL_SECONDS)
+            if self.called_off and self.called_off.is_set():
+                raise CalledOff
             self.read_service()
             polls += 1
             if not (or_serving and self._all_running() and polls % 3):
@@ -99,6 +108,11 @@ class Watcher:
                 return DeploymentState.COMPLETE
             if done(self.state) or clock.monotonic() >= deadline:
                 return self.state
+
+    def expect_serving(self) -> None:
+        """From now on only tasks that are seen serving count, whatever ECS calls the deployment."""
+        self.watch = replace(self.watch, must_serve=True)
+        self._all_running_since = self._addresses = None
 
     def read_service(self) -> None:
         found = self._context.ecs.service(self.service.id.cluster, self.service.id.name)

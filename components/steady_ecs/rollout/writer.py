@@ -9,6 +9,7 @@ from typing import Any
 from steady_ecs.errors import NotFoundError, RefusedError, RemoteError, SteadyEcsError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import ServiceView
+from steady_ecs.model.settings import settings_of
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import deployment_id_of, live_at, revision_of_record
@@ -69,6 +70,9 @@ class Writer:
             self.has_written = True
             look(is_retry=True)
 
+        # ECS is reported to refuse a new revision that comes without the service's volumes.
+        if "taskDefinition" in changes and (volumes := settings_of(seen).get("volumeConfigurations")):
+            changes.setdefault("volumeConfigurations", volumes)
         look(is_retry=False)
         try:
             self.service = self._context.ecs.update_service(seen.id, before_retry=before_retry, **changes)

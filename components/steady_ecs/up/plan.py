@@ -10,7 +10,7 @@ from steady_ecs.aws import lookups
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, SteadyEcsError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.names import START_COUNT_TAG
-from steady_ecs.model.ownership import merge, ownership_of, secret_values
+from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers, secret_values
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder, pin
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
 from steady_ecs.rollout.compare import plan_for
@@ -72,6 +72,7 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
         tags=tags,
         settings=settings,
         count=None if count == service.desired_count or service.is_daemon else count,
+        pipeline_containers=pipeline_containers(ownership_of(desired.template)),
         from_code=not kept_containers(live) and desired.earlier is None,
         secrets=secret_values(desired.template, live.revision),
         notes=tuple(filter(None, (*notes, note))),

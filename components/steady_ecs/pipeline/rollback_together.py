@@ -1,0 +1,107 @@
+"""Chooses which of several services `rollback` takes back: those that are on the newest release."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from steady_ecs.errors import RefusedError
+from steady_ecs.model.names import RELEASE_TAG, ROLLBACK_TAG
+from steady_ecs.model.revision import Revision, image_if_valid, tagged_image
+from steady_ecs.pipeline.rollback import NoEarlierReleaseError, RollbackPlanner
+from steady_ecs.pipeline.together import all_or_none
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live
+
+
+def rollback_planners(
+    context: Context, lives: Sequence[Live], *, to: str | None, leaving: str | None, note: str
+) -> list[RollbackPlanner]:
+    planners = all_or_none(lambda live: RollbackPlanner(context, live, note), lives)
+    if len(planners) > 1 and to is None and leaving is None:
+        going = _on_newest_release(context, planners)
+    else:
+        going = [planner for planner in planners if leaving is None or planner.runs(leaving)]
+    for planner in planners:
+        if planner not in going:
+            planner.stay(f"it does not run {leaving}" if leaving else "it is not on the newest release")
+
+    def choose(planner: RollbackPlanner) -> NoEarlierReleaseError | None:
+        try:
+            planner.choose(to, is_sure=leaving is not None)
+        except NoEarlierReleaseError as error:
+            return error
+        return None
+
+    errors = dict(zip(going, all_or_none(choose, going), strict=True))
+    leaders = [planner for planner, error in errors.items() if error is None]
+    for planner, error in errors.items():
+        # A service that joined later has no history of its own, or one that skips a release.
+        is_aligned = to is None and any(
+            planner.follow(leader) for leader in leaders[:1] if leader is not planner
+        )
+        if error and not is_aligned and not any(planner.follow(leader) for leader in leaders):
+            raise error
+    if len(going) > 1:
+        names = " ".join(sorted(f"{one.live.service.id}@{one.live.deployment_id}" for one in going))
+        for planner in going:
+            planner.tags[RELEASE_TAG] = hashlib.sha256(names.encode()).hexdigest()[:16]
+    return planners
+
+
+@dataclass(frozen=True)
+class _Version:
+    """What tells that two services are on the same release."""
+
+    id: str | None
+    digests: frozenset[str]
+    tags: frozenset[str]
+
+    @classmethod
+    def of(cls, revision: Revision, digests: dict[str, str], containers: Sequence[str]) -> _Version:
+        images = [
+            tagged_image(revision.containers[name]) for name in containers if name in revision.containers
+        ]
+        pinned = {
+            name: image.digest
+            for name, found in revision.containers.items()
+            if (image := image_if_valid(found))
+        }
+        known = (digests.get(name) or pinned.get(name) for name in containers)
+        tags = frozenset(image.tag for image in images if image and image.tag not in (None, "latest"))
+        return cls(
+            revision.tags.get(RELEASE_TAG), frozenset(filter(None, known)), frozenset(filter(None, tags))
+        )
+
+    def matches(self, other: _Version) -> bool:
+        if self.id and self.id == other.id:
+            return True
+        return bool(self.digests & other.digests or (self.tags & other.tags and not (self.id and other.id)))
+
+
+def _on_newest_release(context: Context, planners: Sequence[RollbackPlanner]) -> list[RollbackPlanner]:
+    arrivals = dict(zip(planners, all_or_none(RollbackPlanner.arrival, planners), strict=True))
+    known = {planner: arrival for planner, arrival in arrivals.items() if arrival}
+    if not known:
+        raise RefusedError(
+            "none of the services has a release that the pipeline owns, so there is none to take back."
+        )
+    versions = {
+        planner: _Version.of(arrival.revision, dict(arrival.digests), planner.containers)
+        for planner, arrival in known.items()
+    }
+
+    def when(planner: RollbackPlanner) -> datetime:
+        return known[planner].at
+
+    leader = max(known, key=when)
+    newest = known[leader]
+    # A rollback that was interrupted is finished, not followed by another.
+    if left := newest.revision.tags.get(ROLLBACK_TAG):
+        bad = _Version.of(context.ecs.revision(left), {}, newest.changed)
+        if behind := [one for one in known if one is not leader and versions[one].matches(bad)]:
+            return behind + [one for one in known if one.live.coming and one not in behind]
+    version = _Version.of(newest.revision, dict(newest.digests), newest.changed)
+    return sorted((one for one in known if one is leader or versions[one].matches(version)), key=when)
