@@ -52,7 +52,9 @@ def test_a_service_with_a_short_arn_is_told_how_to_get_a_long_one(box):
     ecs = box.client("ecs")
     container = {"name": "app", "image": box.push("web:v1").reference, "memory": 128}
     ecs.register_task_definition(family="web", containerDefinitions=[container])
-    ecs.create_service(cluster="sandbox", serviceName="web", taskDefinition="web", launchType="EC2")
+    ecs.create_service(
+        cluster="sandbox", serviceName="web", taskDefinition="web", launchType="EC2", desiredCount=0
+    )
     box.calls.clear()
     assert "serviceLongArnFormat" in on_service(box, "hold", code=3).err
     assert writes(box) == []

@@ -62,6 +62,13 @@ def choose_size(cpu: int | None, memory: int | None, needs: Needs, *, on_windows
     return next((size for size in accepted if size[1] >= needs.full_memory), accepted[0])
 
 
+def resize(usual_cpu: int, usual_memory: int, cpu: int | None, memory: int | None) -> tuple[int, int]:
+    """The size for one task. What is None stays as usual, or is chosen anew if Fargate lacks that pair."""
+    if (memory or usual_memory) in _MEMORY_BY_CPU.get(cpu or usual_cpu, ()):
+        return cpu or usual_cpu, memory or usual_memory
+    return choose_size(cpu, memory, Needs(0, 0, 0), on_windows=False)
+
+
 def _check_size(cpu: int, memory: int) -> None:
     """Refuses a size that Fargate lacks. AWS keeps adding sizes at the top, so ECS judges those."""
     if cpu > max(_MEMORY_BY_CPU):

@@ -137,7 +137,7 @@ class RollbackPlanner:
                 set_image(
                     container,
                     image.pinned(digests[name]),
-                    tagged=tagged and tagged.tag and f"{image.name}:{tagged.tag}",
+                    tagged=f"{image.name}:{tagged.tag}" if tagged and tagged.tag else None,
                 )
         if digests and not (self._target and digests.items() <= self._target.digests.items()):
             self._target = _Target(

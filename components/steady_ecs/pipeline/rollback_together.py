@@ -28,22 +28,20 @@ def rollback_planners(
         if planner not in going:
             planner.stay(f"it does not run {leaving}" if leaving else "it is not on the newest release")
 
-    def choose(planner: RollbackPlanner) -> NoEarlierReleaseError | None:
+    def choose(planner: RollbackPlanner) -> str:
         try:
             planner.choose(to, is_sure=leaving is not None)
         except NoEarlierReleaseError as error:
-            return error
-        return None
+            return str(error)
+        return ""
 
-    errors = dict(zip(going, all_or_none(choose, going), strict=True))
-    leaders = [planner for planner, error in errors.items() if error is None]
-    for planner, error in errors.items():
+    problems = dict(zip(going, all_or_none(choose, going), strict=True))
+    leaders = [planner for planner, problem in problems.items() if not problem]
+    for planner, problem in problems.items():
         # A service that joined later has no history of its own, or one that skips a release.
-        is_aligned = to is None and any(
-            planner.follow(leader) for leader in leaders[:1] if leader is not planner
-        )
-        if error and not is_aligned and not any(planner.follow(leader) for leader in leaders):
-            raise error
+        earlier = leaders[: leaders.index(planner)] if planner in leaders else leaders
+        if not (to is None and any(map(planner.follow, earlier))) and problem:
+            raise RefusedError(problem)
     if len(going) > 1:
         names = " ".join(sorted(f"{one.live.service.id}@{one.live.deployment_id}" for one in going))
         for planner in going:

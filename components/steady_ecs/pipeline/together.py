@@ -215,7 +215,8 @@ class _Run:
             back = roll_out(self._context, now, planner, options)
             now = read_live(self._context.ecs, service.cluster, service.name)
             is_back = back.verdict is Verdict.SUCCEEDED
-            serving = f"{serving_now(now.service)}. {'It was rolled back.' if is_back else back.report().splitlines()[0]}"
+            remark = "It was rolled back." if is_back else back.report().splitlines()[0]
+            serving = f"{serving_now(now.service)}. {remark}"
         except SteadyEcsError as error:
             is_back, serving = False, f"{live.release.name}. It could not be rolled back. {error}"
         verdict = Verdict.ROLLED_BACK if is_back else Verdict.FAILED

@@ -135,7 +135,9 @@ class Task:
         # But a secret's source that is marked secret may be its value by mistake, so that does hide the policy.
         sources = [container.get("secrets", {}) for container in args["containers"].values()]
         needed = applied(
-            lambda *known: execution_statements(*known[:4], on_fargate=self.launch_type == "FARGATE"),
+            lambda here, named, pulled, keys, *_: execution_statements(
+                here, named, pulled, keys, on_fargate=self.launch_type == "FARGATE"
+            ),
             account.here,
             named,
             pulled,

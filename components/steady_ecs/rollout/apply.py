@@ -208,9 +208,15 @@ class Rollout:
             except Overtaken:
                 self._count_race()
                 self._finish = self._owed = None
-                self._read_again()
-                if ended := self._check() or self._prepare() or self._migrate():
+                if ended := self._begin_again():
                     return ended
+
+    def _begin_again(self) -> Outcome | None:
+        self._read_again()
+        if ended := self._check():
+            return ended
+        self._prepare()
+        return self._migrate()
 
     def _write(self) -> Outcome | None:
         live, plan = self.live, self.plan
@@ -320,8 +326,7 @@ class Rollout:
             return Outcome(Verdict.UNCHANGED, live.service.id, revert.watcher.revision.arn)
         if not waits:
             return Outcome(Verdict.STARTED, live.service.id, revert.watcher.revision.arn)
-        self._read_again()
-        return self._check() or self._prepare() or self._write()
+        return self._begin_again() or self._write()
 
     def _conclude(self) -> Outcome:
         live, revision, digests = self.live, self.revision, self.digests

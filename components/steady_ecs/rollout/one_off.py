@@ -15,6 +15,7 @@ from steady_ecs.model import fargate
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import ONE_OFF_SUFFIX, SERVICE_TAG
+from steady_ecs.model.overrides import task_overrides
 from steady_ecs.model.revision import Definition, Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import settings_of
@@ -109,20 +110,11 @@ class OneOffTask:
 
     def _overrides(self) -> dict[str, Any]:
         command, definition = self.command, self._revision.definition
-        container: dict[str, Any] = {"name": self.container, "command": list(command.command)}
-        if command.environment:
-            container["environment"] = [
-                {"name": key, "value": value} for key, value in command.environment.items()
-            ]
-        # The container's own limit would otherwise keep it from the memory that it was given.
-        if command.memory and (limit := self._revision.containers[self.container].get("memory")):
-            container["memory"] = max(limit + command.memory - int(definition.get("memory") or limit), 6)
         cpu, memory = command.cpu, command.memory
         if (cpu or memory) and "FARGATE" in definition.get("requiresCompatibilities", []):
-            cpu, memory = cpu or int(definition["cpu"]), memory or int(definition["memory"])
-            fargate.check_size(cpu, memory)
-        size = {key: str(value) for key, value in (("cpu", cpu), ("memory", memory)) if value}
-        return {"containerOverrides": [container], **size}
+            cpu, memory = fargate.resize(int(definition["cpu"]), int(definition["memory"]), cpu, memory)
+        container = self._revision.containers[self.container]
+        return task_overrides(container, command.command, command.environment, cpu, memory, "the command")
 
     def _launch(self) -> dict[str, Any]:
         settings = {**self.service.described, **settings_of(self.service), **self._plan.settings}

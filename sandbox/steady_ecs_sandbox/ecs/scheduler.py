@@ -257,7 +257,9 @@ def _launch(service: Service, deployment: Deployment, count: int) -> int:
     group = f"service:{service.name}"
     spec = {**service.fields, **deployment.spec, "group": group, "startedBy": deployment.id}
     if spec["propagateTags"] == "SERVICE":
-        spec["tags"] = tags.listed(service.region, service.arn)
+        spec["tags"] = [
+            t for t in tags.listed(service.region, service.arn) if not t["key"].startswith("aws:")
+        ]
     started: list[Task] = []
     for _ in range(count):
         taken = {task.host for task in service.tasks} if service.is_daemon else set()
