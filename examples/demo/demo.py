@@ -1,4 +1,4 @@
-"""The story of one service, told against a local model of AWS. Run it with `make demo`."""
+"""The story of a service that grows into an application, told against a local model of AWS. Run it with `make demo`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pulumi import automation as auto
 from rich.console import Console
 from rich.text import Text
 
-from steady_ecs import Repository, Service, SteadyEcsError
+from steady_ecs import ContainerArgs, Repository, Service, ServiceArgs, SteadyEcsError
 from steady_ecs.automation import EcsStack, Result, Verdict
 from steady_ecs_sandbox import Sandbox
 
