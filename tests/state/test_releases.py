@@ -26,6 +26,16 @@ LISTINGS = {
     "servicediscovery list_services": "Services[].Id",
     "stepfunctions list_state_machines": "stateMachines[].stateMachineArn",
 }
+GRANTS_AND_RECORDS = (
+    "aws:iam/policy:Policy",
+    "aws:iam/rolePolicy:RolePolicy",
+    "aws:sfn/stateMachine:StateMachine",
+    "pulumi-python:dynamic/steady-ecs:ImageDigest",
+    # The template's labels, which the Rollout then compares with what runs.
+    "aws:ecs/taskDefinition:TaskDefinition",
+    "pulumi-python:dynamic/steady-ecs:Rollout",
+)
+SERVICE_WRITES = ("CreateService", "UpdateService", "DeleteService", "RunTask")
 
 
 def inventory(box):
@@ -39,7 +49,7 @@ def inventory(box):
 @pytest.mark.engine
 @pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_its_stack_previews_empty_and_is_destroyed(live_box, tmp_path, release):
+def test_an_upgrade_changes_only_grants_and_records_and_the_stack_is_destroyed(live_box, tmp_path, release):
     box, account = live_box, json.loads((release / "account.json").read_text())
     *_, released = map(box.push, account["images"])
     replay = Replay(box)
@@ -56,10 +66,22 @@ def test_its_stack_previews_empty_and_is_destroyed(live_box, tmp_path, release):
     stack.cli("stack", "import", "--file=state.json")
 
     preview = stack.preview()
-    assert preview.steps == [], preview.output
-    # A resource that the account lacked would be created here.
-    refreshed = stack.preview(refresh=True)
-    assert refreshed.steps == [], refreshed.output
+    assert [step for step in preview.steps if step[1] not in GRANTS_AND_RECORDS] == [], preview.output
+    writes = [len(box.calls.of(operation)) for operation in SERVICE_WRITES]
+    registered = len(box.calls.of("RegisterTaskDefinition"))
+    upgrade = stack.up()
+    assert [step for step in upgrade.steps if step[1] not in GRANTS_AND_RECORDS] == [], upgrade.output
+    assert [len(box.calls.of(operation)) for operation in SERVICE_WRITES] == writes, upgrade.output
+    families = [call.params["family"] for call in box.calls.of("RegisterTaskDefinition")[registered:]]
+    assert [family for family in families if not family.endswith("-template")] == []
+
+    # With a refresh, a resource that the account lacked would be created.
+    for refresh in (False, True):
+        after = stack.preview(refresh=refresh)
+        # Older CLIs forget an import's id in any update, and then show that they would import it again.
+        imported = {step[1:] for step in after.steps if step[0] == "import-replacement"}
+        assert imported <= {("aws:ecs/service:Service", "legacy")}
+        assert [step for step in after.steps if step[1:] not in imported] == [], after.output
 
     stack.destroy()
     assert inventory(box) == before
