@@ -39,14 +39,20 @@ def environment(box, directory, name, image):
 
 def migrations(box, cluster):
     started = [call.params for call in box.calls.of("RunTask") if call.params["cluster"].endswith(cluster)]
-    return [one["overrides"] for one in started if one["overrides"]["containerOverrides"][0]["command"] == ["migrate"]]
+    return [
+        one["overrides"]
+        for one in started
+        if one["overrides"]["containerOverrides"][0]["command"] == ["migrate"]
+    ]
 
 
 def test_it_is_released_promoted_grown_and_taken_back(live_box, tmp_path):
     box = live_box
     first, second = box.push("shop:v1"), box.push("shop:v2")
     staging, production = (environment(box, tmp_path, name, first) for name in ("staging", "production"))
-    web, worker, mailer = (Seen(box, f"shop-production-{name}", "production") for name in ("web", "worker", "mailer"))
+    web, worker, mailer = (
+        Seen(box, f"shop-production-{name}", "production") for name in ("web", "worker", "mailer")
+    )
     staging.up(policy_packs=[ROOT / "policies"])
     production.up()
     assert [(one["cpu"], one["memory"]) for one in migrations(box, "production")] == [("256", "2048")]
@@ -73,7 +79,9 @@ def test_it_is_released_promoted_grown_and_taken_back(live_box, tmp_path):
     # One update adds a member, changes web's configuration, and gives the migration a secret.
     program = (production.directory / "__main__.py").read_text()
     secret = '"memory": 2048, "environment": {"PASSWORD": pulumi.Output.secret("hunter2" + "-ddl")}'
-    production.write(program.replace('["serve"]', '["serve", "-v"]').replace('"memory": 2048', secret) + MAILER)
+    production.write(
+        program.replace('["serve"]', '["serve", "-v"]').replace('"memory": 2048', secret) + MAILER
+    )
     history = worker.history
     preview = production.preview()
     assert f"present release, {second.reference}@{second.digest}" in preview.output

@@ -92,7 +92,9 @@ def _needs(box, call):
     resources = {
         "ecr": lambda: f"{here}repository/{given['repositoryName']}",
         "iam": lambda: f"arn:aws:iam::{call.account}:role/{given['RoleName']}",
-        "logs": lambda: f"{here}log-group:{given['logGroupName']}:log-stream:{given.get('logStreamName', '')}",
+        "logs": lambda: (
+            f"{here}log-group:{given['logGroupName']}:log-stream:{given.get('logStreamName', '')}"
+        ),
         "secretsmanager": lambda: given["SecretId"],
     }
     return [(action, resources[call.service](), {})]

@@ -37,6 +37,8 @@ class Plan:
     pipeline_containers: Sequence[str] = ()
     from_code: bool = False
     """No image in it comes from a pipeline's release."""
+    restores: bool = False
+    """It brings back the release of a service that was replaced."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """Values to mask in containers' logs."""
     notes: tuple[str, ...] = ()
@@ -122,7 +124,7 @@ class Forecast:
             found = [
                 Difference("deployment", f"{service.primary.id} did not complete, and was not rolled back")
             ]
-        elif self.then is Step.RESUME and waits and not found and plan.from_code:
+        elif self.then is Step.RESUME and waits and not found and (plan.from_code or plan.restores):
             found = [Difference("deployment", "its first tasks have not been seen serving")]
         found += [Difference(key, "changed") for key in plan.settings]
         if plan.count is not None:

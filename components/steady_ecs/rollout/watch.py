@@ -140,7 +140,11 @@ class Watcher:
     def progress(self) -> str:
         parts = [
             f"{short_name(found.revision)} "
-            + (f"{found.running}/{found.desired} running" if found.is_primary else f"{found.running} left")
+            + (
+                f"{found.running}/{self.service.desired_count} running"
+                if found.is_primary
+                else f"{found.running} left"
+            )
             + (f", {found.pending} starting" if found.pending else "")
             for found in self.service.deployments
             if found.is_primary or found.running or found.pending

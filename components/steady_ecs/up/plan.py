@@ -73,6 +73,7 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
         settings=settings,
         count=None if count == service.desired_count or service.is_daemon else count,
         pipeline_containers=pipeline_containers(ownership_of(desired.template)),
+        restores=desired.release_to_restore(live) is not None,
         from_code=not kept_containers(live) and desired.earlier is None,
         secrets=secret_values(desired.template, live.revision),
         notes=tuple(filter(None, (*notes, note))),
