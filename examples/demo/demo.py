@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,12 +13,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from pulumi import automation as auto
 from rich.console import Console
 from rich.text import Text
 
-from steady_ecs import ContainerArgs, Repository, Service, ServiceArgs, SteadyEcsError
+from steady_ecs import Repository, Service, SteadyEcsError
 from steady_ecs.automation import EcsStack, Result, Verdict
 from steady_ecs_sandbox import Sandbox
 
@@ -33,8 +35,20 @@ class Code:
     sidecar_image: str
     memory: int = 512
     mutable_repository: bool = False
+    has_worker: bool = False
 
     def __call__(self) -> None:
+        member: dict[str, Any] = {}
+        if self.has_worker:
+            member = {"application": "shop", "before_rollout": {"command": ["migrate"], "when": "release"}}
+            Service(
+                "worker",
+                service_name="worker",
+                application="shop",
+                cluster="sandbox",
+                subnets=self.subnets,
+                containers={"app": {"image": self.app_image, "image_mode": "pipeline"}},
+            )
         Service(
             "web",
             service_name="web",
@@ -47,6 +61,7 @@ class Code:
                 "app": {"image": self.app_image, "image_mode": "pipeline", "port": 3000},
                 "logs": {"image": self.sidecar_image},
             },
+            **member,
         )
         if self.mutable_repository:
             Repository("cache", repository_args={"image_tag_mutability": "MUTABLE"})
@@ -98,6 +113,14 @@ class Story:
             7, "A policy says no", "The code adds a repository with mutable tags, and doubles the memory."
         ):
             self.refusal()
+        with step(
+            8, "A worker joins", "web and a new worker become application shop. The code still says app:v1."
+        ):
+            self.worker_joins()
+        with step(9, "One release goes out together", "One command, one migration, both services."):
+            self.release_together()
+        with step(10, "One comes back together", "v4 starts well, but fails the smoke test."):
+            self.back_together()
 
     def first_up(self) -> None:
         result = self.stack.up()
@@ -170,16 +193,47 @@ class Story:
         expect(not result.applied and after == before and len(repositories) == 2, "nothing to be applied")
         passed("Nothing was applied, not even the memory.")
 
+    def worker_joins(self) -> None:
+        before = self.held()
+        # The sidecar's tag still names the image that crashes, so the code goes back to the last good digest.
+        self.code.sidecar_image += f"@{self.logs}"
+        self.code.memory, self.code.mutable_repository, self.code.has_worker = 1024, False, True
+        show("up", verdict_of(self.stack.up(), "worker"))
+        self.expect_both_running()
+        expect(self.held().deployment == before.deployment, "no deployment of web")
+        passed("The worker starts on the application's v2. web was not deployed.")
+
+    def release_together(self) -> None:
+        self.app, _ = self.push("app:v3")
+        self.deploy("--tag", "v3", status=0)
+        self.expect_both_running()
+        expect(len(self.box.calls.of("RunTask")) == 1, "exactly one migration")
+        passed("The migration ran once, and then both rolled.")
+
+    def back_together(self) -> None:
+        self.push("app:v4")
+        self.deploy("--tag", "v4", "--verify", "false", status=4)
+        self.expect_both_running()
+        passed("Both run v3 again.")
+
+    def deploy(self, *options: str, status: int) -> None:
+        arguments = ["deploy", "--cluster", "sandbox", "--application", "shop", *options]
+        show("pipeline", shlex.join(["steady-ecs", *arguments]))
+        command = [sys.executable, "-m", "steady_ecs.cli", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True)
+        expect(done.returncode == status, f"exit status {status}, but it said:\n{done.stdout}{done.stderr}")
+        show("report", done.stdout.strip(), "red" if status else "")
+
     def push(self, name: str, behaviour: str = "healthy") -> tuple[str, str]:
         image = self.box.push(name, behaviour)
         self.names[image.digest] = name
         return image.digest, image.reference
 
-    def held(self) -> Held:
+    def held(self, name: str = "web") -> Held:
         ecs = self.box.client("ecs")
-        service = ecs.describe_services(cluster="sandbox", services=["web"])["services"][0]
+        service = ecs.describe_services(cluster="sandbox", services=[name])["services"][0]
         definition = ecs.describe_task_definition(taskDefinition=service["taskDefinition"])["taskDefinition"]
-        arns = ecs.list_tasks(cluster="sandbox", serviceName="web")["taskArns"]
+        arns = ecs.list_tasks(cluster="sandbox", serviceName=name)["taskArns"]
         tasks = ecs.describe_tasks(cluster="sandbox", tasks=arns)["tasks"] if arns else []
         running = [task for task in tasks if task["lastStatus"] == "RUNNING"]
         digests: dict[str, set[str]] = {}
@@ -205,6 +259,16 @@ class Story:
         expect(held.digests == wanted, f"app to run {short(self.app)} and logs to run {short(self.logs)}")
         return held
 
+    def expect_both_running(self) -> None:
+        running = {name: self.held(name).digests.get("app", set()) for name in ("web", "worker")}
+        lines = [
+            f"{name:<7}{short(each)}  {self.names.get(each, '?')}"
+            for name, digests in running.items()
+            for each in sorted(digests)
+        ]
+        show("ECS holds", "\n".join(lines), "cyan")
+        expect(all(each == {self.app} for each in running.values()), f"both to run {short(self.app)}")
+
 
 def expect(holds: bool, expectation: str) -> None:
     if not holds:
@@ -215,8 +279,8 @@ def short(digest: str | None) -> str:
     return (digest or "none")[: len("sha256:") + 12]
 
 
-def verdict_of(result: Result) -> str:
-    outcome = result.services["web"].outcome
+def verdict_of(result: Result, service: str = "web") -> str:
+    outcome = result.services[service].outcome
     if outcome is None:
         raise WrongOutcome("`up` to roll the service out")
     return outcome.report().split("\n")[0]
@@ -261,7 +325,7 @@ def main() -> int:
     except SteadyEcsError as error:
         console.print(f"\nThe demo failed. {error}", style="bold red")
         return 1
-    console.print(f"\nAll 7 steps went as told, in {time.monotonic() - started:.0f} s.", style="bold")
+    console.print(f"\nAll 10 steps went as told, in {time.monotonic() - started:.0f} s.", style="bold")
     console.print("The program is the class `Code` in examples/demo/demo.py.")
     return 0
 

@@ -23,8 +23,8 @@ def test_the_demo_tells_its_story_whatever_aws_settings_the_user_has(tmp_path):
         [sys.executable, DEMO], cwd=tmp_path, env=os.environ | settings, capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
-    assert done.stdout.count("ECS holds") == done.stdout.count("checked") == 7
-    for line in ("0 changes", "failed and was rolled back", "refused by ecr-immutable-tags"):
+    assert done.stdout.count("ECS holds") == done.stdout.count("checked") == 10
+    for line in ("0 changes", "failed and was rolled back", "refused by ecr-immutable-tags", "is not undone"):
         assert line in done.stdout
     assert_shows(block_with("README.md", "ECS holds"), done.stdout)
     assert list(tmp_path.iterdir()) == []
