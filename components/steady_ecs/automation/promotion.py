@@ -12,11 +12,12 @@ from steady_ecs.automation import releases
 from steady_ecs.automation.driver import Driver
 from steady_ecs.automation.engine import Run, problem_of
 from steady_ecs.automation.moves import Sides, config_of, plan_moves
-from steady_ecs.automation.releases import Release
+from steady_ecs.automation.releases import Batch, Release, Request
 from steady_ecs.automation.results import Move, Problem, Result, checked
 from steady_ecs.automation.stack import EcsStack
 from steady_ecs.automation.state import State, masked
-from steady_ecs.errors import RefusedError, SteadyEcsError
+from steady_ecs.automation.survey import read_variables
+from steady_ecs.errors import InputError, RefusedError, SteadyEcsError
 from steady_ecs.rollout.outcome import Outcome
 
 
@@ -26,6 +27,8 @@ def promote(
     *,
     only: Sequence[str] | None = None,
     config_keys: Mapping[str, str] | None = None,
+    together: bool = False,
+    variables: bool = False,
     dry_run: bool = False,
     check: bool = True,
 ) -> Result:
@@ -35,14 +38,18 @@ def promote(
         its containers that the pipeline owns or that `config_keys` names.
     :param config_keys: For each container whose image code owns, such as "web/app", the config key or path
         that the program takes the image from. It is set, and the target gets an `up`.
+    :param together: Roll the services at once, and take all back if one fails.
+    :param variables: Also give the target the source's values of the variables that it hands to the pipeline.
     :param dry_run: Only check.
     """
-    promotion = _Promotion(source._driver, target._driver)
+    promotion = _Promotion(source._driver, target._driver, together=together, variables=variables)
     return checked(promotion.run(only, config_keys or {}, dry_run), check)
 
 
 class _Promotion:
-    def __init__(self, source: Driver, target: Driver) -> None:
+    def __init__(self, source: Driver, target: Driver, *, together: bool, variables: bool) -> None:
+        self._together = together
+        self._carries_variables = variables
         self._source = source
         self._target = target
         self._result = Result(target.stack.name, "promote", ok=True)
@@ -66,21 +73,42 @@ class _Promotion:
         sides = Sides(self._source.survey(theirs), self._target.survey(state), state.services)
         moves = plan_moves(sides, only, config_keys)
         self._result = replace(self._result, moves=moves)
-        note = f"Promoted from {self._source.stack.name}"
-        planned = [
-            Release(state.services[name], [move for move in moves if move.service == name], note)
-            for name in dict.fromkeys(move.service for move in moves)
-        ]
-        self._target.call(releases.rehearse, planned, state)
-        if config := config_of(moves):
+        note, config = f"Promoted from {self._source.stack.name}", config_of(moves)
+        if config and self._together:
+            raise InputError(
+                "an `up` cannot be taken back with the other services. Promote the images that code owns by "
+                "themselves, with `only`, or leave out `together`.",
+                path="config_keys",
+            )
+        planned = self._releases(sides, theirs, moves, only)
+        request = Request(planned, note, self._together, self._carries_variables)
+        batches, notes = self._target.call(releases.rehearse, request, state)
+        self._result = replace(self._result, notes=tuple(notes))
+        if config:
             self._through_config(config, state, note, dry_run)
-        for release in planned:
-            if release.images and self._result.ok and not dry_run:
-                self._result = replace(self._result, applied=True)
-                outcome = self._outcomes[release.record.urn] = self._target.call(
-                    releases.ship, release, state
-                )
-                self._result = replace(self._result, ok=outcome.ok)
+        for batch in batches:
+            if self._result.ok and not dry_run:
+                self._ship(batch, state)
+
+    def _releases(
+        self, sides: Sides, theirs: State, moves: Sequence[Move], only: Sequence[str] | None
+    ) -> list[Release]:
+        names = list(dict.fromkeys(move.service for move in moves))
+        # By revision, so that they are the variables that ran with the digests.
+        revisions = [(theirs.services[name], str(sides.source[name].revision)) for name in names]
+        planned = []
+        for name, variables in zip(names, self._source.call(read_variables, revisions, theirs), strict=True):
+            own = [move for move in moves if move.service == name]
+            chosen = variables if only is None or name in only else [move.container for move in own]
+            planned.append(Release(sides.records[name], own, {each: variables[each] for each in chosen}))
+        return planned
+
+    def _ship(self, batch: Batch, state: State) -> None:
+        self._result = replace(self._result, applied=True)
+        ended = self._target.call(releases.ship, batch, state)
+        for (release, _), outcome in zip(batch, ended.outcomes, strict=True):
+            self._outcomes[release.record.urn] = outcome
+        self._result = replace(self._result, ok=ended.deciding.ok, notes=(*self._result.notes, *ended.notes))
 
     def _through_config(self, config: Mapping[str, str], state: State, note: str, dry_run: bool) -> None:
         with ExitStack() as undo:
@@ -97,7 +125,10 @@ class _Promotion:
 
     def _record(self, run: Run) -> Run:
         self._engine_run = run
-        self._result = replace(self._target.bare_result("promote", run), moves=self._result.moves)
+        so_far = self._result
+        self._result = replace(
+            self._target.bare_result("promote", run), moves=so_far.moves, notes=so_far.notes
+        )
         return run
 
 

@@ -1,60 +1,154 @@
-"""One service's part of a promotion. This is called in the target stack's own environment."""
+"""The pipeline's part of a promotion. This is called in the target stack's own environment."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from steady_ecs.automation.results import Move
 from steady_ecs.automation.state import Record
 from steady_ecs.errors import ImageNotFoundError, RefusedError
 from steady_ecs.model.image_ref import parse_reference
-from steady_ecs.pipeline import deploy
+from steady_ecs.model.revision import variables_of
+from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.changes import Changes
+from steady_ecs.pipeline.deploy import Deploy
+from steady_ecs.pipeline.promote import promoted_variables
+from steady_ecs.pipeline.together import Together
 from steady_ecs.providers.run import context_of
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.managed import find_managed
+from steady_ecs.rollout.options import OneOff, RolloutOptions
 from steady_ecs.rollout.read import read_live
 from steady_ecs.rollout.writer import refuse_if_held
+
+Variables = Mapping[str, Mapping[str, str]]
+"""By container."""
 
 
 @dataclass(frozen=True)
 class Release:
+    """One service's part."""
+
     record: Record
     moves: Sequence[Move]
-    note: str
+    source_variables: Variables = field(repr=False)
 
     @property
-    def images(self) -> Mapping[str, str]:
-        """Those that the pipeline owns."""
-        return {move.container: move.image for move in self.moves if not move.config_key}
+    def place(self) -> Mapping[str, Any]:
+        return self.record.places[0]
+
+    @property
+    def options(self) -> RolloutOptions:
+        """The service's own. It always waits: the next service depends on the verdict."""
+        return replace(RolloutOptions.from_arguments(self.record.rollout), wait="complete")
+
+    @property
+    def migrates_for_all(self) -> bool:
+        command = self.options.before_rollout
+        return command is not None and command.when == "release"
+
+    @property
+    def own_command(self) -> OneOff | None:
+        """A release's migration is not one: `Deploy` finds that in the template."""
+        return None if self.migrates_for_all else self.options.before_rollout
 
 
-def rehearse(releases: Sequence[Release]) -> None:
-    """Raises what would stop any of the releases from starting, and writes nothing."""
-    for release in releases:
-        context, live = _open(release)
+@dataclass(frozen=True)
+class Request:
+    releases: Sequence[Release]
+    note: str
+    together: bool
+    carries_variables: bool
+
+
+Batch = Sequence[tuple[Release, Changes]]
+"""Services that roll as one."""
+
+
+def rehearse(request: Request) -> tuple[list[Batch], list[str]]:
+    """What to ship, in order, and notes. Raises what would stop any of it from starting, and writes nothing."""
+    due, notes = [], []
+    # The others must not run the new image before its migration has.
+    for release in sorted(request.releases, key=lambda release: not release.migrates_for_all):
+        context = context_of(release.place, writing=True)
+        live = _read(context, release)
         for move in release.moves:
             _require_image(context, live, move)
             if move.config_key and move.digest not in live.running(move.container):
                 refuse_if_held(live.service)
-        if release.images:
-            changes, options = Changes(release.images, note=release.note), _options(release.record)
-            deploy.Deploy(context, [(live, changes)], options).dry_run()
+        variables = _differing_variables(context, live, release.source_variables)
+        if not request.carries_variables:
+            notes += [_left_behind(release, container, names) for container, names in variables.items()]
+            variables = {}
+        images = {move.container: move.image for move in release.moves if not move.config_key}
+        if images or variables:
+            due.append((release, Changes(images, variables, request.note)))
+    batches: list[Batch] = [due] if request.together and due else [[one] for one in due]
+    for batch in batches:
+        _deploy(batch).dry_run()
+    return batches, notes
 
 
-def ship(release: Release) -> Outcome:
-    context, live = _open(release)
-    changes = Changes(release.images, note=release.note)
-    return deploy.Deploy(context, [(live, changes)], _options(release.record)).run().deciding
+def ship(batch: Batch) -> Together:
+    return _deploy(batch).run()
 
 
-def _open(release: Release) -> tuple[Context, Live]:
-    place = release.record.places[0]
-    context = context_of(place, writing=True)
-    return context, read_live(context.ecs, place["cluster"], place["service_name"])
+def _deploy(batch: Batch) -> Deploy:
+    releases = [release for release, _ in batch]
+    context = _context_for(releases)
+    members = [(_read(context, release), changes) for release, changes in batch]
+    if len(releases) == 1:
+        return Deploy(context, members, replace(releases[0].options, before_rollout=releases[0].own_command))
+    commands = {index: one.own_command for index, one in enumerate(releases) if one.own_command}
+    return Deploy(context, members, _most_patient([one.options for one in releases]), own_commands=commands)
+
+
+def _context_for(releases: Sequence[Release]) -> Context:
+    first = releases[0]
+    for other in releases:
+        if other.place["connection"] != first.place["connection"]:
+            raise RefusedError(
+                f"{first.moves[0].service} and {other.moves[0].service} have different AWS providers, so they "
+                "cannot roll together. Promote each provider's services by themselves, with `only`."
+            )
+    logins = {name: login for one in releases for name, login in (one.place.get("logins") or {}).items()}
+    return context_of({**first.place, "logins": logins}, writing=True)
+
+
+def _most_patient(options: Sequence[RolloutOptions]) -> RolloutOptions:
+    """Services that roll together share their limits, so the largest of each counts."""
+    return RolloutOptions(
+        timeout=max(one.timeout for one in options),
+        max_failed_tasks=max(one.max_failed_tasks or 0 for one in options) or None,
+        keep_images=any(one.keep_images for one in options),
+        stable_for=max(one.stable_for for one in options),
+    )
+
+
+def _read(context: Context, release: Release) -> Live:
+    return read_live(context.ecs, release.place["cluster"], release.place["service_name"])
+
+
+def _differing_variables(context: Context, live: Live, theirs: Variables) -> dict[str, dict[str, str | None]]:
+    """Those that the target hands to the pipeline, with the source's values."""
+    managed = find_managed(context, live.service)
+    owners = {name: owner for name, owner in managed.owners.items() if owner.env} if managed else {}
+    found = {}
+    for name, container in base_revision(context, live).containers.items() if owners else ():
+        if name in owners and name in theirs:
+            wanted, ours = promoted_variables(theirs[name], container, owners[name]), variables_of(container)
+            found[name] = {key: value for key, value in wanted.items() if ours.get(key) != value}
+    return {name: variables for name, variables in found.items() if variables}
+
+
+def _left_behind(release: Release, container: str, names: Mapping[str, object]) -> str:
+    return (
+        f"{release.moves[0].service}/{container} keeps its own {', '.join(sorted(names))}, unlike the source's. "
+        "To promote the pipeline's variables too, give variables=True."
+    )
 
 
 def _require_image(context: Context, live: Live, move: Move) -> None:
@@ -66,8 +160,3 @@ def _require_image(context: Context, live: Live, move: Move) -> None:
             f"{move.service}/{move.container} cannot be promoted: {error} Copy the image there with its digest "
             "unchanged, for instance by ECR replication or `crane copy`."
         ) from None
-
-
-def _options(record: Record) -> RolloutOptions:
-    """The service's own deadline and migration. It always waits: the next service depends on the verdict."""
-    return replace(RolloutOptions.from_arguments(record.rollout), wait="complete")

@@ -116,11 +116,13 @@ class Result:
     services: Mapping[str, ServiceState] = field(default_factory=dict)
     """By the name that the program gave to `Service`, or by URN where two share a name."""
     moves: tuple[Move, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Of a promotion: the variables that it left behind, and what a failure did not undo."""
 
     def report(self) -> str:
         """For people. Everything in it is also a field."""
         if self.ok:
-            return printable(f"{self.stack}: {self.operation} succeeded.")
+            return "\n".join(map(printable, (f"{self.stack}: {self.operation} succeeded.", *self.notes)))
         untouched = "" if self.applied else " Nothing was changed."
         lines = [f"{self.stack}: {self.operation} failed.{untouched}"]
         lines += [f"{each.rule}: {each.message}" for each in self.violations if each.level == "mandatory"]
@@ -128,7 +130,7 @@ class Result:
             if service.outcome and not service.outcome.ok:
                 lines += service.outcome.report().split("\n")
         lines += [line for error in self.errors for line in error.message.split("\n")]
-        return "\n".join(map(printable, lines))
+        return "\n".join(map(printable, (*lines, *self.notes)))
 
 
 class OperationError(SteadyEcsError):

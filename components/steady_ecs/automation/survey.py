@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from steady_ecs.automation.results import ContainerState, Problem, ServiceState
 from steady_ecs.automation.state import Record
 from steady_ecs.errors import NotFoundError, SteadyEcsError
-from steady_ecs.model.revision import tag_of
+from steady_ecs.model.revision import tag_of, variables_of
 from steady_ecs.providers.run import context_of
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import read_live
@@ -20,6 +20,12 @@ _READERS = 8
 def survey(records: Mapping[str, Record]) -> dict[str, ServiceState]:
     with ThreadPoolExecutor(_READERS) as pool:
         return dict(zip(records, pool.map(_state_or_problem, records.values()), strict=True))
+
+
+def read_variables(revisions: Sequence[tuple[Record, str]]) -> list[dict[str, dict[str, str]]]:
+    """For each service and revision, the variables by container. Results never hold these."""
+    found = [context_of(record.places[0]).ecs.revision(arn).released for record, arn in revisions]
+    return [{name: variables_of(container) for name, container in each.items()} for each in found]
 
 
 def _state_or_problem(record: Record) -> ServiceState:

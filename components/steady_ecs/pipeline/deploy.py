@@ -39,18 +39,24 @@ class Deploy:
         members: Sequence[tuple[Live, Changes]],
         options: RolloutOptions,
         verify: Verify | None = None,
+        own_commands: Mapping[int, OneOff] | None = None,
     ) -> None:
+        """`own_commands` are what several members, by index, each run before a rollout under `pulumi up`."""
+        own = own_commands or {}
         self._context, self._options, self._verify = context, options, verify
         self._lives = [live for live, _ in members]
         resolved, self._is_alone = Memo(), len(members) == 1
-        self._planners = all_or_none(
-            lambda member: DeployPlanner(context, *member, options, resolved=resolved), members
-        )
+
+        def planner_of(index: int) -> DeployPlanner:
+            its_options = replace(options, before_rollout=own.get(index, options.before_rollout))
+            return DeployPlanner(context, *members[index], its_options, resolved=resolved)
+
+        self._planners = all_or_none(planner_of, range(len(members)))
         if not any(planner.images or planner.changes.variables for planner in self._planners):
             raise RefusedError(
                 "--tag sets the containers that the pipeline owns, and there are none. Give one image_mode 'pipeline'."
             )
-        self._migrations = self._find_migrations()
+        self._migrations = [*self._find_migrations(), *own.items()]
         if verify or options.stable_for or not self._is_alone:
             content = [
                 [str(live.service.id), one.wanted]

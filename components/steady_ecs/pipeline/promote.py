@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from steady_ecs.errors import ImageNotFoundError, RefusedError
@@ -40,6 +40,14 @@ def promotion(
     return members, [*notes, *(note for _, _, left in found for note in left)]
 
 
+def promoted_variables(
+    theirs: Mapping[str, str], target: Container, owner: Ownership
+) -> dict[str, str | None]:
+    """The source's value of each variable that the target hands to the pipeline. None where the source has none."""
+    names = {**variables_of(target), **theirs}
+    return {name: theirs.get(name) for name in names if owner.pipeline_owns_variable(name)}
+
+
 def _twin(target: Live, sources: Sequence[Live]) -> Live:
     """The source of the same name in the code, or else in ECS."""
     for name_of in (member_name, lambda service: service.id.name):
@@ -74,11 +82,7 @@ def _changes(
             continue
         if owner.image == "pipeline":
             images[name] = _image(context, source, container)
-        theirs = variables_of(source.released[name])
-        handed_over = [
-            key for key in {**variables_of(container), **theirs} if owner.pipeline_owns_variable(key)
-        ]
-        variables[name] = {key: theirs.get(key) for key in handed_over}
+        variables[name] = promoted_variables(variables_of(source.released[name]), container, owner)
         if owner.fields:
             notes.append(
                 f"{target.service.id}: {', '.join(owner.fields)} of container {name!r} is not promoted"
