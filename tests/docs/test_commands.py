@@ -68,7 +68,7 @@ def test_a_command_in_a_sentence_lacks_at_most_some_arguments(command, complaint
     [
         "steady-ecs deplyo --cluster prod --service web",
         "$ steady-ecs status --cluster prod \\\n  --servise web  # a comment",
-        "  Fix: steady-ecs status --cluster prod",
+        "  Fix: steady-ecs status --service web",
         'IMAGE="$(steady-ecs-sandbox push app:v1 --behaviour sleepy)"',
     ],
 )

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.cli import on_service, ship, unmanaged, writes
+from tests.support.cli import on_service, ship, steady_ecs, unmanaged, writes
+from tests.support.ecs import target_group
 from tests.support.quick_stack import pipeline_stack
 
 
@@ -11,10 +12,12 @@ def test_it_shows_tags_digests_owners_and_releases_and_writes_nothing(box):
     box.calls.clear()
     rows = [" ".join(line.split()) for line in on_service(box, "status").out.splitlines()]
     assert rows[0] == "sandbox/web: web:2, 2 of 2 tasks running"
-    assert f"app {image.reference} {image.digest} pipeline owns image, GIT_*" in rows
-    assert f"proxy {proxy.reference} {proxy.digest} code owns image (follow)" in rows
+    assert rows[rows.index("Containers") + 1 : rows.index("Releases")] == [
+        *("app: pipeline owns image, GIT_*", image.reference, image.digest),
+        *("proxy: code owns image (follow)", proxy.reference, proxy.digest),
+    ]
     assert "Drift: none" in rows
-    assert rows[-2].startswith("web:2 ") and rows[-2].endswith("the second")
+    assert rows[-3].startswith("web:2 ") and rows[-2] == "the second"
     assert rows[-1].startswith("web:1 ")
     assert writes(box) == []
 
@@ -88,7 +91,7 @@ def test_watch_does_not_pass_a_rollout_that_had_already_failed(box):
     pipeline_stack(box)
     ship(box, "v2", "--no-wait", behaviour="crash")
     box.settle()
-    assert "web:2 ended ROLLBACK_SUCCESSFUL" in on_service(box, "status", "--watch", code=4).out
+    assert "web:2 failed and was rolled back" in on_service(box, "status", "--watch", code=4).out
     on_service(box, "status")
 
 
@@ -104,3 +107,152 @@ def test_watch_reports_a_failure_that_nothing_will_roll_back(box):
     unmanaged(box, breaker=False, app=box.push("web:v1").reference)
     ship(box, "v2", "--no-wait", behaviour="crash")
     assert "It was left alone" in on_service(box, "status", "--watch", code=5).out
+
+
+def flat(ran):
+    return " ".join(ran.out.split())
+
+
+def listing(box, *arguments, code=0):
+    return steady_ecs(box, "status", "--cluster", "sandbox", *arguments, code=code)
+
+
+def test_the_json_of_one_service_keeps_its_keys_and_has_the_autoscalers_range(box):
+    pipeline_stack(box).seen.autoscale(3, minimum=2, maximum=9)
+    result = on_service(box, "status", "--json").json
+    kept = "service revision template hold desired running containers drift rollout setback releases notes outcome"
+    assert set(kept.split()) <= result.keys()
+    assert (result["autoscaler"], result["diagnosis"]) == ({"minimum": 2, "maximum": 9}, None)
+    assert "an autoscaler keeps 2 to 9 tasks" in on_service(box, "status").out
+    box.faults.deny("DescribeScalableTargets")
+    assert "its autoscaler could not be read" in on_service(box, "status").out
+
+
+def test_missing_tasks_get_the_diagnosis_of_a_rollout(box):
+    stack = pipeline_stack(box)
+    stack.seen.update(desiredCount=4)
+    box.clock.advance(10)
+    assert "2 starting. No failure" in on_service(box, "status").out
+    box.settle()
+    box.faults.deny_pulls()
+    box.faults.stop_task(stack.seen.tasks[0]["taskArn"])
+    box.clock.advance(300)
+    diagnosis = on_service(box, "status", "--json").json["diagnosis"]
+    of_rollout = on_service(box, "restart", "--timeout", 600, "--json", code=None).json["diagnosis"]
+    assert (diagnosis["cause"], diagnosis["advice"]) == ("image-pull", of_rollout["advice"])
+
+
+def test_failures_from_before_the_last_steady_state_are_not_blamed(box):
+    stack = pipeline_stack(box)
+    box.faults.deny_pulls(times=2)
+    stack.seen.update(desiredCount=3)
+    box.clock.advance(1200)
+    assert on_service(box, "status", "--json").json["diagnosis"] is None
+    box.faults.no_capacity()
+    stack.seen.update(desiredCount=4)
+    box.clock.advance(60)
+    assert on_service(box, "status", "--json").json["diagnosis"]["cause"] == "no-capacity"
+
+
+def test_a_crash_loop_shows_its_log_with_secrets_masked(box):
+    stack = pipeline_stack(box, app={"environment": {"KEY": "hunter2"}, "hidden": ("KEY",)})
+    image = box.push("web:v2", behaviour="crash", run_seconds=300, logs=["lost hunter2"])
+    on_service(box, "deploy", "--image", f"app={image.reference}")
+    while stack.seen.service["runningCount"]:
+        box.clock.advance(5)
+    box.clock.advance(15)
+    text = flat(on_service(box, "status"))
+    assert "Cause: container app exited with code 1" in text and "Log: lost [secret]" in text
+
+
+def test_unhealthy_targets_are_explained(box):
+    balancer = {"targetGroupArn": target_group(box, HealthCheckPath="/up"), "containerName": "app"}
+    pipeline_stack(box, settings={"loadBalancers": [balancer | {"containerPort": 3000}]})
+    ship(box, "v2", "--no-wait", behaviour="unhealthy")
+    box.clock.advance(500)
+    text = flat(on_service(box, "status"))
+    assert "failed the load balancer's health checks" in text and "checks HTTP /up on port 3000" in text
+
+
+def test_our_own_rollbacks_are_called_what_they_are(box):
+    pipeline_stack(box)
+    ship(box, "v2", behaviour="crash", code=4)
+    text = flat(on_service(box, "status"))
+    assert "web:2 failed and was rolled back: container app exited with code 1" in text and "user" not in text
+    ship(box, "v3", "--no-wait", behaviour="slow")
+    assert "Rollout: deploying web:3" in flat(on_service(box, "status"))
+    on_service(box, "rollback")
+    text = flat(on_service(box, "status"))
+    assert "web:3 was rolled back, as a failed `deploy`" in text and "user" not in text
+    ship(box, "v4")
+    on_service(box, "rollback", "--no-wait")
+    assert "Rollout: rolling back to web:5" in flat(on_service(box, "status"))
+    assert "rolling back to web:5" in listing(box).out
+
+
+@pytest.mark.parametrize(("columns", "widest"), [(60, 60), (80, 80), (120, 100), (None, 100)])
+def test_it_fits_the_terminal_and_100_columns(box, monkeypatch, columns, widest):
+    monkeypatch.setenv("COLUMNS", str(columns or ""))
+    name = "payments-production-" + "x" * 100
+    pipeline_stack(box, name, app={"pipeline_env": [f"VARIABLE_{index}" for index in range(20)]})
+    ship(box, "a" * 40, "--note", "why " * 100, service=name)
+    on_service(box, "hold", "--reason", "because " * 25, service=name)
+    for ran in (on_service(box, "status", service=name), listing(box)):
+        assert max(map(len, ran.out.splitlines())) <= widest and flat(ran).count("because") == 25
+
+
+def test_a_cluster_is_listed_with_releases_rollouts_holds_and_what_is_unwell(box):
+    assert listing(box).out == "sandbox: 0 services\n"
+    pipeline_stack(box)
+    api = unmanaged(box, "api", app=box.push("api:v7").reference)
+    unmanaged(box, "jobs", app=box.push("jobs:v1").reference)
+    on_service(box, "hold", "--reason", "freeze\x1b[2J", service="jobs")
+    box.faults.deny_pulls("api")
+    api.update(desiredCount=3)
+    box.clock.advance(60)
+    ship(box, "v2", "--no-wait", behaviour="slow")
+    box.calls.clear()
+    assert [" ".join(line.split()) for line in listing(box).out.splitlines()] == [
+        "sandbox: 3 services, 1 unwell, 1 rolling out, 1 on hold",
+        "SERVICE RELEASE TASKS STATE",
+        "api api:v7 2/3 UNWELL: an image could not be pulled (1 task failed)",
+        "jobs jobs:v1 2/2 on hold: freeze\\x1b[2J",
+        "web web:v1 2/2 deploying web:2, 0 of 2 running",
+    ]
+    assert listing(box, "--json").json["services"][0]["diagnosis"]["cause"] == "image-pull"
+    assert writes(box) == []
+    listing(box, "--watch", code=2)
+    assert "Did you mean 'sandbox'" in steady_ecs(box, "status", "--cluster", "sandbx", code=2).err
+    box.faults.deny("DescribeTaskDefinition", when=lambda call: "api" in call.params["taskDefinition"])
+    assert "unknown. Could not read task definition api:1" in flat(listing(box))
+
+
+def test_a_cluster_costs_one_call_for_each_service_that_is_well(box):
+    image = box.push("web:v1")
+    for index in range(12):
+        unmanaged(box, f"web-{index}", app=image.reference)
+    box.calls.clear()
+    assert len(listing(box, "--json").json["services"]) == 12
+    assert len(box.calls) == 1 + 2 + 12
+
+
+def test_an_application_that_is_split_is_shown_as_such(box):
+    first = box.push("shop:v1")
+    for name in ("web", "worker"):
+        proxy = {"proxy": {"image": box.push(f"proxy:{name}").reference}}
+        pipeline_stack(box, name, application="shop", app={"image": first.reference}, sidecars=proxy)
+    forms = [(), ("--application", "shop"), ("--service", "web", "--service", "worker")]
+    assert not any(listing(box, *form, "--json").json["split"] for form in forms)
+    on_service(box, "deploy", "--image", f"app={box.push('shop:v2').reference}")
+    for form in forms:
+        text = flat(listing(box, *form))
+        assert "is split between releases" in text and "shop:v2 on web; shop:v1 on worker" in text
+
+
+def test_watching_several_services_ends_as_the_worst_did(box):
+    for name in ("web", "worker"):
+        pipeline_stack(box, name, application="shop")
+    ship(box, "v2", "--no-wait")
+    ship(box, "v2", "--no-wait", service="worker", behaviour="crash")
+    result = listing(box, "--application", "shop", "--watch", "--json", code=4).json
+    assert [one["outcome"]["verdict"] for one in result["services"]] == ["succeeded", "rolled-back"]

@@ -1,51 +1,74 @@
-"""A container's log in CloudWatch."""
+"""Reads containers' logs from CloudWatch."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RemoteError
+from steady_ecs.model.log_destination import CloudWatchLog, Elsewhere, destination_of
 from steady_ecs.model.revision import Container
+
+Event = Mapping[str, Any]
 
 
 class ContainerLog:
     """The stream of one container in one task."""
 
-    def __init__(self, aws: Aws, container: Container, task_id: str) -> None:
-        configuration = container.get("logConfiguration") or {}
-        options = configuration.get("options") or {}
-        prefix = options.get("awslogs-stream-prefix")
-        self.readable = configuration.get("logDriver") == "awslogs" and bool(prefix)
-        """Without a prefix, the stream's name cannot be worked out."""
+    def __init__(self, aws: Aws, container: Container, task_id: str, cluster: str = "") -> None:
         self._aws = aws.retrying_at_most(5)  # A log is not worth holding up a report.
-        self._region = options.get("awslogs-region")
-        self._stream: dict[str, Any] = {
-            "logGroupName": options.get("awslogs-group"),
-            "logStreamName": f"{prefix}/{container['name']}/{task_id}",
-        }
+        self._destination = _of_one_task(destination_of(container, cluster), task_id)
+        self._task_id = task_id
         self._position: dict[str, str] = {}
 
+    @property
+    def elsewhere(self) -> str | None:
+        """Where the log goes, if it cannot be read."""
+        found = self._destination
+        return f"its log goes {found.where}" if isinstance(found, Elsewhere) else None
+
     def tail(self, count: int) -> list[str]:
-        return [event["message"] for event in self._read(limit=count, startFromHead=False)["events"]]
+        return self._read(limit=count, startFromHead=False)[0]
 
     def new_lines(self) -> list[str]:
         """All that was written since the last call."""
         lines: list[str] = []
         while True:
-            page = self._read(startFromHead=True, **self._position)
-            lines += [event["message"] for event in page["events"]]
-            token = page.get("nextForwardToken")
+            page, token = self._read(startFromHead=True, **self._position)
+            lines += page
             if not token or token == self._position.get("nextToken"):
                 return lines
             self._position = {"nextToken": token}
 
-    def _read(self, **arguments: Any) -> Any:
+    def _read(self, **arguments: Any) -> tuple[list[str], str | None]:
+        log = self._destination
+        assert isinstance(log, CloudWatchLog)
+        arguments |= {"logGroupName": log.group, "logStreamName": log.stream_of(self._task_id)}
         try:
-            return self._aws.call(
-                "read the log", "logs", "get_log_events", region=self._region, **self._stream, **arguments
-            )
+            page = self._aws.call("read the log", "logs", "get_log_events", region=log.region, **arguments)
         except RemoteError as error:
             if error.code == "ResourceNotFoundException":  # The container has not started.
-                return {"events": []}
+                return [], None
             raise
+        return [log.read(event["message"]).text for event in page["events"]], page.get("nextForwardToken")
+
+
+def _of_one_task(log: CloudWatchLog | Elsewhere, task_id: str) -> CloudWatchLog | Elsewhere:
+    if isinstance(log, CloudWatchLog) and (log.is_shared or log.is_named_by_docker):
+        stream = "that all tasks share" if log.is_shared else "named by Docker"
+        return Elsewhere(f"to a stream of {log.group} {stream}. See `steady-ecs logs --task {task_id}`")
+    return log
+
+
+def search(aws: Aws, log: CloudWatchLog, **query: Any) -> Iterator[list[Event]]:
+    """Pages of a group's events, oldest first. An empty page need not be the last."""
+    purpose, token = f"read log group {log.group}", dict[str, str]()
+    while True:
+        page = aws.call(
+            purpose, "logs", "filter_log_events", region=log.region, logGroupName=log.group, **query, **token
+        )
+        yield page["events"]
+        if not page.get("nextToken"):
+            return
+        token = {"nextToken": page["nextToken"]}

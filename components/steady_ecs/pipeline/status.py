@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeVar
 
-from steady_ecs.errors import AccessDeniedError, RefusedError
+from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
+from steady_ecs.model.names import APPLICATION_TAG, ROLLBACK_TAG
 from steady_ecs.model.ownership import Ownership, merge
 from steady_ecs.model.revision import is_placeholder, tag_of
 from steady_ecs.pipeline.history import FailedDeployment, Release, last_failed_deployment, releases
+from steady_ecs.pipeline.scale import Autoscaler, autoscaler_of
+from steady_ecs.pipeline.trouble import diagnosis_of, story_of
 from steady_ecs.rollout.compare import plan_for
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.managed import Managed, find_managed
+from steady_ecs.rollout.outcome import Diagnosis
 from steady_ecs.rollout.plan import Plan, forecast
+from steady_ecs.threads import in_background
+
+T = TypeVar("T")
 
 RECENT_RELEASES = 5
+_HISTORY = "past releases"
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,7 @@ class RolloutStatus:
     reason: str
     running: int
     desired: int
+    is_rollback: bool
 
 
 @dataclass(frozen=True)
@@ -74,15 +84,46 @@ class Status:
     setback: FailedDeployment | None = None
     releases: tuple[PastRelease, ...] = ()
     notes: tuple[str, ...] = ()
+    pending: int = 0
+    application: str | None = None
+    autoscaler: Autoscaler | None = None
+    diagnosis: Diagnosis | None = None
+    """Why tasks are missing or failing."""
+    last_try: str | None = None
+    """`setback` in a sentence."""
 
 
 def read_status(context: Context, live: Live, release_count: int = RECENT_RELEASES) -> Status:
-    service, notes, managed = live.service, [], None
+    service, ecs, notes = live.service, context.ecs, []
+
+    def start(what: str, read: Callable[[], T]) -> Callable[[], T | None]:
+        """Reads in the background. What cannot be read becomes a note, so that the rest is still shown."""
+        future = in_background(lambda _: read(), None)
+
+        def result() -> T | None:
+            try:
+                return future.result()
+            except RemoteError as error:
+                if what == _HISTORY and not isinstance(error, AccessDeniedError):
+                    raise  # The exit code of --watch rests on it.
+                notes.append(f"{what} could not be read. {error}")
+                return None
+
+        return result
+
+    recent = start(
+        _HISTORY, lambda: tuple(map(_past, itertools.islice(releases(ecs, service), release_count)))
+    )
+    failed = start(_HISTORY, lambda: last_failed_deployment(ecs, service))
+    autoscaler = start("its autoscaler", lambda: autoscaler_of(context, service))
+    diagnosis = start("its stopped tasks", lambda: diagnosis_of(context, live))
+    managed = None
     try:
         managed = find_managed(context, service)
     except RefusedError as error:
         notes.append(str(error))
-    status = Status(
+    setback = failed()
+    return Status(
         service.id,
         live.revision.arn if live.revision else None,
         managed.template.arn if managed else None,
@@ -91,16 +132,16 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
         service.described.get("runningCount", 0),
         _containers(live, managed),
         _drift(context, live, managed) if managed else (),
-        _rollout(live),
-        notes=tuple(notes),
+        rollout_of(live, after_failure=setback is not None),
+        setback=setback,
+        releases=recent() or (),
+        pending=service.described.get("pendingCount", 0),
+        application=service.tags.get(APPLICATION_TAG),
+        autoscaler=autoscaler(),
+        diagnosis=diagnosis(),
+        last_try=story_of(context, service, setback) if setback else None,
+        notes=tuple(dict.fromkeys(notes)),
     )
-    try:
-        recent = itertools.islice(releases(context.ecs, service), release_count)
-        return replace(
-            status, releases=tuple(map(_past, recent)), setback=last_failed_deployment(context.ecs, service)
-        )
-    except AccessDeniedError as error:
-        return replace(status, notes=(*notes, f"past releases could not be read. {error}"))
 
 
 def _drift(context: Context, live: Live, managed: Managed) -> tuple[Difference, ...]:
@@ -129,12 +170,21 @@ def _containers(live: Live, managed: Managed | None) -> tuple[ContainerStatus, .
     return tuple(found)
 
 
-def _rollout(live: Live) -> RolloutStatus | None:
-    primary = live.service.primary
+def rollout_of(live: Live, *, after_failure: bool = False) -> RolloutStatus | None:
+    """To ECS, `steady-ecs rollback` is a deployment like any other. Its revision's tag says what it is."""
+    primary, coming = live.service.primary, live.coming.revision if live.coming else None
     if primary is None or primary.state == "COMPLETED":
         return None
+    is_ours = bool(coming and live.revision and coming.tags.get(ROLLBACK_TAG) == live.revision.name)
+    is_rollback = primary.state != "FAILED" and (live.is_rolling_back or is_ours or after_failure)
     return RolloutStatus(
-        primary.id, primary.revision, primary.state, primary.reason, primary.running, primary.desired
+        primary.id,
+        primary.revision,
+        primary.state,
+        primary.reason,
+        primary.running,
+        primary.desired,
+        is_rollback,
     )
 
 

@@ -2,37 +2,93 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from steady_ecs.aws import lookups
+from steady_ecs.aws.ecs import Task
 from steady_ecs.aws.logs import ContainerLog
-from steady_ecs.errors import RemoteError
-from steady_ecs.model.service import ServiceView
+from steady_ecs.errors import RefusedError, RemoteError
+from steady_ecs.model.ownership import secret_values
+from steady_ecs.model.revision import Revision
+from steady_ecs.model.service import STARTED_TASKS, ServiceView
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import Evidence, leading_failure, log_excerpt
-from steady_ecs.rollout.failures import Cause, TaskFailure
+from steady_ecs.rollout.failures import Cause, TaskFailure, obstacle, task_failure
+from steady_ecs.rollout.managed import find_managed
 from steady_ecs.rollout.watch import Watcher
 
+_STEADY = ") has reached a steady state"
 _LOG_LINES = 15
+_MOST_STOPPED_TASKS = 500
 
 
 def gather(context: Context, watcher: Watcher, *, timed_out: bool) -> Evidence:
     service, failures = watcher.service, watcher.failures
     ours = service.deployment(watcher.watch.deployment.id)
     ended = ours if ours and ours.state == "FAILED" else service.primary
-    details: list[str] = []
-    if timed_out or any(failure.cause is Cause.UNHEALTHY_TARGET for failure in failures):
-        details += [event for event in service.events_since(watcher.since) if "is unhealthy in" in event][-1:]
-        details += _target_health(context, service)
+    events = service.events_since(watcher.since)
     return Evidence(
         failures=failures,
         obstacles=watcher.obstacles,
         ecs_reason=ended.reason if ended and (ended.state == "FAILED" or ended is not ours) else "",
         timed_out=f"at the deadline: {watcher.progress()}" if timed_out else "",
-        details=details,
+        details=_health_details(context, service, events) if timed_out or _is_unhealthy(failures) else (),
         instances=instances_of(context, service, failures),
     )
+
+
+def present_trouble(context: Context, service: ServiceView, revision: Revision) -> Evidence:
+    """What has gone wrong with the primary deployment, of `revision`, since ECS last called the service steady."""
+    primary = service.primary
+    assert primary is not None
+    since = max(primary.created_at, last_steady(service) or primary.created_at)
+    events = service.events_since(since)
+    # ECS has found a way past whatever stood in its way before it last started a task.
+    recent = list(itertools.takewhile(lambda event: STARTED_TASKS not in event, reversed(events)))[::-1]
+    can_add_hosts = bool(service.described.get("capacityProviderStrategy"))
+    tasks = [task for task in stopped_tasks(context, service) if primary.started(task)]
+    failures = failures_of([task for task in tasks if _stopped_at(task) >= since], revision)
+    return Evidence(
+        failures=failures,
+        obstacles=[found for event in recent if (found := obstacle(event, can_add_hosts=can_add_hosts))],
+        ecs_reason=primary.reason if primary.state == "FAILED" else "",
+        details=_health_details(context, service, events) if _is_unhealthy(failures) else (),
+        instances=instances_of(context, service, failures),
+    )
+
+
+def last_steady(service: ServiceView) -> datetime | None:
+    events = service.described.get("events", [])
+    return next((event["createdAt"] for event in events if _STEADY in event["message"]), None)
+
+
+def stopped_tasks(context: Context, service: ServiceView) -> list[Task]:
+    """Up to a few pages of them, in the order in which they stopped."""
+    arns = context.ecs.task_arns(service.id, "STOPPED")[:_MOST_STOPPED_TASKS]
+    return sorted(context.ecs.tasks(service.id.cluster, arns), key=_stopped_at)
+
+
+def failures_of(tasks: Sequence[Task], revision: Revision) -> list[TaskFailure]:
+    return [failure for task in tasks if (failure := task_failure(task, revision.containers))]
+
+
+def _stopped_at(task: Task) -> datetime:
+    moment: datetime = task.get("stoppingAt") or task.get("stoppedAt") or task["createdAt"]
+    return moment
+
+
+def _is_unhealthy(failures: Sequence[TaskFailure]) -> bool:
+    return any(failure.cause is Cause.UNHEALTHY_TARGET for failure in failures)
+
+
+def _health_details(context: Context, service: ServiceView, events: Sequence[str]) -> list[str]:
+    return [
+        *[event for event in events if "is unhealthy in" in event][-1:],
+        *_target_health(context, service),
+    ]
 
 
 def instances_of(context: Context, service: ServiceView, failures: Sequence[TaskFailure]) -> dict[str, str]:
@@ -43,15 +99,38 @@ def instances_of(context: Context, service: ServiceView, failures: Sequence[Task
 
 
 def log_tail(context: Context, watcher: Watcher, secrets: frozenset[str]) -> tuple[str, ...]:
-    failure = leading_failure(watcher.failures)
-    container = watcher.revision.containers.get(failure.container or "") if failure else None
+    return last_lines(context, watcher.service, watcher.revision, watcher.failures, secrets)
+
+
+def last_lines(
+    context: Context,
+    service: ServiceView,
+    revision: Revision,
+    failures: Sequence[TaskFailure],
+    secrets: frozenset[str],
+) -> tuple[str, ...]:
+    """The end of the log of the container that failed, or else where that log went."""
+    failure = leading_failure(failures)
+    container = revision.containers.get(failure.container or "") if failure else None
     if failure is None or container is None:
         return ()
-    log = ContainerLog(context.aws, container, failure.task)
+    log = ContainerLog(context.aws, container, failure.task, service.id.cluster)
     try:
-        return log_excerpt(log.tail(_LOG_LINES), secrets) if log.readable else ()
+        return log_excerpt([f"({log.elsewhere})"] if log.elsewhere else log.tail(_LOG_LINES), secrets)
     except RemoteError as error:
         return (f"({error})",)
+
+
+def secrets_of(template: Revision | None, revision: Revision) -> frozenset[str]:
+    """The values to mask in a revision's logs. Without a template, its own label says which they are."""
+    return secret_values(template or Revision(revision.arn, {}), revision)
+
+
+def secrets_in(context: Context, service: ServiceView, revision: Revision) -> frozenset[str]:
+    managed = None
+    with suppress(RefusedError):  # A template that is gone must not stop a restart.
+        managed = find_managed(context, service)
+    return secrets_of(managed.template if managed else None, revision)
 
 
 def _target_health(context: Context, service: ServiceView) -> Iterator[str]:

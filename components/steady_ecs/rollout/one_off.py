@@ -88,7 +88,7 @@ class OneOffTask:
         secrets = self._plan.secrets | {command.environment[key] for key in command.secret_variables}
         log = _Output(
             context,
-            ContainerLog(context.aws, self._revision.containers[name], short_name(arn)),
+            ContainerLog(context.aws, self._revision.containers[name], short_name(arn), cluster),
             output,
             secrets,
         )
@@ -173,11 +173,12 @@ class _Output:
     ) -> None:
         self.tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._context = context
-        self._log = log if log.readable else None
+        self._log = None if log.elsewhere else log
         self._write = write
         self._secrets = secrets
-        if not log.readable:
-            context.say("its output cannot be shown: the container does not log to CloudWatch under a prefix")
+        if log.elsewhere:
+            context.say(f"its output cannot be shown: {log.elsewhere}")
+            self.tail.append(f"({log.elsewhere})")
 
     def relay(self) -> None:
         try:

@@ -1,4 +1,4 @@
-"""ECS Exec: its agent, and what ExecuteCommand refuses. No session can be joined."""
+"""ECS Exec: its agent, and what ExecuteCommand and SSM's StartSession refuse. No session can be joined."""
 
 from __future__ import annotations
 
@@ -31,18 +31,36 @@ def execute_command(region: Region, params: Json) -> Json:
     if region.world.faults.ecs.exec_not_connected:
         message = "The execute command failed due to an internal error. Try again later."
         raise AwsError("TargetNotConnectedException", message)
-    session = f"ecs-execute-command-{region.world.new_id(17)}"
     return {
         "clusterArn": cluster.arn,
         "taskArn": task.fields["taskArn"],
         "containerArn": container.fields["containerArn"],
         "containerName": container.name,
         "interactive": True,
-        "session": {
-            "sessionId": session,
-            "streamUrl": f"{region.world.endpoint.replace('http', 'ws')}/v1/data-channel/{session}",
-            "tokenValue": f"sandbox-token-{region.world.new_id()}",
-        },
+        "session": _session(region, "ecs-execute-command"),
+    }
+
+
+def start_session(region: Region, params: Json) -> Json:
+    """Only with a container as its target, named as the AWS CLI names it."""
+    targets = {
+        f"ecs:{cluster.name}_{task.id}_{container.fields.get('runtimeId')}"
+        for cluster in region.clusters.values()
+        for task in cluster.tasks.values()
+        for container in task.containers
+        if any(agent["lastStatus"] == "RUNNING" for agent in container.fields.get("managedAgents", []))
+    }
+    if params["Target"] not in targets or region.world.faults.ecs.exec_not_connected:
+        raise AwsError("TargetNotConnected", f"{params['Target']} is not connected.")
+    return {key[0].upper() + key[1:]: value for key, value in _session(region, "sandbox").items()}
+
+
+def _session(region: Region, owner: str) -> Json:
+    session = f"{owner}-{region.world.new_id(17)}"
+    return {
+        "sessionId": session,
+        "streamUrl": f"{region.world.endpoint.replace('http', 'ws')}/v1/data-channel/{session}",
+        "tokenValue": f"sandbox-token-{region.world.new_id()}",
     }
 
 

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 from steady_ecs_sandbox import autoscaling, log_search, moto_backends, parameters, step_functions
 from steady_ecs_sandbox.calls import Call
-from steady_ecs_sandbox.ecs import rollouts, scheduler, validation
+from steady_ecs_sandbox.ecs import execute, rollouts, scheduler, validation
 from steady_ecs_sandbox.ecs.definitions import runnable_definition
 from steady_ecs_sandbox.ecs.state import Service
 from steady_ecs_sandbox.protocol import Json, Response, json_response
@@ -29,6 +29,8 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
         return response
     if call.is_a("logs:FilterLogEvents"):
         return json_response(log_search.filter_log_events(region, call.params))
+    if call.is_a("ssm:StartSession"):
+        return json_response(execute.start_session(region, call.params))
     if call.service == "ssm":
         return parameters.answer(region, call, request)
     if call.service == "states":

@@ -1,0 +1,68 @@
+"""Fits text to the terminal, and never beyond 100 columns. Nothing is cut."""
+
+from __future__ import annotations
+
+import shutil
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from steady_ecs.rollout.outcome import Diagnosis
+from steady_ecs.text import printable
+
+_WIDEST, _NARROWEST = 100, 40
+_LEAST_FOR_LAST_COLUMN = 28
+_LABEL_WIDTH = 10
+
+Row = tuple[str, Sequence[str]]
+"""A label, and the texts that stand beside it."""
+
+
+def _width() -> int:
+    return max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size((_WIDEST, 0)).columns))
+
+
+def wrapped(text: str, first: str = "", rest: str = "    ") -> list[str]:
+    """`first` goes before the first line, and `rest` before the others."""
+    lines = textwrap.wrap(
+        printable(text), _width(), initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    )
+    return lines or [first.rstrip()]
+
+
+def labelled(rows: Iterable[Row]) -> Iterator[str]:
+    """In the form of a rollout's report."""
+    for label, texts in rows:
+        for index, text in enumerate(texts):
+            first = f"  {'' if index else label + ':':<{_LABEL_WIDTH}}"
+            yield from wrapped(text, first, " " * len(first))
+
+
+def rows_of(diagnosis: Diagnosis | None) -> list[Row]:
+    if diagnosis is None:
+        return []
+    return [
+        ("Cause", [diagnosis.summary]),
+        ("Evidence", diagnosis.evidence),
+        ("Log", diagnosis.log_tail),
+        ("Serving", [diagnosis.serving] if diagnosis.serving else []),
+        ("Try", [diagnosis.advice]),
+    ]
+
+
+def columns(rows: Sequence[tuple[Sequence[str], Sequence[str]]]) -> Iterator[str]:
+    """A table. Each row is its aligned cells, and the texts of a last column, which wrap.
+
+    Where the cells leave too little room for that column, its texts go below them.
+    """
+    aligned = [[printable(cell) for cell in cells] for cells, _ in rows]
+    widths = [max(map(len, column)) for column in zip(*aligned, strict=True)]
+    longest_word = max((len(word) for _, texts in rows for text in texts for word in text.split()), default=0)
+    for cells, (_, texts) in zip(aligned, rows, strict=True):
+        first = "  " + "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths, strict=True))
+        if _width() - len(first) < max(_LEAST_FOR_LAST_COLUMN, longest_word):
+            fits = len(first.rstrip()) <= _width()
+            yield from [first.rstrip()] if fits else wrapped("  ".join(cells), "  ")
+            yield from (line for text in texts for line in wrapped(text, " " * 6, " " * 6))
+            continue
+        for index, text in enumerate(texts or [""]):
+            yield from wrapped(text, " " * len(first) if index else first, " " * len(first))

@@ -1,0 +1,189 @@
+"""`steady-ecs logs`."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from steady_ecs.cli import options
+from steady_ecs.cli.exits import Exit
+from steady_ecs.cli.invocation import Interrupted, Invocation, invocation
+from steady_ecs.errors import InputError, RefusedError
+from steady_ecs.model.identity import short_name
+from steady_ecs.pipeline import logs
+from steady_ecs.pipeline.logs import Line, Query, ServiceLog
+from steady_ecs.text import harmless, harmless_json, shown, suggest
+from steady_ecs.threads import each
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST_LINE = 4000
+_MOST_FAILURES_NAMED = 5
+
+Follow = Annotated[bool, typer.Option("--follow", "-f", help="Go on printing new lines, until Ctrl-C.")]
+Since = Annotated[
+    str,
+    typer.Option("--since", metavar="TIME", help="An age such as 90s, 10m, 2h or 3d, or an ISO time (UTC)."),
+]
+Filter = Annotated[str, typer.Option("--filter", metavar="TEXT", help="Only lines that hold this very text.")]
+Container = Annotated[str | None, typer.Option("--container", metavar="NAME", help="Default: all of them.")]
+Task = Annotated[
+    str, typer.Option("--task", metavar="ID", help="Only this task. The start of its id is enough.")
+]
+Stopped = Annotated[bool, typer.Option("--stopped", help="Only tasks that failed, and why they did.")]
+Lines = Annotated[
+    int, typer.Option("--lines", metavar="COUNT", min=1, max=100_000, help="At most so many, the newest.")
+]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print one JSON document, or with --follow one for each line.")
+]
+
+
+def command(
+    cluster: options.Cluster,
+    service: options.Services = None,
+    application: options.Application = None,
+    follow: Follow = False,
+    since: Since = "1h",
+    text: Filter = "",
+    container: Container = None,
+    task: Task = "",
+    stopped: Stopped = False,
+    lines: Lines = 500,
+    region: options.Region = None,
+    profile: options.Profile = None,
+    as_json: Json = False,
+) -> None:
+    """Show the logs of all tasks, stopped ones too, merged by time. Secret variables are masked."""
+    with invocation(region, profile, as_json) as run:
+        query = Query(_moment(since), text, container, short_name(task), stopped)
+        lives = run.choose(cluster, options.Choice.of(service, application), digests=False)
+        run.services.clear()  # An interruption leaves nothing going on.
+        readers = each(lambda live: ServiceLog(run.context, live.service, query), lives)
+        _check_readable(readers, container)
+        found, cut = logs.newest(readers, lines)
+        notes = [*(_failures(readers) if stopped else ()), *filter(None, [cut])]
+        if follow:
+            _follow(run, readers, query, found, notes)
+        notes += [note for reader in readers for note in reader.notes]
+        errors = [str(error) for reader in readers for error in reader.errors]
+        if not found and not errors:
+            notes.append(
+                f"no lines since {_time(query.since):%Y-%m-%d %H:%M:%S} UTC. --since goes further back"
+            )
+        data: dict[str, Any] = {"lines": list(map(_as_json, found)), "notes": notes}
+        if errors:
+            data["error"] = {"kind": Exit.REMOTE_ERROR.kind, "message": " ".join(errors)}
+        if not as_json:
+            _print(_as_text(found, readers))
+        _tell([*(f"Note: {note}" for note in notes), *(f"error: {error}" for error in errors)])
+        run.finish("", data, Exit.REMOTE_ERROR if errors else Exit.OK)
+
+
+def _follow(
+    run: Invocation, readers: Sequence[ServiceLog], query: Query, found: list[Line], notes: list[str]
+) -> NoReturn:
+    polls, told = logs.follow(run.context, readers, query.since, found), set[str]()
+    try:
+        while True:
+            if run.output.as_json:
+                _print([harmless_json(json.dumps(_as_json(line))) for line in found])
+            else:
+                _print(_as_text(found, readers))
+            notes += [note for reader in readers for note in reader.notes]
+            _tell([f"Note: {note}" for note in notes if note not in told])
+            told, notes = told.union(notes), []
+            for error in (error for reader in readers for error in reader.errors):
+                raise error
+            found = next(polls)
+    except Interrupted as interruption:  # The usual way to end it.
+        raise typer.Exit(interruption.code) from None
+
+
+def _moment(text: str) -> int:
+    if re.fullmatch(r"(\d{1,9}[smhdw]){1,5}", text, re.ASCII):
+        seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)(\D)", text))
+        return max(0, logs.now() - seconds * 1000)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f"{shown(text)} is neither an age, such as 10m or 2h, nor a time, such as 2026-03-01T02:30.",
+            path="--since",
+        ) from None
+    return max(0, int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000))
+
+
+def _check_readable(readers: Sequence[ServiceLog], container: str | None) -> None:
+    known = {name for reader in readers for name in reader.containers}
+    if container is not None and container not in known:
+        raise InputError(f"there is no {shown(container)}. {suggest(container, known)}", path="--container")
+    if not any(reader.sources for reader in readers):
+        notes = "".join(f"\n  {note}" for reader in readers for note in reader.notes)
+        raise RefusedError(f"there is no log in CloudWatch to read.{notes}")
+
+
+def _failures(readers: Sequence[ServiceLog]) -> Iterator[str]:
+    failures = [(task, reason) for reader in readers for task, reason in reader.failures.items()]
+    yield from (f"task {task[:8]}: {reason}" for task, reason in failures[-_MOST_FAILURES_NAMED:])
+    if len(failures) > _MOST_FAILURES_NAMED:
+        yield f"{len(failures) - _MOST_FAILURES_NAMED} more failed"
+    if not failures:
+        yield "ECS lists no failed task. It forgets one after about an hour: then leave out --stopped"
+
+
+def _time(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
+
+
+def _as_json(line: Line) -> dict[str, Any]:
+    return {
+        "time": _time(line.time).isoformat(timespec="milliseconds"),
+        "service": line.service,
+        "task": line.task or None,
+        "container": line.container,
+        "message": line.text,
+    }
+
+
+def _as_text(lines: Sequence[Line], readers: Sequence[ServiceLog]) -> list[str]:
+    """The service and the container are named only where there are several."""
+    services = {reader.service.id.name for reader in readers}
+    containers = {source.container for reader in readers for source in reader.sources}
+
+    def column(name: str, names: set[str]) -> str:
+        return f" {name:<{max(map(len, names))}}" if len(names) > 1 else ""
+
+    printed = []
+    for line in lines:
+        who = (
+            f"{column(line.service, services)} {line.task[:8] or '-':<8}{column(line.container, containers)}"
+        )
+        left_out = len(line.text) - _LONGEST_LINE
+        text = line.text[:_LONGEST_LINE] + (f" ... ({left_out} more characters)" if left_out > 0 else "")
+        printed += [
+            harmless(f"{_time(line.time):%m-%d %H:%M:%S}Z{who} | {part}") for part in re.split(r"\r?\n", text)
+        ]
+    return printed
+
+
+def _print(lines: Sequence[str]) -> None:
+    """Unlike a rollout, this ends when its reader has gone, as in `logs --follow | head`."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = "".join(f"{line}\n" for line in lines)
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(Exit.OK) from None
+
+
+def _tell(lines: Sequence[str]) -> None:
+    for line in lines:
+        print(harmless(line), file=sys.stderr, flush=True)

@@ -1,0 +1,74 @@
+"""What is wrong with a service now, and what became of its last failed deployment. Nothing here writes."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from steady_ecs.errors import NotFoundError, RemoteError
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.revision import Revision
+from steady_ecs.model.service import ServiceView
+from steady_ecs.pipeline.history import FailedDeployment
+from steady_ecs.rollout import evidence
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.diagnose import Evidence, diagnose
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.outcome import Diagnosis
+from steady_ecs.rollout.state import is_settled
+
+
+def looks_well(service: ServiceView) -> bool:
+    """From the service alone. One that crashes in a loop can have all its tasks at this moment."""
+    events = service.described.get("events", [])
+    return is_settled(service) and (not events or events[0]["createdAt"] == evidence.last_steady(service))
+
+
+def diagnosis_of(context: Context, live: Live, *, with_log: bool = True) -> Diagnosis | None:
+    """None if no task has failed and nothing stands in ECS's way: tasks may simply be starting."""
+    service, primary = live.service, live.service.primary
+    if primary is None or not service.desired_count or looks_well(service):
+        return None
+    revision = _revision(context, live, primary.revision)
+    found = evidence.present_trouble(context, service, revision)
+    if not (found.failures or found.obstacles or primary.state == "FAILED"):
+        return None
+    if not (with_log and found.failures):
+        return diagnose(found)
+    secrets = evidence.secrets_in(context, service, revision)
+    return replace(
+        diagnose(found), log_tail=evidence.last_lines(context, service, revision, found.failures, secrets)
+    )
+
+
+def _revision(context: Context, live: Live, arn: str) -> Revision:
+    known = (seen.revision for seen in (live, live.coming) if seen and seen.revision)
+    return next((revision for revision in known if revision.arn == arn), None) or context.ecs.revision(arn)
+
+
+def story_of(context: Context, service: ServiceView, failed: FailedDeployment) -> str:
+    """One sentence. ECS records a rollback that steady-ecs asked for as stopped by a user, whatever its cause."""
+    name, cause = short_name(failed.revision), _cause(context, service, failed.revision)
+    if failed.rolled_back:
+        ending = "was rolled back"
+    else:
+        is_going_back = failed.status in ("ROLLBACK_REQUESTED", "ROLLBACK_IN_PROGRESS")
+        is_going_back |= service.revision != failed.revision and not is_settled(service)
+        ending = "is being rolled back" if is_going_back else "was not rolled back"
+    if cause:
+        return f"{name} failed and {ending}: {cause}"
+    if re.search(r"\buser\b", failed.reason, re.IGNORECASE):
+        return f"{name} {ending}, as a failed `deploy` or `pulumi up`, a `rollback` or a person asked"
+    return f"{name} did not last, and {ending}" + (f": {failed.reason}" if failed.reason else "")
+
+
+def _cause(context: Context, service: ServiceView, arn: str) -> str | None:
+    """While ECS still lists the tasks that failed, which is for about an hour."""
+    with suppress(RemoteError, NotFoundError):
+        tasks = [
+            task for task in evidence.stopped_tasks(context, service) if task["taskDefinitionArn"] == arn
+        ]
+        if tasks and (failures := evidence.failures_of(tasks, context.ecs.revision(arn))):
+            return diagnose(Evidence(failures)).summary
+    return None
