@@ -71,6 +71,8 @@ def test_a_stack_from_first_up_through_drift_and_failure_to_destroy(engine_box, 
         (c.operation, c.type, c.name) for c in created.changes
     }
     assert created.violations == ()
+    assert created.previews["web"].action == "create"
+    assert "`sandbox/web` **succeeded**" in created.markdown()
 
     assert stack.drift().changes == ()
     edited = seen.deploy(edit=lambda definition: definition.update(memory="1024"))
@@ -80,6 +82,8 @@ def test_a_stack_from_first_up_through_drift_and_failure_to_destroy(engine_box, 
     state = stack.pulumi.export_stack().deployment["resources"]
     drifted = stack.drift()
     assert [str(difference) for difference in drifted.services["web"].differences] == ["memory: 1024 -> 512"]
+    assert drifted.previews["web"].differences == drifted.services["web"].differences
+    assert "`sandbox/web` **will deploy**\n\n```text\nmemory: 1024 -> 512\n```" in drifted.markdown()
     assert {change.type.rpartition(":")[2] for change in drifted.changes} == {"Rollout", "LogGroup"}
     assert seen.service["taskDefinition"] == edited
     assert stack.pulumi.export_stack().deployment["resources"] == state
@@ -96,7 +100,7 @@ def test_a_stack_from_first_up_through_drift_and_failure_to_destroy(engine_box, 
     ]
     assert [change.type.rpartition(":")[2] for change in failed.changes if change.failed] == ["Rollout"]
     assert any("rolled back" in line for line in lines)
-    assert PASSWORD not in "".join([*map(as_json, (created, drifted, failed)), *lines])
+    assert PASSWORD not in "".join([*map(as_json, (created, drifted, failed)), failed.markdown(), *lines])
 
     stack.pulumi.set_config("image", auto.ConfigValue(first.reference + "0"))
     missing = stack.preview(check=False)

@@ -23,7 +23,7 @@ PUBLIC = {
     "steady_ecs.automation": """
         EcsStack promote run_waves
         OperationError WavesError
-        Cause Result ServiceState Verdict WavesResult
+        Cause Result ServicePreview ServiceState Verdict WavesResult
     """,
     "steady_ecs_policies": "pack_directory policies",
     "steady_ecs_sandbox": "Call PushedImage Sandbox",

@@ -11,6 +11,8 @@ from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from unittest import mock
 
+from pulumi.output import UNKNOWN
+
 from steady_ecs.aws.connection import Connection, connection_text
 from steady_ecs.aws.session import Aws
 from steady_ecs.model.ownership import Ownership
@@ -23,6 +25,7 @@ from steady_ecs.providers.rollout import RolloutProvider
 from steady_ecs.resources import containers as definitions
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.up.draft import Draft
 from tests.support.ecs import Seen
 
 LOG_GROUP = "/ecs/quick"
@@ -126,6 +129,7 @@ class QuickStack:
             template=template,
             settings=self._settings(),
             start_count=1 if count is None else count,
+            draft=self._draft.to_text() if self._preview else None,
         )
         self._step("rollout", RolloutProvider(), inputs)
         if not self._preview:
@@ -189,12 +193,13 @@ class QuickStack:
             "tags": [{"key": "steady-ecs:service", "value": f"{args['cluster']}/{args['service_name']}"}],
             **args.get("task_definition", {}),
         }
+        self._draft = Draft({key: value for key, value in definition.items() if key != "tags"})
         old_definition, arn = self.state.get("template", (None, None))
         if definition == old_definition:
             return arn
         self._result.changed.append("template")
         if self._preview:
-            return "unknown"
+            return UNKNOWN
         new = context_of(self.box).ecs.register(definition, {}).arn
         self.state["template"] = (copy.deepcopy(definition), new)
         self.state.setdefault("replaced templates", []).extend([arn] if arn else [])
@@ -210,7 +215,7 @@ class QuickStack:
             return arn
         self._result.changed.append("service")
         if self._preview:
-            return "unknown"
+            return UNKNOWN
         if old:
             old.ecs.delete_service(cluster=old.cluster, service=old.name, force=True)
             del self.state["service"]

@@ -6,12 +6,14 @@ from steady_ecs.automation.stack import EcsStack
 from steady_ecs.automation.waves import WavesError, WavesResult, run_waves
 from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.outcome import Verdict
+from steady_ecs.up.preview import ServicePreview
 
 __all__ = [
     "Cause",
     "EcsStack",
     "OperationError",
     "Result",
+    "ServicePreview",
     "ServiceState",
     "Verdict",
     "WavesError",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +17,9 @@ from steady_ecs.automation.state import State, masked, name_in, read_state
 from steady_ecs.automation.survey import survey
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.diff import Difference
+from steady_ecs.providers.reports import Reports
 from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.up.preview import ServicePreview
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,11 @@ class Driver:
     def survey(self, state: State) -> dict[str, ServiceState]:
         return self.call(survey, state.services, state) if state.services else {}
 
-    def result(self, operation: Operation, run: Run) -> Result:
+    def result(self, operation: Operation, run: Run, preview: Run | None = None) -> Result:
+        """`preview` is the run that came before an `up`."""
+        if preview:
+            said = {key: report for key, report in preview.reports.items() if report["kind"] == "preview"}
+            run = replace(run, reports=said | run.reports)
         return self.with_services(self.bare_result(operation, run), run, {})
 
     def bare_result(self, operation: Operation, run: Run) -> Result:
@@ -79,4 +86,15 @@ class Driver:
             found = reports.get((service.resource, "drift"), {}).get("differences", ())
             differences = tuple(Difference(**each) for each in found)
             services[name] = replace(service, outcome=outcomes.get(service.resource), differences=differences)
-        return masked(replace(result, services=services), state.secrets)
+        previews = _previews(reports, services)
+        return masked(replace(result, services=services, previews=previews), state.secrets)
+
+
+def _previews(reports: Reports, services: Mapping[str, ServiceState]) -> dict[str, ServicePreview]:
+    found = {urn: report["preview"] for (urn, kind), report in sorted(reports.items()) if kind == "preview"}
+    keys = {service.resource: key for key, service in services.items()}
+    uses = Counter(map(name_in, found.keys() | keys.keys()))
+    return {
+        keys.get(urn, name_in(urn) if uses[name_in(urn)] == 1 else urn): ServicePreview.from_json(preview)
+        for urn, preview in found.items()
+    }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +11,9 @@ from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.ownership import ImageMode
 from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.summary import Section, markdown, outcome_section
 from steady_ecs.text import printable
+from steady_ecs.up.preview import ServicePreview
 
 Operation = Literal["preview", "up", "destroy", "drift", "promote"]
 
@@ -118,6 +120,8 @@ class Result:
     moves: tuple[Move, ...] = ()
     notes: tuple[str, ...] = ()
     """Of a promotion: the variables that it left behind, and what a failure did not undo."""
+    previews: Mapping[str, ServicePreview] = field(default_factory=dict)
+    """What the preview said of each affected service, new ones too. The keys are like those of `services`."""
 
     def report(self) -> str:
         """For people. Everything in it is also a field."""
@@ -131,6 +135,43 @@ class Result:
                 lines += service.outcome.report().split("\n")
         lines += [line for error in self.errors for line in error.message.split("\n")]
         return "\n".join(map(printable, (*lines, *self.notes)))
+
+    def markdown(self) -> str:
+        """For a pull request or a CI job's summary. It fits one GitHub comment."""
+        ending = "succeeded" if self.ok else "failed" if self.applied else "failed, and nothing was changed"
+        sections = [Section("", "Error", [error.message], failed=True) for error in self.errors]
+        sections += [
+            Section(each.rule, f"{each.level} policy", [each.message], failed=each.level == "mandatory")
+            for each in self.violations
+        ]
+        sections += self._service_sections()
+        if self.notes:
+            sections.append(Section("", "Notes", self.notes))
+        if self.moves:
+            moves = [f"{move.service}: {move.container}: {move.image}" for move in self.moves]
+            sections.append(Section("", "Images", moves))
+        if self.changes:
+            sections.append(Section("", "Resources", [_line_of(change) for change in self.changes]))
+        return markdown(
+            Section(self.stack, f"{self.operation} {ending}"), sections or [Section("", "No changes")]
+        )
+
+    def _service_sections(self) -> Iterator[Section]:
+        outcomes = {name: found.outcome for name, found in self.services.items() if found.outcome}
+        for name in sorted(outcomes.keys() | self.previews.keys()):
+            preview = self.previews.get(name)
+            lines = [*filter(None, [preview.release]), *preview.details()] if preview else []
+            if name in outcomes:
+                yield outcome_section(outcomes[name], lines)
+            elif preview:
+                headline = "was not rolled out" if self.applied else preview.headline
+                yield Section(preview.service, headline, lines, failed=preview.is_blocked)
+
+
+def _line_of(change: Change) -> str:
+    fields = f" ({', '.join(change.fields)})" if change.fields else ""
+    kind = change.type.removeprefix("pulumi-python:dynamic/")
+    return f"{change.operation} {kind} {change.name}{fields}{': failed' if change.failed else ''}"
 
 
 class OperationError(SteadyEcsError):

@@ -67,10 +67,10 @@ class EcsStack:
         check: bool = True,
     ) -> Result:
         """Previews first. The Automation API's own `up` applies all that comes before a refused resource."""
-        run = self._driver.run("preview", refresh=refresh)
+        run = preview = self._driver.run("preview", refresh=refresh)
         if run.ok:
             run = self._driver.run("up", refresh=refresh, parallel=parallel, message=message)
-        return checked(self._driver.result("up", run), check)
+        return checked(self._driver.result("up", run, preview), check)
 
     def destroy(self, *, check: bool = True) -> Result:
         return checked(self._driver.result("destroy", self._driver.run("destroy")), check)

@@ -24,7 +24,7 @@ _SHORTEST_SECRET = 6
 # Callers act on these, and AWS shows them to anyone who may list services.
 _IDENTIFIERS = frozenset(
     {"container", "config_key", "deployment", "deploying", "digest", "digests", "id", "image_mode", "kind"}
-    | {"level", "name", "operation", "resource", "revision", "rule", "service", "stack", "type"}
+    | {"action", "level", "name", "operation", "resource", "revision", "rule", "service", "stack", "type"}
 )
 
 T = TypeVar("T")

@@ -53,7 +53,7 @@ _SAFE_TO_SHOW = frozenset(
         "versionConsistency",
     }
 )
-_HEALTH_CHECK_DEFAULTS = {"interval": 30, "timeout": 5, "retries": 3}
+HEALTH_CHECK_DEFAULTS = {"interval": 30, "timeout": 5, "retries": 3}
 _RESTART_DEFAULTS = {"restartAttemptPeriod": 300}
 
 
@@ -140,7 +140,7 @@ def _comparable_container(container: Container, network_mode: str) -> Container:
         "secrets": {entry["name"]: entry["valueFrom"] for entry in container.get("secrets") or []},
         "dockerLabels": {k: v for k, v in labels_of(container).items() if not k.startswith(LABEL_PREFIX)},
         "healthCheck": check
-        and _HEALTH_CHECK_DEFAULTS | {key: value for key, value in check.items() if value},
+        and HEALTH_CHECK_DEFAULTS | {key: value for key, value in check.items() if value},
         "portMappings": [
             _comparable_port(port, network_mode) for port in container.get("portMappings") or [] if port
         ],

@@ -36,6 +36,9 @@ class ImageProvider(Provider):
         old = Pin(**{field.name: olds.get(field.name, "") for field in fields(Pin)}) if olds else None
         service = run.service_run(news) if news.get("owner") else None
         name = news["container"]
+        is_edited = old and old.mode == news["mode"] == "pipeline" and differ(olds, news, "declared")
+        if service and is_edited and name in service.last_run.released:
+            service.ignored_images.add(name)
         if not is_known(news["declared"], news["connection"], news.get("logins"), news.get("credentials")):
             is_ignored = old and service and news["mode"] == "pipeline" and name in service.last_run.released
             return only(olds, *_OUTPUTS) if is_ignored else {"digest": UNKNOWN}

@@ -44,6 +44,8 @@ class LastRunInputs(_Inputs):
     application: str | None = None
     preview: bool | None = None
     """Pulumi does not tell a provider. It is never stored."""
+    followed: list[str] | None = None
+    """In a preview, the images whose tags will be resolved. It is never stored."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,8 @@ class RolloutInputs(_Inputs):
     first_revision: str | None = None
     autoscaled: bool | None = None
     logins: Mapping[str, Mapping[str, str]] | None = None
+    draft: str | None = None
+    """In a preview, a `Draft` as secret text. It is never stored."""
 
     @classmethod
     def with_options(cls, arguments: Mapping[str, Any], **values: Any) -> dict[str, Any]:

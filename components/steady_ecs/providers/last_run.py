@@ -21,7 +21,8 @@ class LastRunProvider(Provider):
 
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
         checked = super().check(_olds, news)
-        checked.inputs.pop("preview", None)  # A saved plan must hold the same inputs as its update.
+        for key in ("preview", "followed"):  # A saved plan must hold the same inputs as its update.
+            checked.inputs.pop(key, None)
         return checked
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
@@ -50,7 +51,9 @@ class LastRunProvider(Provider):
         application = inputs.application if is_known(inputs.application) else None
         if inputs.preview:
             reading = run.read_ahead().start(
-                context, lambda: _checked(read_for_preview(context.ecs, here, earlier), inputs)
+                context,
+                lambda: _checked(read_for_preview(context.ecs, here, earlier), inputs),
+                inputs.followed or (),
             )
             run.services[inputs.owner] = run.ServiceRun(reading, application=application)
             return {"memory": UNKNOWN}

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
-from steady_ecs.model.names import TEMPLATE_SUFFIX
-from steady_ecs.model.ownership import ownership_of
-from steady_ecs.model.revision import Revision, tagged_image
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.revision import Revision
 from steady_ecs.registry.resolver import Memo
 from steady_ecs.rollout.context import Context
 from steady_ecs.up.last_run import LastRun
@@ -38,11 +37,15 @@ class ReadAhead:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS)
 
-    def start(self, context: Context, read_last_run: Callable[[], LastRun]) -> Future[LastRun]:
+    def start(
+        self, context: Context, read_last_run: Callable[[], LastRun], followed: Iterable[str]
+    ) -> Future[LastRun]:
+        """`followed` are images whose tags the preview will ask for."""
+
         def read() -> LastRun:
             last_run = read_last_run()
-            if last_run.live:  # Queued behind the other services, which the engine asks for sooner.
-                self._pool.submit(_warm_caches, context, last_run.record.family)
+            for image in followed:  # Queued behind the other services, which the engine asks for sooner.
+                self._pool.submit(_resolve, context, image)
             return last_run
 
         return self._pool.submit(read)
@@ -51,12 +54,9 @@ class ReadAhead:
         self._pool.shutdown(cancel_futures=True)
 
 
-def _warm_caches(context: Context, family: str) -> None:
-    """Read the last template and resolve its followed ECR tags, which the preview will probably ask for."""
+def _resolve(context: Context, image: str) -> None:
     with suppress(SteadyEcsError):
-        template = context.ecs.revision(family + TEMPLATE_SUFFIX)
-        for name, owner in ownership_of(template).items():
-            tagged = tagged_image(template.containers[name])
-            # Other registries may need a login, which only the container's own check has.
-            if owner.image == "follow" and not owner.fixed and tagged and tagged.ecr:
-                context.images.digest(tagged)
+        reference = parse_reference(image)
+        # Other registries may need a login, which only the container's own check has.
+        if reference.ecr and not reference.digest:
+            context.images.digest(reference)

@@ -6,31 +6,38 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.providers import reports, run
+from steady_ecs.providers.desired import WANTED, desired_of
 from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, plain, say, without_traceback
 from steady_ecs.providers.inputs import RolloutInputs
-from steady_ecs.providers.new_member import release_to_join
+from steady_ecs.providers.preview import announce, mention_hold
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import forecast
 from steady_ecs.rollout.read import read_live
-from steady_ecs.text import printable
-from steady_ecs.up.plan import Desired, dropped_release, plan, without_release
+from steady_ecs.up.draft import Draft
+from steady_ecs.up.plan import dropped_release, plan, without_release
 
-_WANTED = ("service_arn", "template", "settings", "desired_count")
 # ECS can take a moment to show a service that was just created.
 _SECONDS_TO_APPEAR = 15
 
 
 class RolloutProvider(Provider):
+    def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
+        checked = super().check(_olds, news)
+        checked.inputs.pop("draft", None)  # It holds secrets, and a saved plan must match its update.
+        return checked
+
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service = run.service_run(news)
         _ = service.last_run  # Raises what went wrong in a preview's background read, if nothing else has.
+        if service.is_previewed or "draft" in news:
+            announce(olds, news, Draft.from_text(news["draft"]) if "draft" in news else None)
         return {"awaiting_image": bool(service.awaited)}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
@@ -39,11 +46,11 @@ class RolloutProvider(Provider):
             return DiffResult(changes=False)
         # An autoscaler's minimum waits on this output.
         started = _news.get("autoscaled") and differ(_olds, _news, "awaiting_image")
-        edited = bool(started) or differ(_olds, _news, *_WANTED)
+        edited = bool(started) or differ(_olds, _news, *WANTED)
         if differ(_olds, _news, "service_arn", "template") or not _can_compare(_news):
             return DiffResult(changes=edited)
         with without_traceback():
-            return DiffResult(changes=_show_drift(plain(_olds), plain(_news)) or edited)
+            return DiffResult(changes=_has_drift(plain(_olds), plain(_news)) or edited)
 
     def create(self, props: dict[str, Any]) -> CreateResult:
         return CreateResult("rollout", _update({}, plain(props)))
@@ -54,11 +61,13 @@ class RolloutProvider(Provider):
 
 def _can_compare(news: dict[str, Any]) -> bool:
     return is_known(
-        *(news.get(key) for key in (*_WANTED, "connection", "cluster", "service_name", "start_count"))
+        *(news.get(key) for key in (*WANTED, "connection", "cluster", "service_name", "start_count"))
     )
 
 
-def _show_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
+def _has_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
+    if run.service_run(news).is_settled:
+        return False
     context, inputs = run.context_of(news), RolloutInputs.parse(news)
     try:
         live = run.service_run(news).previewed or read_live(context.ecs, inputs.cluster, inputs.service_name)
@@ -66,13 +75,10 @@ def _show_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
         say(f"{error} To bring it back, run `pulumi up --refresh`.")
         reports.write(inputs.owner, "drift", differences=[{"field": "service", "change": "deleted"}])
         return True
-    ahead = forecast(live, partial(plan, context, _desired(context, olds, news, live)))
+    ahead = forecast(live, partial(plan, context, desired_of(context, olds, news, live)))
     found = ahead.changes(waits=RolloutOptions.from_arguments(news).wait == "complete")
-    lines = [f"{live.service.id}: {difference}" for difference in found]
-    if live.service.hold is not None:
-        lines.append(printable(f"{live.service.id} is on hold: {live.service.hold}"))
-    if lines:
-        say("\n".join(lines))
+    if not run.service_run(news).is_previewed:
+        mention_hold(live)
     reports.write(inputs.owner, "drift", differences=[asdict(difference) for difference in found])
     return bool(found)
 
@@ -83,7 +89,7 @@ def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         try:
             context = run.context_of(news, writing=True)
             live = _await_service(context, inputs)
-            desired = _desired(context, olds, news, live)
+            desired = desired_of(context, olds, news, live)
             dropped = dropped_release(context, desired, live)
             outcome = roll_out(
                 context, live, partial(plan, context, desired), RolloutOptions.from_arguments(news)
@@ -97,7 +103,7 @@ def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
     if not outcome.ok:
         raise Failed(outcome.report())
     say(outcome.report())
-    return only(news, *_WANTED, "awaiting_image")
+    return only(news, *WANTED, "awaiting_image")
 
 
 def _await_service(context: Context, inputs: RolloutInputs) -> Live:
@@ -109,19 +115,3 @@ def _await_service(context: Context, inputs: RolloutInputs) -> Live:
             if context.clock.monotonic() >= give_up_at:
                 raise NotFoundError(f"{error} To bring it back, run `pulumi up --refresh`.") from None
         context.clock.sleep(1)
-
-
-def _desired(context: Context, olds: dict[str, Any], news: dict[str, Any], live: Live) -> Desired:
-    inputs, last_run = RolloutInputs.parse(news), run.service_run(news).last_run
-    created_at = live.service.described["createdAt"]
-    was_recreated = last_run.live is None or last_run.live.service.described["createdAt"] != created_at
-    return Desired(
-        context.ecs.revision(inputs.template),
-        settings=inputs.settings,
-        applied_settings=olds.get("settings", {}),
-        count=inputs.desired_count,
-        start_count=inputs.start_count,
-        earlier=last_run.earlier_release,
-        created_on=inputs.first_revision if was_recreated else None,
-        joins=release_to_join(context, run.service_run(news)),
-    )

@@ -35,6 +35,14 @@ class ServiceRun:
     awaited: set[str] = field(default_factory=set)
     """The containers whose repository is still empty."""
     application: str | None = None
+    ignored_images: set[str] = field(default_factory=set)
+    """The containers whose image was edited, though the pipeline has released one."""
+    is_settled: bool = False
+    """A preview has found that the rollout has nothing to do."""
+
+    @property
+    def is_previewed(self) -> bool:
+        return isinstance(self.reading, Future)
 
     @property
     def last_run(self) -> LastRun:
@@ -42,7 +50,7 @@ class ServiceRun:
 
     @property
     def previewed(self) -> Live | None:
-        return self.last_run.live if isinstance(self.reading, Future) else None
+        return self.last_run.live if self.is_previewed else None
 
 
 services: dict[str, ServiceRun] = {}

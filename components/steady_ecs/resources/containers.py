@@ -122,17 +122,6 @@ def with_default_logging(container: Container, group: str, region: str) -> Conta
     return {"logConfiguration": {"logDriver": "awslogs", "options": options}} | container
 
 
-def with_host_ports(container: Container) -> Container:
-    """Writes out the host ports that ECS fills in under host networking, or the provider would see drift."""
-    ports = [
-        port | {"hostPort": port.get("hostPort") or port["containerPort"]}
-        if "containerPort" in port
-        else port
-        for port in container.get("portMappings", [])
-    ]
-    return container | ({"portMappings": ports} if ports else {})
-
-
 def _check_variables(
     variables: Mapping[str, str], secrets: Mapping[str, str], labels: Mapping[str, str], path: str
 ) -> None:

@@ -19,6 +19,7 @@ from steady_ecs.resources import adoption
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.containers import check_name
+from steady_ecs.resources.draft import draft_of, followed_images
 from steady_ecs.resources.dynamic import FirstRevision, LastRun, Rollout
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.network import Network
@@ -176,6 +177,7 @@ class Service(pulumi.ComponentResource):
             capacity=self._fields.capacity(self._where),
             application=self._member_tags.get(APPLICATION_TAG),
             preview=pulumi.runtime.is_dry_run() or None,
+            followed=followed_images(self._args["containers"]),
         )
         return LastRun(
             name, inputs | {"capacity_change": None}, self._child()
@@ -219,7 +221,7 @@ class Service(pulumi.ComponentResource):
         )
 
     def _rollout(self, name: str, first_revision: Output[str] | None) -> Rollout:
-        containers = self._args["containers"]
+        containers, task = self._args["containers"], self._task
         logins = {
             key: found["registry_login"] for key, found in containers.items() if "registry_login" in found
         }
@@ -235,6 +237,9 @@ class Service(pulumi.ComponentResource):
             start_count=self._start_count,
             autoscaled=True if self._parts.scaling else None,
             logins=Output.secret(logins) if logins else None,
+            draft=draft_of(
+                task.definition, task.registered, task.finished, self._settings, self._desired_count
+            ),
         )
         return Rollout(name, inputs, self._child())
 

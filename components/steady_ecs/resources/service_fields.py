@@ -17,6 +17,7 @@ from steady_ecs.model.capacity import MOST_TASKS
 from steady_ecs.model.capacity_providers import Change, check_strategy, strategy_for
 from steady_ecs.model.checks import deadlock_problem
 from steady_ecs.resources.arguments import ServiceArgs
+from steady_ecs.resources.draft import replayable
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import applied, is_deferred, is_pending
 from steady_ecs.resources.parts.common import refuse, within
@@ -193,7 +194,7 @@ class ServiceFields:
         owned = {
             key: value for key, value in (self.values | self._capacity).items() if key in _ROLLOUT_FIELDS
         }
-        return self._checker.when_known(_as_settings, owned)
+        return replayable(self._checker, _as_settings, owned)
 
     def _defaults(self, args: ServiceArgs, launch_type: str, given: Mapping[str, Any]) -> dict[str, Any]:
         stops_first = self.is_daemon or args.get("singleton")

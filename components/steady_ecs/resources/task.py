@@ -22,7 +22,9 @@ from steady_ecs.model.revision import Container
 from steady_ecs.resources import containers, grants, secrets, task_checks
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import ContainerArgs, TaskDefinitionArgs
+from steady_ecs.resources.draft import replayable
 from steady_ecs.resources.dynamic import ImageDigest, LastRun
+from steady_ecs.resources.ecs_defaults import with_ecs_defaults
 from steady_ecs.resources.image import checked_reference, declaration
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.outputs import applied, secret_names
@@ -126,7 +128,7 @@ class Task:
         platform = self._runtime_platform()
         bare = {key: self._definition(key, container, group) for key, container in args["containers"].items()}
         self.images = {key: self._image(key, platform, template_of) for key in args["containers"]}
-        finished = [self._finished(key, bare[key], template_of) for key in sorted(bare)]
+        self.finished = {key: self._finished(key, bare[key], template_of) for key in sorted(bare)}
 
         # A released image stays in the repository that it started in, even if the code now names another.
         pulled = [*self._declared.values(), *(image.reference for image in self.images.values())]
@@ -169,17 +171,20 @@ class Task:
             tags = self._checker.when_known(
                 or_, {} if tags is None else tags, {SERVICE_TAG: template_of.service}
             )
-        declared = applied(partial(_as_json, self._checker), finished)
+        declared = applied(partial(_as_json, self._checker), list(self.finished.values()))
+        self.registered: dict[str, Any] = self.fields | {
+            "family": family,
+            "cpu": size["cpu"],
+            "memory": size["memory"],
+            "execution_role_arn": self.execution_role.arn,
+            "task_role_arn": self.task_role.arn,
+            "runtime_platform": platform,
+        }
         self.definition = aws.ecs.TaskDefinition(
             name,
-            family=family,
             container_definitions=declared,
-            cpu=size["cpu"],
-            memory=size["memory"],
-            execution_role_arn=self.execution_role.arn,
-            task_role_arn=self.task_role.arn,
             tags=tags,
-            **defaults | self.fields | {"runtime_platform": platform},
+            **defaults | self.registered,
             opts=pulumi.ResourceOptions(parent=parent, depends_on=[] if template_of else self.prerequisites),
         )
         kept: Any = self._checker.when_known(
@@ -253,17 +258,15 @@ class Task:
             for variable, secret in args.get("secrets", {}).items()
         }
         known = _without_secret_sources(args) | {"secrets": sources}
-        container = self._checker.when_known(partial(containers.definition, name), known)
-        if self.network_mode == "host":
-            container = self._checker.when_known(containers.with_host_ports, container)
+        container = replayable(self._checker, partial(containers.definition, name), known)
         if self._allows_exec:
             platform = self._checker.when_known(
                 partial(_platform, self.launch_type), self._runtime_platform()
             )
-            container = self._checker.when_known(ecs_exec.prepared, container, platform)
+            container = replayable(self._checker, ecs_exec.prepared, container, platform)
         if group is None:
             return container
-        return self._checker.when_known(containers.with_default_logging, container, group, account.region)
+        return replayable(self._checker, containers.with_default_logging, container, group, account.region)
 
     def _image(self, name: str, runtime_platform: Any, template_of: TemplateOf | None) -> ImageDigest:
         args, account = self.args["containers"][name], account_of(self._parent)
@@ -283,7 +286,7 @@ class Task:
 
     def _finished(
         self, name: str, container: Input[Container], template_of: TemplateOf | None
-    ) -> Output[Container]:
+    ) -> Input[Container]:
         args, image = self.args["containers"][name], self.images[name]
         mode = args.get("image_mode", "follow")
 
@@ -291,6 +294,7 @@ class Task:
             bare: Container, reference: str, digest: str, hidden: tuple[str, ...], one_off: Any
         ) -> Container:
             keep_tag = args.get("pin_with_tag", False)
+            bare = with_ecs_defaults(bare, self.network_mode)
             pinned = containers.with_image(
                 bare, reference, digest, floating=mode == "floating", pin_with_tag=keep_tag
             )
@@ -307,7 +311,7 @@ class Task:
 
         hidden = secret_names(args.get("environment", {}))
         one_off = template_of.before_rollout if template_of and name == min(self.images) else None
-        return applied(finish, container, image.reference, image.digest, hidden, one_off)
+        return replayable(self._checker, finish, container, image.reference, image.digest, hidden, one_off)
 
     def _kms_keys(self) -> list[Input[str]]:
         return [

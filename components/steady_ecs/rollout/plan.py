@@ -103,6 +103,15 @@ def image_moves(live: Live, plan: Plan) -> dict[str, dict[str, str]]:
     return moves
 
 
+def deploys(plan: Plan, step: Step) -> bool:
+    return step in (Step.DEPLOY, Step.REGISTER) or (step is Step.STOP and plan.starts_deployment)
+
+
+def is_barred_by_hold(plan: Plan, step: Step) -> bool:
+    """Whether a hold on the service would refuse `step`."""
+    return deploys(plan, step) or plan.count is not None
+
+
 @dataclass(frozen=True)
 class Forecast:
     """What a rollout would do, if any deployment that it waits for completes."""

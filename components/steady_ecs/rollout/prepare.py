@@ -17,7 +17,7 @@ from steady_ecs.rollout.first_start import FirstStart
 from steady_ecs.rollout.keep_tags import keep_images
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Plan, Planner, Step, forecast, image_moves
+from steady_ecs.rollout.plan import Plan, Planner, Step, deploys, forecast, image_moves, is_barred_by_hold
 from steady_ecs.rollout.preflight import Checked
 from steady_ecs.rollout.read import describe_deployment
 from steady_ecs.rollout.writer import refuse_if_held
@@ -58,10 +58,9 @@ def dry_run(context: Context, live: Live, planner: Planner, options: RolloutOpti
 
 def check(context: Context, live: Live, plan: Plan, step: Step, options: RolloutOptions) -> Checked:
     """Everything that can refuse `step`."""
-    deploys = step in (Step.DEPLOY, Step.REGISTER) or (step is Step.STOP and plan.starts_deployment)
-    if (deploys or plan.count is not None) and not options.despite_hold:
+    if is_barred_by_hold(plan, step) and not options.despite_hold:
         refuse_if_held(live.service)
-    if not deploys:
+    if not deploys(plan, step):
         return Checked((live.coming or live).digests if step is Step.RESUME else live.digests, ())
     if options.before_rollout:
         options.before_rollout.container_in(plan.definition, plan.pipeline_containers)

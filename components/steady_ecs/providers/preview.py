@@ -1,0 +1,106 @@
+"""Says in a preview what the rollout will do. It runs in `check`, because a new resource gets no `diff`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from steady_ecs.errors import NotFoundError, SteadyEcsError
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.ownership import ownership_of
+from steady_ecs.model.revision import Revision
+from steady_ecs.providers import reports, run
+from steady_ecs.providers.desired import WANTED, desired_of
+from steady_ecs.providers.host import differ, is_known, say
+from steady_ecs.providers.inputs import RolloutInputs
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.options import RolloutOptions
+from steady_ecs.text import printable
+from steady_ecs.up.draft import Draft
+from steady_ecs.up.preview import Edit, ServicePreview, preview_existing, preview_new, preview_returning
+
+
+def announce(olds: dict[str, Any], news: dict[str, Any], draft: Draft | None) -> None:
+    """`olds` and `news` are the Rollout's inputs. A service that is not affected gets no lines."""
+    service = run.service_run(news)
+    live = service.last_run.live
+    if live is None and olds and is_known(news["service_arn"]):
+        return  # It was deleted behind Pulumi's back, which `diff` reports.
+    if draft is None and not is_known(news["template"]):
+        return
+    is_edited = not olds or differ(olds, news, *WANTED)
+    try:
+        preview = _preview(olds, news, draft, is_edited)
+    except SteadyEcsError as error:
+        # Only `diff` fails a preview. The rest of this update may remove the cause, as by granting access.
+        preview = ServicePreview(_name(news), "refused", notes=(str(error),))
+    service.is_settled = preview.action == "nothing"
+    if is_edited or preview.action != "nothing" or preview.ignored:
+        say(preview.report())
+        reports.write(news["owner"], "preview", preview=asdict(preview))
+    if live and preview.stopped_by_hold is None:
+        mention_hold(live)
+
+
+def mention_hold(live: Live) -> None:
+    if live.service.hold is not None:
+        say(printable(f"{live.service.id} is on hold: {live.service.hold}"))
+
+
+def _preview(
+    olds: dict[str, Any], news: dict[str, Any], draft: Draft | None, is_edited: bool
+) -> ServicePreview:
+    service, inputs = run.service_run(news), RolloutInputs.parse(news)
+    last_run, known = service.last_run, {key: value for key, value in news.items() if is_known(value)}
+    edit = Edit(
+        _name(news),
+        RolloutOptions.from_arguments(known),
+        unknown=[
+            *(draft.unknown if draft else ()),
+            *([] if is_known(inputs.desired_count) else ["desiredCount"]),
+        ],
+        secret=draft.secret if draft else (),
+        ignored_images=service.ignored_images,
+        replaces_template=differ(olds, news, "template"),
+        creates_service=not is_known(inputs.service_arn),
+    )
+    if draft and not (last_run.live or last_run.earlier_release):
+        return preview_new(draft.template({}), edit)
+    context = run.context_of(news if is_known(inputs.connection) else olds)
+
+    # What is not known yet is taken to stay as it is. `edit.unknown` says that it may not.
+    settings = draft.settings if draft and draft.settings else olds.get("settings", {})
+    assumed = (
+        news | {"settings": settings, "desired_count": None, "start_count": 1, "first_revision": None} | known
+    )
+
+    def preview_of(template: Revision) -> ServicePreview:
+        desired = desired_of(context, olds, assumed, last_run.live, template)
+        if last_run.live:
+            return preview_existing(context, desired, last_run.live, edit)
+        return preview_returning(context, desired, edit) if desired.earlier else preview_new(template, edit)
+
+    if draft and not is_edited and not draft.unknown:
+        # The draft is the template that was registered, which saves reading it unless something differs.
+        preview = preview_of(draft.template({}))
+        if preview.action == "nothing":
+            return preview
+    if draft is None or is_known(inputs.template):
+        edit = replace(edit, unknown=[name for name in edit.unknown if name in ("settings", "desiredCount")])
+        template = context.ecs.revision(inputs.template)
+    else:
+        template = draft.template({})
+    hands_over = any(owner.env or owner.fields for owner in ownership_of(template).values())
+    if olds and edit.replaces_template and (hands_over or edit.unknown):
+        with suppress(NotFoundError):
+            earlier = context.ecs.revision(olds["template"])
+            edit = replace(edit, earlier_template=earlier)
+            if draft and not is_known(inputs.template):
+                template = draft.template(earlier.containers)
+    return preview_of(template)
+
+
+def _name(news: dict[str, Any]) -> str:
+    cluster, name = news["cluster"], news["service_name"]
+    return f"{short_name(cluster)}/{name}" if is_known(cluster, name) else news["owner"].split("::", 3)[3]

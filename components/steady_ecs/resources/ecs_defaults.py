@@ -1,0 +1,29 @@
+"""Writes out what ECS fills into a container, or Pulumi's diff would show each default as removed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from steady_ecs.model.diff import HEALTH_CHECK_DEFAULTS
+from steady_ecs.model.revision import Container
+
+_LISTS = ("environment", "mountPoints", "portMappings", "systemControls", "volumesFrom")
+
+
+def with_ecs_defaults(container: Container, network_mode: str) -> Container:
+    """The AWS provider takes each of these for equal to its absence, so adding them replaces no task definition.
+
+    The exception is a host port under host networking, which it would take for drift if it were left out.
+    """
+    result = {key: [] for key in _LISTS} | container
+    result["portMappings"] = [_port(port, network_mode) for port in result["portMappings"]]
+    if container.get("healthCheck"):
+        result["healthCheck"] = HEALTH_CHECK_DEFAULTS | container["healthCheck"]
+    return result
+
+
+def _port(port: dict[str, Any], network_mode: str) -> dict[str, Any]:
+    if "containerPort" not in port:
+        return {"protocol": "tcp"} | port if port else port
+    implied = port["containerPort"] if network_mode in ("awsvpc", "host") else 0
+    return {"protocol": "tcp"} | port | {"hostPort": port.get("hostPort") or implied}
