@@ -37,6 +37,7 @@ PINS = {
     "terraform-provider-aws": Pin(
         "6.46.0", ("terraform-provider-aws",), "plugins/**/terraform-provider-aws_v*"
     ),
+    "actionlint": Pin("1.7.12", ("actionlint",), "bin/actionlint"),
     "crane": Pin("0.21.6", ("crane",), "bin/crane"),
     "opentofu": Pin("1.11.5", ("opentofu",), "bin/tofu"),
 }
