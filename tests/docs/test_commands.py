@@ -38,7 +38,7 @@ def without_its_body(verb):
 @pytest.fixture
 def complaint(capsys):
     def parse(command):
-        program, *arguments = shlex.split(command)
+        program, *arguments = shlex.split(command.replace("$RUN_NUMBER", "1"))
         if program == "steady-ecs":
             status = dispatch(arguments, VERBS, without_its_body)
         else:

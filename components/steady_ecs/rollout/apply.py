@@ -125,7 +125,9 @@ class Rollout:
             has_begun = self._writer.has_written or self._migration or self._finish
             if has_begun or isinstance(error, SupersededError):
                 return self.cut_short(error)
-            if isinstance(error, RefusedError):
+            if (
+                isinstance(error, RefusedError) and self.live.release
+            ):  # Without one, it may just have been replaced.
                 raise RefusedError(f"{error}{NOT_CHANGED}") from None
             raise
         return self._with_notes(outcome) if outcome else None
