@@ -110,3 +110,11 @@ def test_an_up_that_repairs_drift_does_not_list_it_again(web):
     web.seen.deploy(edit=lambda definition: definition.update(memory="2048"))
     assert said(web) == ["will deploy; keeps release web:v2", "memory: 2048 -> 512"]
     assert "2048 -> 512" not in web.up().output
+
+
+def test_an_image_that_the_code_owns_is_named_by_its_tags(box):
+    stack = pipeline_stack(box, sidecars={"otel": {"image": box.push("otel:v1").reference}})
+    stack.container("otel")["image"] = box.push("otel:v2").reference
+    headline, move, difference = said(stack)
+    assert (headline, move) == ("will deploy; keeps release web:v1", "otel: otel:v1 -> otel:v2")
+    assert difference.startswith("containers.otel.image: ")

@@ -57,8 +57,7 @@ class Driver:
     def result(self, operation: Operation, run: Run, preview: Run | None = None) -> Result:
         """`preview` is the run that came before an `up`."""
         if preview:
-            said = {key: report for key, report in preview.reports.items() if report["kind"] == "preview"}
-            run = replace(run, reports=said | run.reports)
+            run = replace(run, reports=preview.reports | run.reports)
         return self.with_services(self.bare_result(operation, run), run, {})
 
     def bare_result(self, operation: Operation, run: Run) -> Result:

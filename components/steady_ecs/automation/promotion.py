@@ -124,7 +124,8 @@ class _Promotion:
         self._record(self._target.run("up", message=note))
 
     def _record(self, run: Run) -> Run:
-        self._engine_run = run
+        earlier = self._engine_run.reports if self._engine_run else {}  # What the preview said.
+        self._engine_run = replace(run, reports=earlier | run.reports)
         so_far = self._result
         self._result = replace(
             self._target.bare_result("promote", run), moves=so_far.moves, notes=so_far.notes

@@ -10,6 +10,7 @@ import typer
 
 from steady_ecs.cli import options, releasing
 from steady_ecs.cli.invocation import invocation
+from steady_ecs.cli.summary import SummaryFile
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import Deploy, share_out
@@ -76,12 +77,14 @@ def command(
     max_failed_tasks: options.MaxFailedTasks = None,
     no_keep_images: options.NoKeepImages = False,
     dry_run: options.DryRun = False,
+    summary: SummaryFile = None,
     region: options.Region = None,
     profile: options.Profile = None,
     as_json: options.Json = False,
 ) -> None:
     """Deploy images or variables on top of what runs, and verify the result. A failure is rolled back."""
     with invocation(region, profile, as_json) as run:
+        run.summarise("deploy", summary)
         choice, variables = options.Choice.of(service, application), _variables(env or (), unset_env or ())
         changes = Changes(options.images_from(image), variables, note or "", tag, sequence)
         if not changes.images and not changes.variables and tag is None:

@@ -19,6 +19,7 @@ from steady_ecs.cli.exits import Exit, exit_of_error, exit_of_outcome
 from steady_ecs.cli.interruption import explain
 from steady_ecs.cli.options import Choice
 from steady_ecs.cli.output import Output
+from steady_ecs.cli.summary import Summary
 from steady_ecs.errors import InputError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.pipeline.application import members
@@ -45,6 +46,17 @@ class Invocation:
         """On a signal, the user is told what ECS is still doing with these."""
         self._region = region
         self._profile = profile
+        self._summary: Summary | None = None
+
+    def summarise(self, verb: str, file: str | None) -> None:
+        """However the run ends from here on, that is appended to `file`."""
+        self._summary = None if file is None else Summary(verb, file, self.output.progress)
+
+    def fail(self, code: Exit, message: str) -> NoReturn:
+        if self._summary:
+            self._summary.of_error(code, message)
+        self.output.error(code, message)
+        raise typer.Exit(code) from None
 
     @cached_property
     def context(self) -> Context:
@@ -110,6 +122,8 @@ class Invocation:
         self._conclude(outcome, outcome.report(), outcome.to_json())
 
     def conclude_together(self, choice: Choice, together: Together) -> NoReturn:
+        if self._summary:
+            self._summary.of_rollouts(together)
         if choice.is_one_service:
             self.conclude(replace(together.deciding, notes=(*together.deciding.notes, *together.notes)))
         data = {"application": choice.application, **together.to_json()}
@@ -122,6 +136,8 @@ class Invocation:
         self.finish(text, data, code)
 
     def show(self, choice: Choice, dry_runs: Sequence[DryRun], notes: Sequence[str] = ()) -> NoReturn:
+        if self._summary:
+            self._summary.of_dry_runs(dry_runs, notes)
         if choice.is_one_service:
             dry_runs, notes = [replace(dry_runs[0], notes=(*dry_runs[0].notes, *notes))], ()
         lines = []
@@ -149,14 +165,9 @@ def invocation(region: str | None, profile: str | None, as_json: bool) -> Iterat
         raise
     except Interrupted as interruption:
         run.output.stop_progress()
-        run.output.error(
-            interruption.code, explain(lambda: run.context.aws, run.services, run.identity_options)
-        )
-        raise typer.Exit(interruption.code) from None
+        run.fail(interruption.code, explain(lambda: run.context.aws, run.services, run.identity_options))
     except Exception as error:
-        code = exit_of_error(error)
-        run.output.error(code, str(error) if isinstance(error, SteadyEcsError) else _as_bug(error))
-        raise typer.Exit(code) from None
+        run.fail(exit_of_error(error), str(error) if isinstance(error, SteadyEcsError) else _as_bug(error))
     finally:
         run.output.stop_progress()
 

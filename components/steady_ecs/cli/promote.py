@@ -8,6 +8,7 @@ import typer
 
 from steady_ecs.cli import options, releasing
 from steady_ecs.cli.invocation import Invocation, invocation
+from steady_ecs.cli.summary import SummaryFile
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import Deploy
@@ -42,12 +43,14 @@ def command(
     max_failed_tasks: options.MaxFailedTasks = None,
     no_keep_images: options.NoKeepImages = False,
     dry_run: options.DryRun = False,
+    summary: SummaryFile = None,
     region: options.Region = None,
     profile: options.Profile = None,
     as_json: options.Json = False,
 ) -> None:
     """Release the digests and the pipeline's variables that another cluster runs. --dry-run compares the two."""
     with invocation(region, profile, as_json) as run:
+        run.summarise("promote", summary)
         choice = options.Choice.of(service, application)
         rollout = RolloutOptions(
             "none" if no_wait else wait, timeout, max_failed_tasks, None, not no_keep_images, stable_for

@@ -8,6 +8,7 @@ import typer
 
 from steady_ecs.cli import options
 from steady_ecs.cli.invocation import invocation
+from steady_ecs.cli.summary import SummaryFile
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.rollback_together import rollback_planners
 from steady_ecs.pipeline.together import all_or_none, roll_together
@@ -41,6 +42,7 @@ def command(
     max_failed_tasks: options.MaxFailedTasks = None,
     no_keep_images: options.NoKeepImages = False,
     dry_run: options.DryRun = False,
+    summary: SummaryFile = None,
     region: options.Region = None,
     profile: options.Profile = None,
     as_json: options.Json = False,
@@ -50,6 +52,7 @@ def command(
     A rollout in progress is stopped. This works during a hold.
     """
     with invocation(region, profile, as_json) as run:
+        run.summarise("rollback", summary)
         rollout = RolloutOptions(
             "none" if no_wait else wait,
             timeout,

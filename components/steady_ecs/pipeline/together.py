@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.diff import Difference
+from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import FAILED_TAG, RELEASE_TAG
 from steady_ecs.pipeline.rollback import RollbackPlanner
 from steady_ecs.rollout.apply import NOT_CHANGED, Rollout, roll_out
@@ -41,6 +43,8 @@ _WORST_FIRST = (
 class Together:
     outcomes: Sequence[Outcome]
     notes: tuple[str, ...] = ()
+    differences: Mapping[ServiceId, Sequence[Difference]] = field(default_factory=dict)
+    """What was to change in each service."""
 
     @property
     def deciding(self) -> Outcome:
@@ -238,7 +242,8 @@ class _Run:
                 notes.append(NOT_UNDONE)
             ahead = [str(one.service) for one in outcomes if one.ok and one.verdict is not Verdict.UNCHANGED]
             notes += [f"The services are split: only {', '.join(ahead)} moved."] if ahead else []
-        return Together(outcomes, tuple(notes))
+        planned = {one.live.service.id: one.plan.differences for one in self._rollouts}
+        return Together(outcomes, tuple(notes), planned)
 
 
 def _leaves_the_others(outcome: Outcome) -> bool:

@@ -29,6 +29,7 @@ def announce(olds: dict[str, Any], news: dict[str, Any], draft: Draft | None) ->
         return  # It was deleted behind Pulumi's back, which `diff` reports.
     if draft is None and not is_known(news["template"]):
         return
+    service.secret_fields = draft.secret if draft else ()
     is_edited = not olds or differ(olds, news, *WANTED)
     try:
         preview = _preview(olds, news, draft, is_edited)
@@ -60,7 +61,7 @@ def _preview(
             *(draft.unknown if draft else ()),
             *([] if is_known(inputs.desired_count) else ["desiredCount"]),
         ],
-        secret=draft.secret if draft else (),
+        secret=service.secret_fields,
         ignored_images=service.ignored_images,
         replaces_template=differ(olds, news, "template"),
         creates_service=not is_known(inputs.service_arn),

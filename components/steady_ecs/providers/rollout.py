@@ -22,6 +22,7 @@ from steady_ecs.rollout.plan import forecast
 from steady_ecs.rollout.read import read_live
 from steady_ecs.up.draft import Draft
 from steady_ecs.up.plan import dropped_release, plan, without_release
+from steady_ecs.up.preview import without_secret
 
 # ECS can take a moment to show a service that was just created.
 _SECONDS_TO_APPEAR = 15
@@ -66,20 +67,23 @@ def _can_compare(news: dict[str, Any]) -> bool:
 
 
 def _has_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
-    if run.service_run(news).is_settled:
+    service = run.service_run(news)
+    if service.is_settled:
         return False
     context, inputs = run.context_of(news), RolloutInputs.parse(news)
     try:
-        live = run.service_run(news).previewed or read_live(context.ecs, inputs.cluster, inputs.service_name)
+        live = service.previewed or read_live(context.ecs, inputs.cluster, inputs.service_name)
     except NotFoundError as error:
         say(f"{error} To bring it back, run `pulumi up --refresh`.")
         reports.write(inputs.owner, "drift", differences=[{"field": "service", "change": "deleted"}])
         return True
     ahead = forecast(live, partial(plan, context, desired_of(context, olds, news, live)))
     found = ahead.changes(waits=RolloutOptions.from_arguments(news).wait == "complete")
-    if not run.service_run(news).is_previewed:
+    if service.is_previewed:
+        shown = [asdict(without_secret(difference, service.secret_fields)) for difference in found]
+        reports.write(inputs.owner, "drift", differences=shown)
+    else:
         mention_hold(live)
-    reports.write(inputs.owner, "drift", differences=[asdict(difference) for difference in found])
     return bool(found)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,6 +37,8 @@ class ServiceRun:
     application: str | None = None
     ignored_images: set[str] = field(default_factory=set)
     """The containers whose image was edited, though the pipeline has released one."""
+    secret_fields: Sequence[str] = ()
+    """In a preview, the fields whose values must not be reported."""
     is_settled: bool = False
     """A preview has found that the rollout has nothing to do."""
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.outcome import Outcome, Verdict
 from steady_ecs.text import harmless, plural, printable
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -28,11 +28,17 @@ class Section:
     failed: bool = False
 
 
+def words_for(verdict: Verdict) -> str:
+    return verdict.value.replace("-", " ")
+
+
 def outcome_section(outcome: Outcome, changes: Iterable[str] = ()) -> Section:
     """`changes` are lines that say what was to change."""
     first, *rest = outcome.report().removeprefix(printable(f"{outcome.service}: ")).split("\n")
-    headline = outcome.verdict.value.replace("-", " ")
-    return Section(str(outcome.service), headline, [first, *rest, *changes], failed=not outcome.ok)
+    rows = [f"  {'' if index else 'Changes:':<10}{line}" for index, line in enumerate(changes)]
+    return Section(
+        str(outcome.service), words_for(outcome.verdict), [first, *rows, *rest], failed=not outcome.ok
+    )
 
 
 def markdown(title: Section, sections: Iterable[Section]) -> str:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Literal
 
 from steady_ecs.model.diff import Difference, differences
-from steady_ecs.model.identity import short_name
 from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers
 from steady_ecs.model.revision import (
     Container,
@@ -16,12 +15,12 @@ from steady_ecs.model.revision import (
     Revision,
     containers_of,
     has_placeholder,
-    tagged_image,
+    short_image,
 )
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Forecast, Step, forecast, is_barred_by_hold
+from steady_ecs.rollout.plan import Forecast, Step, forecast, image_moves, is_barred_by_hold
 from steady_ecs.text import printable
 from steady_ecs.up.draft import STAND_IN, fields_with_stand_ins, has_stand_in, is_within
 from steady_ecs.up.last_run import kept_containers
@@ -58,6 +57,8 @@ class ServicePreview:
     """"maybe-deploy" means that only values which are not known yet can differ."""
     differences: tuple[Difference, ...] = ()
     """From what runs to what will run."""
+    images: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each container whose image changes: "from" and "to", in short."""
     keeps: Mapping[str, str] = field(default_factory=dict)
     """The pipeline's release, as `repository:tag` by container."""
     ignored: tuple[str, ...] = ()
@@ -82,7 +83,8 @@ class ServicePreview:
         return f"keeps release {', '.join(dict.fromkeys(self.keeps.values()))}" if self.keeps else ""
 
     def details(self) -> list[str]:
-        lines = [str(difference) for difference in self.differences]
+        lines = [f"{name}: {move['from']} -> {move['to']}" for name, move in self.images.items()]
+        lines += map(str, self.differences)
         lines += [f"{name}: the edit is ignored, because the pipeline owns it" for name in self.ignored]
         if self.stopped_by_hold is not None:
             stops = "will stop `up` if it does" if self.action == "maybe-deploy" else "will stop `up`"
@@ -152,7 +154,13 @@ def preview_existing(context: Context, desired: Desired, live: Live, edit: Edit)
     if edit.options.before_rollout and ahead.then is Step.DEPLOY and ahead.plan.differences:
         notes.insert(0, "its before_rollout command runs first")
     is_barred = is_barred_by_hold(ahead.plan, ahead.then) or action == "maybe-deploy"
-    return replace(preview, stopped_by_hold=live.service.hold if is_barred else None, notes=tuple(notes))
+    images = {
+        name: move
+        for name, move in image_moves(ahead.live, ahead.plan).items()
+        if found and not is_within(f"containers.{name}.image", [*unknown, *edit.secret])
+    }
+    hold = live.service.hold if is_barred else None
+    return replace(preview, images=images, stopped_by_hold=hold, notes=tuple(notes))
 
 
 def _action(ahead: Forecast, found: Sequence[Difference], unknown: Sequence[str]) -> Action:
@@ -175,7 +183,7 @@ def _preview(
     released: Mapping[str, Container],
     edit: Edit,
 ) -> ServicePreview:
-    shown = [_without_secret(each, edit.secret) for each in found if not is_within(each.field, unknown)]
+    shown = [without_secret(each, edit.secret) for each in found if not is_within(each.field, unknown)]
     # A container that is being added is one line, whatever is unknown inside it.
     named = [each.field for each in shown]
     shown += [Difference(name, NOT_KNOWN) for name in dict.fromkeys(unknown) if not is_within(name, named)]
@@ -188,13 +196,13 @@ def _preview(
         edit.service,
         action,
         tuple(shown),
-        keeps,
-        _ignored(desired.template, released, edit),
+        keeps=keeps,
+        ignored=_ignored(desired.template, released, edit),
         notes=tuple(notes) if outdated and edit.replaces_template else (),
     )
 
 
-def _without_secret(difference: Difference, secret: Sequence[str]) -> Difference:
+def without_secret(difference: Difference, secret: Sequence[str]) -> Difference:
     if not is_within(difference.field, secret):
         return difference
     change = difference.change if difference.change in ("added", "removed") else "changed"
@@ -220,14 +228,7 @@ def _ignored(template: Revision, released: Mapping[str, Container], edit: Edit) 
 
 
 def _image_name(container: Container, edit: Edit) -> str:
-    """`repository:tag`, without the registry."""
-    name, image = container["name"], tagged_image(container)
+    name = container["name"]
     if is_within(f"containers.{name}.image", edit.secret):
         return f"[secret] ({name})"
-    if STAND_IN in container["image"]:
-        return f"[unknown] ({name})"
-    return (
-        f"{image.repository.removeprefix('library/')}:{image.version}"
-        if image
-        else short_name(container["image"])
-    )
+    return f"[unknown] ({name})" if STAND_IN in container["image"] else short_image(container)
