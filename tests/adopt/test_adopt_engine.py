@@ -280,7 +280,11 @@ def test_a_hold_survives_up_whether_it_came_before_or_after_the_adoption(box, tm
     hold = [{"key": "steady-ecs:hold", "value": "incident"}]
     early.ecs.tag_resource(resourceArn=early.service["serviceArn"], tags=hold)
     stack = adopted(box, tmp_path, ["early", "late"])
+    edit(stack, "import_existing=True,", 'import_existing=True, application="shop",')
+    before = snapshot(late)
+    assert "warning" not in stack.preview().output
     stack.up()
+    assert (snapshot(late), tags(late)["steady-ecs:application"]) == (before, "shop")
     on_service(box, "hold", "--reason", "incident", service="late")
     edit(stack, "import_existing=True,", 'import_existing=True, tags={"team": "shop"},')
     stack.up(refresh=True)

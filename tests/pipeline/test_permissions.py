@@ -1,15 +1,17 @@
 """The calls that the command really makes, against the policy that PipelineRole gives."""
 
 import json
+import re
 
 import pytest
 
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources.pipeline_policy import Target, policy_for
-from tests.support.cli import on_service, ship, unmanaged
-from tests.support.ecs import target_group
+from tests.docs.pages import block_with
+from tests.support.cli import on_service, ship, steady_ecs, unmanaged
+from tests.support.ecs import Seen, target_group
 from tests.support.iam import only_allowed_by
-from tests.support.quick_stack import LOG_GROUP, pipeline_stack
+from tests.support.quick_stack import LOG_GROUP, QuickStack, pipeline_stack
 
 TRUST = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.com"}, "Action": "sts:AssumeRole"}
 
@@ -89,3 +91,69 @@ def test_the_policy_allows_nothing_on_another_service(box, policy):
             with pytest.raises(ecs.exceptions.ClientError, match="AccessDenied"):
                 attempt()
     ship(box, "v3", service="other")
+
+
+MIGRATION = {
+    "command": ["migrate"],
+    "when": "release",
+    "cpu": 512,
+    "memory": 4096,
+    "environment": {"ROLE": "owner"},
+    "capacity_providers": [{"name": "FARGATE_SPOT"}],
+}
+
+
+def application(box, cluster, image):
+    """Makes web and worker, and returns their policy."""
+    box.client("ecs").create_cluster(clusterName=cluster, capacityProviders=["FARGATE", "FARGATE_SPOT"])
+    app, targets = {"image": image.reference, "image_mode": "pipeline", "pipeline_env": ["GIT_SHA"]}, []
+    for name, own in (("web", {"before_rollout": MIGRATION}), ("worker", {})):
+        family = f"{cluster}-{name}"
+        stack = QuickStack(
+            box, name, cluster=cluster, family=family, application="shop", containers={"app": app}, **own
+        )
+        stack.up()
+        facts = {"images": [image.reference], "log_groups": [(LOG_GROUP, None)], "in_application": True}
+        targets.append(Target(Arn.parse(stack.seen.service["serviceArn"]), cluster, family, **facts))
+    return policy_for(targets)
+
+
+def denials(box, policies, cluster, steps):
+    """Each step is an exit code, a verb and its options."""
+    with only_allowed_by(box, policies) as denied:
+        for code, verb, *options in steps:
+            ran = steady_ecs(box, verb, "--cluster", cluster, "--application", "shop", *options, code=None)
+            assert (ran.code, denied) == (code, []) or code == 8 == ran.code, (verb, denied, ran.text)
+            assert code or not re.search("skipped|[Cc]ould not", ran.text), ran.text
+    return denied
+
+
+def test_an_applications_policy_allows_every_verb_on_it_in_a_shared_cluster(box):
+    policy = application(box, "sandbox", box.push("shop:v1"))
+    unmanaged(box, "other", app=box.push("other:v1").reference)
+    for tag, behaviour in {"v2": "healthy", "v3": "healthy", "crash": "crash"}.items():
+        box.push(f"shop:{tag}", behaviour=behaviour)
+    steps = [
+        (0, "deploy", "--tag", "v2", "--sequence", "2", "--stable-for", "20"),
+        (0, "deploy", "--tag", "v2", "--sequence", "3"),
+        (5, "deploy", "--tag", "crash", "--sequence", "4"),  # In its migration.
+        (4, "deploy", "--tag", "v3", "--verify", "false"),
+        (0, "status"),
+        (0, "hold", "--reason", "r"),
+        (0, "rollback", "--from", "v2"),
+        (0, "release"),
+    ]
+    denials(box, [policy], "sandbox", steps)
+
+
+def test_promotion_needs_the_targets_policy_and_what_the_manual_adds_for_the_source(box):
+    first, second = box.push("shop:v1"), box.push("shop:v2")
+    staging, production = (application(box, cluster, first) for cluster in ("staging", "production"))
+    reading = {"Statement": [json.loads(block_with("docs/pipeline-role.md", '"Effect"').text)]}
+    promote = ("promote", "--from-cluster", "staging")
+    assert denials(box, [production], "production", [(8, *promote)])
+    denials(box, [production, reading], "production", [(0, *promote, "--dry-run")])  # The source runs a tag.
+    denials(box, [staging], "staging", [(0, "deploy", "--tag", "v2", "--env", "app:GIT_SHA=b2")])
+    denials(box, [production, staging], "production", [(0, *promote, "--dry-run")])
+    denials(box, [production, reading], "production", [(0, *promote)])
+    assert Seen(box, "worker", "production").digests() == [second.digest] * 2

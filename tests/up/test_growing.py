@@ -2,6 +2,7 @@
 
 import pytest
 
+from steady_ecs.providers import run
 from tests.support.cli import on_service, writes
 from tests.support.quick_stack import QuickStack
 
@@ -13,12 +14,6 @@ def member(box, name, image, application="shop", **app):
 
 def release(box, service, image, *arguments, **options):
     on_service(box, "deploy", "--image", f"app={image.reference}", *arguments, service=service, **options)
-
-
-def app_of(stack):
-    ecs, revision = stack.seen.ecs, stack.seen.service["taskDefinition"]
-    (app,) = ecs.describe_task_definition(taskDefinition=revision)["taskDefinition"]["containerDefinitions"]
-    return app | {"variables": {each["name"]: each["value"] for each in app["environment"]}}
 
 
 @pytest.fixture
@@ -38,7 +33,7 @@ def test_it_takes_the_image_and_the_variables_that_the_members_agree_on(box, sho
     assert "differ in THREADS" in mailer.up().output
     assert set(mailer.seen.digests()) == {second.digest}
     expected = {"GIT_SHA": "b2", "THREADS": "1", "STEADY_ECS_IMAGE": second.reference}
-    assert (app_of(mailer)["variables"], app_of(mailer)["command"]) == (expected, ["mail"])
+    assert (mailer.seen.variables(), mailer.seen.container()["command"]) == (expected, ["mail"])
     assert mailer.preview().changed == []
 
     third = box.push("shop:v3")
@@ -76,7 +71,7 @@ def test_the_codes_image_stands_for_another(box, shop, other):
     mailer = member(box, "mailer", image.reference, **options)
     assert "present release" not in mailer.up().output
     assert set(mailer.seen.digests()) == {image.digest}
-    assert ("GIT_SHA" in app_of(mailer)["variables"]) == (other == "repository")
+    assert ("GIT_SHA" in mailer.seen.variables()) == (other == "repository")
 
 
 def test_a_running_service_that_joins_keeps_its_own_release(box, shop):
@@ -102,3 +97,16 @@ def test_it_does_not_guess(box, shop, trouble, said):
     assert said in mailer.preview(fails=True).error
     assert said in mailer.up(fails=True).error
     assert writes(box) == []
+
+
+def test_members_that_one_update_creates_each_start_on_their_own_code(box, monkeypatch):
+    monkeypatch.setattr("steady_ecs.providers.run.forget", lambda: None)  # One run, for both.
+    images = {"web": box.push("shop:v1"), "worker": box.push("shop:v2")}
+    try:
+        for name, image in images.items():
+            stack = member(box, name, image.reference)
+            stack.up()
+            assert set(stack.seen.digests()) == {image.digest}
+    finally:
+        monkeypatch.undo()
+        run.forget()
