@@ -3,12 +3,13 @@ import json
 import pulumi
 import pytest
 
-from steady_ecs import PipelineRole
+from steady_ecs import PipelineRole, Service
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources.github_trust import check_subjects, trust_policy
 from steady_ecs.resources.pipeline_policy import Target, policy_for
 from tests.support.iam import allows
+from tests.support.mocks import HERE, WithArns, run_mocked
 
 REGISTRY = "123456789012.dkr.ecr.us-east-1.amazonaws.com"
 REPOSITORY = "arn:aws:ecr:us-east-1:123456789012:repository/"
@@ -151,3 +152,21 @@ def test_a_shell_in_a_task_is_allowed_only_where_it_was_asked_for():
         policy = policy_for([target("web", allows_exec=True)])
         assert allows([policy], action, task)
         assert not allows([policy], action, task.replace("production", "another"))
+
+
+def test_the_component_sees_a_members_application_and_where_its_router_logs():
+    def program():
+        output = {"Name": "cloudwatch_logs", "log_group_name": "/routed", "log_stream_prefix": "a"}
+        containers = {
+            "app": {"image": "nginx:1", "firelens": {"options": output}},
+            "router": {"image": "fluent-bit:3", "log_router": {}},
+        }
+        web = Service("web", cluster="main", subnets=["a"], containers=containers, application="shop")
+        other = OTHER | {"cluster": "second", "application": "blog"}
+        PipelineRole("ci", services=[web, other], role="ci")
+
+    policy, here = run_mocked(program, WithArns()).inputs("Policy")["ci-1"]["policy"], f"arn:aws:ecs:{HERE}"
+    assert allows([policy], "logs:FilterLogEvents", f"arn:aws:logs:{HERE}:log-group:/routed:log-stream:")
+    for cluster in ("main", "second"):
+        context = {"ecs:cluster": f"{here}:cluster/{cluster}"}
+        assert allows([policy], "ecs:DescribeServices", f"{here}:service/{cluster}/unknown", context)

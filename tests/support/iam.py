@@ -89,6 +89,10 @@ def _needs(box, call):
         return [(action, "*", {})]
     if call.service == "ecs":
         return _ecs_needs(box, action, given, here)
+    if operation == "StartSession":
+        cluster, task, _ = given["Target"].removeprefix("ecs:").rsplit("_", 2)
+        document = f"arn:aws:ssm:{call.region}::document/{given['DocumentName']}"
+        return [(action, f"{here.replace('ssm', 'ecs')}task/{cluster}/{task}", {}), (action, document, {})]
     resources = {
         "ecr": lambda: f"{here}repository/{given['repositoryName']}",
         "iam": lambda: f"arn:aws:iam::{call.account}:role/{given['RoleName']}",
@@ -129,6 +133,7 @@ def _ecs_needs(box, action, given, here):
         "DescribeServiceRevisions": lambda: given["serviceRevisionArns"],
         "DescribeServices": lambda: [arn("service", name) for name in given["services"]],
         "DescribeTasks": lambda: [arn("task", name) for name in given["tasks"]],
+        "ExecuteCommand": lambda: [context["ecs:cluster"], arn("task", given["task"])],
         "ListServiceDeployments": lambda: [arn("service", given["service"])],
         "ListServices": lambda: ["*"],
         "ListTasks": lambda: ["*"],

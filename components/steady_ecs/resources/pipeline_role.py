@@ -15,6 +15,7 @@ from pulumi import Input, Output
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.log_destination import CloudWatchLog, destination_of
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.resources import github_trust, grants
@@ -217,8 +218,8 @@ def _of_template(
     for container in template.containers.values():
         log = container.get("logConfiguration") or {}
         secrets += [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]
-        if group := (log.get("options") or {}).get("awslogs-group"):
-            groups.append((group, log["options"].get("awslogs-region")))
+        if isinstance(destination := destination_of(container, cluster), CloudWatchLog):
+            groups.append((destination.group, destination.region))
     images = {name: container["image"] for name, container in template.containers.items()}
     return Target(
         service,
