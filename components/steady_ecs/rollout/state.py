@@ -35,6 +35,8 @@ class Watch:
     """The service's, as ECS first showed it."""
     must_serve: bool = False
     """The deployment completed with no tasks, which proves nothing. Its tasks must be seen serving."""
+    may_lag: bool = True
+    """Our write is so recent that another count than `count` may be a stale read, and not someone's change."""
 
 
 def judge(
@@ -72,7 +74,7 @@ def is_stale(watch: Watch, service: ServiceView) -> bool:
     """Whether our deployment is shown as it was before our update."""
     ours, began = service.deployment(watch.deployment.id), watch.deployment.updated_at
     # A change of count need not touch the deployment at once, so a stale read can have the same time.
-    has_old_count = watch.count not in (None, service.desired_count)
+    has_old_count = watch.may_lag and watch.count not in (None, service.desired_count)
     return ours is not None and (ours.updated_at < began or (ours.updated_at == began and has_old_count))
 
 

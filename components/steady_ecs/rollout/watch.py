@@ -27,6 +27,8 @@ POLL_SECONDS = 2.0
 _SECONDS_TO_TRUST = 40
 # ECS reports an obstacle after one attempt, and a later one may succeed. A draining task may yet free its host.
 _SECONDS_STUCK, _SECONDS_TO_DRAIN = 180, 300
+# A read is taken to show our write once both this many seconds and this many reads have passed.
+_SECONDS_OF_LAG, _READS_OF_LAG = 60, 6
 _MOST_PROBLEMS_SAID = 8
 # After this many lines of progress, there is one in each such interval.
 _LINES_AT_ONCE, _SECONDS_BETWEEN_LINES = 20, 30
@@ -74,7 +76,8 @@ class Watcher:
         self._page: str | None = None
         self._problems_said: set[str] = set()
         self._line, self._lines = "", 0
-        self._changed_at = self._said_at = context.clock.monotonic()
+        self._reads = 0
+        self._began_at = self._changed_at = self._said_at = context.clock.monotonic()
         self._all_running_since: float | None = None
         self._addresses: frozenset[Address] | None = None
 
@@ -118,6 +121,9 @@ class Watcher:
         found = self._context.ecs.service(self.service.id.cluster, self.service.id.name)
         if found and not (found.is_active and found.is_behind(self.service)):
             self.service = found
+        self._reads += 1
+        if self._reads > _READS_OF_LAG and self._context.clock.monotonic() - self._began_at > _SECONDS_OF_LAG:
+            self.watch = replace(self.watch, may_lag=False)
         self._read_events()
         self._say_progress()
         for blocked in self.obstacles:
