@@ -6,6 +6,11 @@ from steady_ecs.rollout.outcome import Verdict
 from tests.support.quick_stack import Killed, QuickStack, pipeline_stack
 
 
+@pytest.fixture(autouse=True)
+def _slow_polls(monkeypatch):
+    monkeypatch.setattr("steady_ecs.rollout.watch.POLL_SECONDS", 15)
+
+
 def is_ours(call):
     return call.params.get("family") == "web" or "taskDefinition" in call.params
 
@@ -97,7 +102,6 @@ def test_waiting_for_another_deployment_has_a_deadline(box):
 def kill_at(box, stack, step, **options):
     """Run `up` and kill it after its nth call. Returns False if it made fewer."""
     calls = iter(range(10_000))
-    # Polls are all alike, so only the first of them and those that find something new are steps.
     rule = box.faults.after("*", kill, when=lambda _: next(calls) == step)
     try:
         stack.up(fails=None, **options)
@@ -110,7 +114,7 @@ def kill_at(box, stack, step, **options):
 
 def steps(last=24):
     """Every call up to the first polls, then a sample of the rest."""
-    return [*range(last), *range(last, 400, 17)]
+    return [*range(last), *range(last, 400, 3)]
 
 
 def test_a_kill_at_any_step_of_a_change_leads_to_one_deployment(box):
