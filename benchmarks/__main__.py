@@ -2,12 +2,12 @@
 
 import argparse
 
-from benchmarks import audit, deploy, preview, rate_limits, rollouts, verdict
+from benchmarks import audit, deploy, preview, rate_limits, rollouts, status, verdict
 from benchmarks.measuring import HEADER
 
 BENCHMARKS = {
     module.__name__.removeprefix("benchmarks."): module.run
-    for module in (preview, rollouts, rate_limits, deploy, verdict, audit)
+    for module in (preview, rollouts, rate_limits, deploy, verdict, audit, status)
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

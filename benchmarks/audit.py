@@ -19,10 +19,10 @@ print(next(line for line in open("/proc/self/status") if "VmHWM" in line), end="
 """
 
 
-def populate(box: Sandbox, count: int) -> None:
+def populate(box: Sandbox, count: int, clusters: int = CLUSTERS) -> None:
     ecs, sidecar = box.client("ecs"), box.push("otel:stable")
     network = {"awsvpcConfiguration": {"subnets": box.subnets}}
-    for number in range(CLUSTERS):
+    for number in range(clusters):
         ecs.create_cluster(clusterName=f"cluster-{number}")
     for number in range(count):
         app = box.push(f"app-{number // SERVICES_PER_REPOSITORY}:v{number}")
@@ -37,7 +37,7 @@ def populate(box: Sandbox, count: int) -> None:
             ],
         )
         ecs.create_service(
-            cluster=f"cluster-{number % CLUSTERS}",
+            cluster=f"cluster-{number % clusters}",
             serviceName=f"service-{number}",
             taskDefinition=f"service-{number}",
             desiredCount=2,

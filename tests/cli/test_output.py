@@ -40,7 +40,8 @@ def test_bad_input_is_explained_as_json_too_and_changes_nothing(box):
     pipeline_stack(box)
     box.calls.clear()
     for (verb, *arguments), expected in BAD_INPUT:
-        ran = on_service(box, verb, "--json", *arguments, code=2)
+        cluster = () if "--cluster" in arguments else ("--cluster", "sandbox")
+        ran = steady_ecs(box, verb, *cluster, "--service", "web", "--json", *arguments, code=2)
         assert (ran.json["error"]["kind"], ran.json["exit_code"]) == ("bad-input", 2)
         assert expected in ran.json["error"]["message"] and expected in ran.err
         assert "hunter2" not in ran.text

@@ -10,7 +10,7 @@ from steady_ecs.rollout.outcome import Diagnosis
 from steady_ecs.text import printable
 
 _WIDEST, _NARROWEST = 100, 40
-_LEAST_FOR_LAST_COLUMN = 28
+_LEAST_FOR_LAST_COLUMN = 24
 _LABEL_WIDTH = 10
 
 Row = tuple[str, Sequence[str]]
@@ -49,20 +49,25 @@ def rows_of(diagnosis: Diagnosis | None) -> list[Row]:
     ]
 
 
-def columns(rows: Sequence[tuple[Sequence[str], Sequence[str]]]) -> Iterator[str]:
+def columns(rows: Sequence[tuple[Sequence[str], Sequence[str]]], titles: Sequence[str] = ()) -> Iterator[str]:
     """A table. Each row is its aligned cells, and the texts of a last column, which wrap.
 
-    Where the cells leave too little room for that column, its texts go below them.
+    Where the cells leave too little room for that column, its texts go below them, and it has no title.
     """
-    aligned = [[printable(cell) for cell in cells] for cells, _ in rows]
-    widths = [max(map(len, column)) for column in zip(*aligned, strict=True)]
+    table = [([printable(cell) for cell in cells], texts) for cells, texts in rows]
+    widths = [max(map(len, column)) for column in zip(*(cells for cells, _ in table), strict=True)]
+    widths = [max(pair) for pair in zip(widths, map(len, titles), strict=False)] or widths
+    indent = " " * (2 + sum(width + 2 for width in widths))
     longest_word = max((len(word) for _, texts in rows for text in texts for word in text.split()), default=0)
-    for cells, (_, texts) in zip(aligned, rows, strict=True):
+    is_beside = _width() - len(indent) >= max(_LEAST_FOR_LAST_COLUMN, longest_word)
+    heading = [(list(titles[:-1]), titles[-1:] if is_beside else ())] if titles else []
+    for cells, texts in [*heading, *table]:
         first = "  " + "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths, strict=True))
-        if _width() - len(first) < max(_LEAST_FOR_LAST_COLUMN, longest_word):
-            fits = len(first.rstrip()) <= _width()
-            yield from [first.rstrip()] if fits else wrapped("  ".join(cells), "  ")
+        if is_beside:
+            for index, text in enumerate(texts or [""]):
+                yield from wrapped(text, indent if index else first, indent)
+        else:
+            yield from (
+                [first.rstrip()] if len(first.rstrip()) <= _width() else wrapped("  ".join(cells), "  ")
+            )
             yield from (line for text in texts for line in wrapped(text, " " * 6, " " * 6))
-            continue
-        for index, text in enumerate(texts or [""]):
-            yield from wrapped(text, " " * len(first) if index else first, " " * len(first))

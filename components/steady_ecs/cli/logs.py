@@ -15,6 +15,7 @@ import typer
 from steady_ecs.cli import options
 from steady_ecs.cli.exits import Exit
 from steady_ecs.cli.invocation import Interrupted, Invocation, invocation
+from steady_ecs.cli.layout import wrapped
 from steady_ecs.errors import InputError, RefusedError
 from steady_ecs.model.identity import short_name
 from steady_ecs.pipeline import logs
@@ -125,7 +126,9 @@ def _check_readable(readers: Sequence[ServiceLog], container: str | None) -> Non
     if container is not None and container not in known:
         raise InputError(f"there is no {shown(container)}. {suggest(container, known)}", path="--container")
     if not any(reader.sources for reader in readers):
-        notes = "".join(f"\n  {note}" for reader in readers for note in reader.notes)
+        notes = "".join(
+            f"\n{line}" for reader in readers for note in reader.notes for line in wrapped(note, "  ")
+        )
         raise RefusedError(f"there is no log in CloudWatch to read.{notes}")
 
 
@@ -186,4 +189,4 @@ def _print(lines: Sequence[str]) -> None:
 
 def _tell(lines: Sequence[str]) -> None:
     for line in lines:
-        print(harmless(line), file=sys.stderr, flush=True)
+        print(harmless("\n".join(wrapped(line, rest=" " * 6))), file=sys.stderr, flush=True)

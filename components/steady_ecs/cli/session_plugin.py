@@ -28,7 +28,7 @@ class Plugin:
         path = shutil.which(_PROGRAM)
         if path is None:
             raise RefusedError(
-                f"AWS's {_PROGRAM} is not on PATH. Install it: https://docs.aws.amazon.com/systems-manager/"
+                f"AWS's {_PROGRAM} is not on PATH. Install it:\n  https://docs.aws.amazon.com/systems-manager/"
                 "latest/userguide/session-manager-working-with-install-plugin.html"
             )
         try:

@@ -13,7 +13,7 @@ from steady_ecs.rollout.outcome import Outcome
 from steady_ecs.text import plural
 
 _SHORT_DIGEST = len("sha256:") + 12
-_LONGEST_IMAGE = 32
+_LONGEST_IMAGE = 24
 
 
 def service_lines(status: Status) -> Iterator[str]:
@@ -94,9 +94,8 @@ def together_lines(application: str | None, count: int, split: Sequence[str]) ->
     if not split:
         yield from wrapped(f"{subject} is not split between releases.")
         return
-    yield from wrapped(f"{subject} is split between releases. Run its last `deploy` again, or `rollback`.")
-    for line in split:
-        yield from wrapped(line, "  ")
+    yield from wrapped(f"{subject} is split between releases.")
+    yield from labelled([("Runs", split), ("Try", ["Run its last `deploy` again, or `rollback`."])])
 
 
 def cluster_lines(overview: Overview) -> Iterator[str]:
@@ -109,13 +108,15 @@ def cluster_lines(overview: Overview) -> Iterator[str]:
     remarks = "".join(f", {count} {what}" for what, count in counts.items() if count)
     yield from wrapped(f"{overview.cluster}: {plural(len(services), 'service')}{remarks}")
     if services:
-        yield from columns([(["SERVICE", "RELEASE", "TASKS"], ["STATE"]), *map(_summary_row, services)])
+        yield from columns(list(map(_summary_row, services)), ["SERVICE", "RELEASE", "TASKS", "STATE"])
     for application, split in overview.split.items():
         yield from together_lines(application, 0, split)
 
 
 def _summary_row(summary: Summary) -> tuple[list[str], list[str]]:
     image = next(iter(summary.images.values()), "none")
+    if len(image) > _LONGEST_IMAGE and ":" in image:  # The tag says more than the repository.
+        image = image.partition("@")[2] or image.partition(":")[2]
     if len(image) > _LONGEST_IMAGE:  # Such as a tag that is a whole commit id.
         image = f"{image[: _LONGEST_IMAGE - 3]}..."
     states = []

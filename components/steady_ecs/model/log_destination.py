@@ -91,7 +91,7 @@ def destination_of(container: Container, cluster: str = "") -> CloudWatchLog | E
         return CloudWatchLog(options["awslogs-group"], options.get("awslogs-region"), stream)
     if driver:
         return Elsewhere(f"to Docker's {driver} driver")
-    return Elsewhere("nowhere but to its host, as it has no log configuration")
+    return Elsewhere("only to its host: it has no log configuration")
 
 
 def _routed(name: str, options: Mapping[str, str], cluster: str) -> CloudWatchLog | Elsewhere:

@@ -21,8 +21,8 @@ from steady_ecs.text import shown
 
 _MOST_LISTED = 8
 _NEEDS = (
-    "The task role must allow ssmmessages:CreateControlChannel, CreateDataChannel, OpenControlChannel and "
-    "OpenDataChannel, and the subnets must reach ssmmessages (NAT, a VPC endpoint or a public IP)."
+    "The task role must allow ssmmessages:CreateControlChannel, CreateDataChannel,\n"
+    "OpenControlChannel and OpenDataChannel.\nThe subnets must reach ssmmessages (NAT, a VPC endpoint or a public IP)."
 )
 
 
@@ -116,7 +116,7 @@ def _start(context: Context, target: Target, api: str, operation: str, /, **argu
     except RemoteError as error:
         if error.code in ("TargetNotConnectedException", "TargetNotConnected"):
             raise RefusedError(
-                f"{target.service}: the agent in task {target.task} is not connected to Systems Manager. {_NEEDS}"
+                f"{target.service}: the agent in task {target.task} is not connected to Systems Manager.\n{_NEEDS}"
             ) from None
         raise
 
@@ -141,10 +141,10 @@ def _named(service: ServiceView, tasks: Sequence[Task], wanted: str) -> Task:
 def _not_enabled(service: ServiceView) -> str:
     restart = f"steady-ecs restart --cluster {service.id.cluster} --service {service.id.name}"
     if service.described.get("enableExecuteCommand"):
-        return f"{service.id}: the task started before ECS Exec was turned on. Replace it: {restart}"
+        return f"{service.id}: the task started before ECS Exec was turned on. Replace it:\n  {restart}"
     return (
-        f"{service.id} has ECS Exec turned off. Give the Service ecs_exec=True and run `pulumi up`. "
-        f"For another service, set enableExecuteCommand, then replace its tasks: {restart}"
+        f"{service.id} has ECS Exec turned off.\nGive the Service ecs_exec=True, and run `pulumi up`.\n"
+        f"Without Pulumi, set the service's enableExecuteCommand, then replace its tasks:\n  {restart}"
     )
 
 

@@ -298,7 +298,7 @@ def now() -> int:
 def newest(logs: Sequence[ServiceLog], count: int) -> tuple[list[Line], str | None]:
     """The last `count` lines of all the services, and a note if there are earlier ones."""
     lines = _merged(each(lambda log: log.newest(count + 1), logs))
-    note = f"these are the last {plural(count, 'line')}. For earlier ones, raise --lines or use --filter"
+    note = f"these are the last {plural(count, 'line')}. For more, raise --lines or use --filter"
     return lines[-count:], note if len(lines) > count else None
 
 

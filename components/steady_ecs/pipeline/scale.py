@@ -61,7 +61,7 @@ def plan_scale(context: Context, count: int, live: Live) -> Plan:
 
 def scale(context: Context, live: Live, count: int, options: RolloutOptions) -> Outcome:
     """Returns once added tasks serve, or surplus ones have stopped."""
-    service = live.service
+    service, context = live.service, _without_repeats(context)
     stopped = context.ecs.task_arns(service.id, "STOPPED")
     planner = partial(plan_scale, context, count)
     outcome = roll_out(context, live, planner, options)
@@ -79,6 +79,18 @@ def scale(context: Context, live: Live, count: int, options: RolloutOptions) -> 
             outcome, verdict=Verdict.REMOTE_ERROR, diagnosis=Diagnosis(Cause.UNVERIFIED, str(error), advice)
         )
     return outcome
+
+
+def _without_repeats(context: Context) -> Context:
+    """Each of the two waits would begin by saying where the service stands."""
+    said = [""]
+
+    def say(line: str) -> None:
+        if line != said[0]:
+            said[0] = line
+            context.say(line)
+
+    return Context(context.aws, progress=say, ecs=context.ecs, images=context.images)
 
 
 def _after_serving(

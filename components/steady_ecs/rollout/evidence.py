@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -20,8 +21,9 @@ from steady_ecs.rollout.failures import Cause, TaskFailure, obstacle, task_failu
 from steady_ecs.rollout.managed import find_managed
 from steady_ecs.rollout.watch import Watcher
 
-_STEADY = ") has reached a steady state"
+_STEADY = re.compile(r"\) (has reached a steady state|deployment completed)")
 _LOG_LINES = 15
+_AFTER_STARTING = (Cause.EXITED, Cause.OUT_OF_MEMORY, Cause.UNHEALTHY_TARGET, Cause.UNHEALTHY_CONTAINER)
 _MOST_STOPPED_TASKS = 500
 
 
@@ -62,7 +64,7 @@ def present_trouble(context: Context, service: ServiceView, revision: Revision) 
 
 def last_steady(service: ServiceView) -> datetime | None:
     events = service.described.get("events", [])
-    return next((event["createdAt"] for event in events if _STEADY in event["message"]), None)
+    return next((event["createdAt"] for event in events if _STEADY.search(event["message"])), None)
 
 
 def stopped_tasks(context: Context, service: ServiceView) -> list[Task]:
@@ -115,8 +117,10 @@ def last_lines(
     if failure is None or container is None:
         return ()
     log = ContainerLog(context.aws, container, failure.task, service.id.cluster)
+    if log.elsewhere:
+        return log_excerpt([f"({log.elsewhere})"], secrets) if failure.cause in _AFTER_STARTING else ()
     try:
-        return log_excerpt([f"({log.elsewhere})"] if log.elsewhere else log.tail(_LOG_LINES), secrets)
+        return log_excerpt(log.tail(_LOG_LINES), secrets)
     except RemoteError as error:
         return (f"({error})",)
 
