@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.cli import on_service, ship, unmanaged, writes
+from tests.support.ecs import target_group
 from tests.support.quick_stack import pipeline_stack
 
 
@@ -97,3 +98,37 @@ def test_a_daemon_a_bad_count_and_a_dry_run_write_nothing(box):
         scale(box, count, code=2)
     assert "desiredCount: 2 -> 5" in scale(box, 5, "--dry-run").out
     assert writes(box) == []
+
+
+@pytest.mark.parametrize("seconds", range(0, 60, 10))
+def test_a_service_that_crashes_in_a_loop_can_be_stopped(box, seconds):
+    seen = unmanaged(box, app=box.push("web:v1").reference)
+    seen.deploy(edit=lambda found: found["containerDefinitions"][0].update(versionConsistency="disabled"))
+    box.push("web:v1", behaviour="crash")
+    seen.update(desiredCount=4)
+    box.clock.advance(seconds)
+    assert "went from 4 to 0 tasks" in scale(box, 0).out
+    assert seen.service["runningCount"] == 0
+
+
+def test_a_service_of_codedeploy_is_scaled_but_not_restarted(box):
+    seen = unmanaged(box, app=box.push("web:v1").reference)
+    definition = seen.revision["containerDefinitions"][0] | {"portMappings": [{"containerPort": 80}]}
+    seen.ecs.register_task_definition(
+        family="blue", networkMode="awsvpc", cpu="256", memory="512", containerDefinitions=[definition]
+    )
+    seen.ecs.create_service(
+        cluster="sandbox",
+        serviceName="blue",
+        taskDefinition="blue",
+        desiredCount=1,
+        launchType="FARGATE",
+        deploymentController={"type": "CODE_DEPLOY"},
+        loadBalancers=[{"targetGroupArn": target_group(box), "containerName": "app", "containerPort": 80}],
+        networkConfiguration=seen.service["networkConfiguration"],
+    )
+    box.settle()
+    for count in (3, 2):
+        assert on_service(box, "scale", "--count", count, "--json", service="blue").json["tasks"] == count
+    assert "CODE_DEPLOY" in on_service(box, "restart", service="blue", code=3).err
+    assert on_service(box, "status", "--json", service="blue").json["diagnosis"] is None
