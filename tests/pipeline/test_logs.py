@@ -273,3 +273,11 @@ def test_a_migrations_lines_belong_to_the_service(box):
     started = box.client("ecs").list_tasks(cluster="sandbox", desiredStatus="STOPPED")["taskArns"]
     tasks = {line["task"] for line in on_service(box, "logs", "--json").json["lines"]}
     assert started[0][-32:] in tasks
+
+
+def test_a_one_off_tasks_own_variables_are_masked(box):
+    pipeline_stack(box)
+    image = box.push("web:v2", logs=["logging in with hunter2-admin, try 1"])
+    variables = ("--env", "PASSWORD=hunter2-admin", "--env", "TRIES=1")
+    on_service(box, "run", "--image", f"app={image.reference}", *variables, "--", "migrate")
+    assert messages(box, "--filter", "logging") == ["logging in with [secret], try 1"]

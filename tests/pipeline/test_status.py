@@ -256,3 +256,20 @@ def test_watching_several_services_ends_as_the_worst_did(box):
     ship(box, "v2", "--no-wait", service="worker", behaviour="crash")
     result = listing(box, "--application", "shop", "--watch", "--json", code=4).json
     assert [one["outcome"]["verdict"] for one in result["services"]] == ["succeeded", "rolled-back"]
+
+
+def test_services_with_a_repository_each_are_split_when_one_missed_a_joint_release(box):
+    worker = [pipeline_stack(box, name, application="shop") for name in ("web", "worker")][1]
+    for tag in ("v2", "v3"):
+        box.push(f"web:{tag}"), box.push(f"worker:{tag}")
+    steady_ecs(box, "deploy", "--cluster", "sandbox", "--application", "shop", "--tag", "v2")
+    assert not listing(box, "--json").json["split"]
+    behind = worker.seen.service["taskDefinition"]
+    steady_ecs(box, "deploy", "--cluster", "sandbox", "--application", "shop", "--tag", "v3")
+    worker.seen.update(taskDefinition=behind)
+    box.settle()
+    for form in ((), ("--application", "shop")):
+        assert "web:v3 on web; worker:v2 on worker" in flat(listing(box, *form))
+    box.push("worker:2026.1")
+    on_service(box, "deploy", "--tag", "2026.1", service="worker")
+    assert not listing(box, "--json").json["split"]

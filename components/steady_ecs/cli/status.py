@@ -14,7 +14,8 @@ from steady_ecs.cli.invocation import Invocation, invocation
 from steady_ecs.cli.status_text import cluster_lines, outcome_lines, service_lines, together_lines
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.follow import follow
-from steady_ecs.pipeline.overview import read_overview, split_of
+from steady_ecs.pipeline.overview import read_overview
+from steady_ecs.pipeline.split import split_of
 from steady_ecs.pipeline.status import RECENT_RELEASES, Status, read_status
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live

@@ -28,7 +28,7 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import describe_failure, masked
 from steady_ecs.rollout.evidence import secrets_of
 from steady_ecs.rollout.failures import task_failure
-from steady_ecs.rollout.managed import find_managed
+from steady_ecs.rollout.managed import Managed, find_managed
 from steady_ecs.rollout.read import own_deployments
 from steady_ecs.text import plural
 from steady_ecs.threads import each
@@ -42,6 +42,7 @@ _CLOCK_ERROR_MS = 300_000
 _EVENTS_BEFORE_SKIPPING = 5000
 _MOST_PAST_DEPLOYMENTS = 20
 _MOST_STOPPED_TASKS = 500
+_SHORTEST_LIKELY_SECRET = 6
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,8 @@ class ServiceLog:
         self._template: Revision | None = None
         self._secrets: frozenset[str] = frozenset()
         with suppress(RefusedError):  # Each revision also lists its secret variables.
-            managed = find_managed(context, service)
-            self._template = managed.template if managed else None
+            if managed := find_managed(context, service):
+                self._template, self._secrets = managed.template, _migration_secrets(managed)
         self._look_at_ecs()
         with suppress(AccessDeniedError):
             self._learn_revisions(self._past_revisions())
@@ -198,7 +199,9 @@ class ServiceLog:
         self._learn_tasks({task for _, task, _ in found})  # Their revisions may hold further secrets.
         for event, task, text in found:
             if task not in self._tasks.foreign and self._is_wanted(task):
-                shown = masked(text, self._secrets).rstrip("\r\n")
+                shown = masked(text, self._secrets | _own_variables(self._tasks.own.get(task, {}))).rstrip(
+                    "\r\n"
+                )
                 if self._query.text in shown:
                     service = self.service.id.name
                     yield Line(event["timestamp"], event["eventId"], service, task, source.container, shown)
@@ -289,6 +292,20 @@ class ServiceLog:
     def _note(self, note: str) -> None:
         if (line := f"{self.service.id}: {note}") not in self.notes:
             self.notes.append(line)
+
+
+def _migration_secrets(managed: Managed) -> frozenset[str]:
+    commands = filter(None, (owner.before_rollout for owner in managed.owners.values()))
+    return frozenset(one["environment"][name] for one in commands for name in one.get("secret_variables", ()))
+
+
+def _own_variables(task: Task) -> set[str]:
+    """The values that a one-off task was started with. ECS does not record which of them were Pulumi secrets."""
+    containers = task.get("overrides", {}).get("containerOverrides", [])
+    values = (
+        entry.get("value", "") for container in containers for entry in container.get("environment", [])
+    )
+    return {value for value in values if len(value) >= _SHORTEST_LIKELY_SECRET}
 
 
 def now() -> int:

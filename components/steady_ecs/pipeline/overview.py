@@ -5,27 +5,23 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from steady_ecs.aws.ecs import batches
-from steady_ecs.errors import RefusedError, RemoteError, SteadyEcsError
+from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.names import APPLICATION_TAG
-from steady_ecs.model.ownership import pipeline_containers
-from steady_ecs.model.revision import image_if_valid
 from steady_ecs.model.service import ServiceView
-from steady_ecs.pipeline.application import image_name, split
+from steady_ecs.pipeline.application import image_name
 from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
+from steady_ecs.pipeline.split import may_be_split, split_of
 from steady_ecs.pipeline.status import RolloutStatus, rollout_of
 from steady_ecs.pipeline.trouble import diagnosis_of
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.managed import find_managed
 from steady_ecs.rollout.outcome import Diagnosis
 from steady_ecs.rollout.read import live_of, with_digests
-from steady_ecs.threads import each
 
 _THREADS = 16
 _SERVICES_PER_CALL = 10
@@ -75,9 +71,7 @@ def read_overview(context: Context, cluster: str) -> Overview:
         for live, summary in read:
             if summary.application:
                 applications[summary.application].append(live)
-        splits = zip(
-            applications, pool.map(partial(_split_if_likely, context), applications.values()), strict=True
-        )
+        splits = zip(applications, pool.map(partial(_split, context), applications.values()), strict=True)
         return Overview(
             name, [summary for _, summary in read], {key: lines for key, lines in splits if lines}
         )
@@ -105,27 +99,12 @@ def _read(context: Context, service: ServiceView) -> tuple[Live, Summary]:
     )
 
 
-def _split_if_likely(context: Context, lives: Sequence[Live]) -> list[str]:
-    """Templates and tasks are read only where two services name different images of one repository."""
-    named = defaultdict(set)
-    for live in lives:
-        for image in filter(None, map(image_if_valid, live.released.values())):
-            named[image.location].add(image.version)
-    if all(len(versions) == 1 for versions in named.values()):
-        return []
+def _split(context: Context, lives: Sequence[Live]) -> list[str]:
     try:
-        return split_of(context, [with_digests(context.ecs, live) for live in lives])
+        return (
+            split_of(context, [with_digests(context.ecs, live) for live in lives])
+            if may_be_split(lives)
+            else []
+        )
     except RemoteError as error:
         return [f"its images differ, and whether they should is unknown. {error}"]
-
-
-def split_of(context: Context, lives: Sequence[Live]) -> list[str]:
-    """A line for each repository in which the services run different releases."""
-
-    def released_by_pipeline(live: Live) -> list[str]:
-        with suppress(RefusedError):
-            if managed := find_managed(context, live.service):
-                return pipeline_containers(managed.owners)
-        return list(live.released)
-
-    return split(lives, each(released_by_pipeline, lives))

@@ -63,16 +63,20 @@ def scale(context: Context, live: Live, count: int, options: RolloutOptions) -> 
     """Returns once added tasks serve, or surplus ones have stopped."""
     service, context = live.service, _without_repeats(context)
     stopped = context.ecs.task_arns(service.id, "STOPPED")
-    planner = partial(plan_scale, context, count)
-    outcome = roll_out(context, live, planner, options)
-    if outcome.verdict is not Verdict.SUCCEEDED or options.wait == "none":
-        return replace(outcome, verdict=Verdict.STARTED) if outcome.verdict is Verdict.SUCCEEDED else outcome
+    # On the way to no tasks, one that crashes is no failure, so the rollout does not watch.
+    waiting = options if count else replace(options, wait="none")
+    outcome = roll_out(context, live, partial(plan_scale, context, count), waiting)
+    if outcome.verdict not in (Verdict.SUCCEEDED, Verdict.STARTED):
+        return outcome
+    if options.wait == "none":
+        return replace(outcome, verdict=Verdict.STARTED)
+    outcome = replace(outcome, verdict=Verdict.SUCCEEDED)
     try:
         now = read_live(context.ecs, service.id.cluster, service.id.name)
-        if count < service.desired_count:
+        if count < service.desired_count or not count:
             return _after_stopping(context, now, outcome, options)
         if service.desired_count and service.controller == "ECS":  # From 0, the rollout has seen them serve.
-            return _after_serving(context, now, outcome, planner(live), stopped, options)
+            return _after_serving(context, now, outcome, stopped, options)
     except RemoteError as error:
         advice = "The count was changed. `steady-ecs status` shows how far the tasks are."
         return replace(
@@ -94,7 +98,7 @@ def _without_repeats(context: Context) -> Context:
 
 
 def _after_serving(
-    context: Context, live: Live, outcome: Outcome, plan: Plan, stopped: list[str], options: RolloutOptions
+    context: Context, live: Live, outcome: Outcome, stopped: list[str], options: RolloutOptions
 ) -> Outcome:
     """ECS counts a task as running before it has passed a health check, or lived long enough to crash."""
     primary = live.service.primary
@@ -109,6 +113,7 @@ def _after_serving(
         already_stopped=stopped,
         since=primary.updated_at,
     )
+    plan = Plan(live.revision.definition, (), secrets=secrets_in(context, live.service, live.revision))
     writer = Writer(context, live.service)
     served = Finish(context, watcher, live, plan, options, outcome.digests, writer, looks_on=True).run()
     return replace(served, notes=tuple(dict.fromkeys((*outcome.notes, *served.notes))), step=outcome.step)
