@@ -63,12 +63,13 @@ def story(sandbox, tmp_path_factory):
     program.add("web", app=app, containers=sidecar, volumes={"scratch": {}}, ephemeral_storage=30)
     program.add("keys", app={"environment": {"KEY": secret(OLD_SECRET), "SAME": secret("same-secret")}})
     program.add("wired", mode="follow", app={"environment": {"HOST": "a"}})
+    program.add("odd", mode="follow", app={"environment": secret({"A": "1", "B": "2"})})
     story.first = program.preview()
     program.up()
     program.seen("web").deploy({"app": box.push("web:v2").reference})
     story.unchanged, story.read = revisions_read(box, program.preview)
 
-    wired = copy.deepcopy(program.services["wired"])
+    unedited = copy.deepcopy({name: program.services[name] for name in ("wired", "odd")})
     program.first = LATER % box.vpc_id
     variables |= {"LOG": "debug", "FLAG": "b"}
     program.services["web"]["memory"] = 1024
@@ -79,11 +80,19 @@ def story(sandbox, tmp_path_factory):
     program.app("wired")["environment"] = unknown({"HOST": "b"})
     program.app("wired")["image"] = unknown(box.push("wired:v2").reference)
     program.services["wired"]["security_groups"] = [Code("group.id")]
+    program.app("odd").update(
+        environment=secret({"A": "1", "B": "3"}), image=secret(box.push("odd:hush").reference)
+    )
+    program.app("odd")["secrets"] = {"DB": Code("later.arn")}
+    program.services["odd"]["memory"] = secret(2048)
+    program.services["odd"]["volumes"] = {"data": {"efs": {"file_system": unknown("fs-0123456789abcdef0")}}}
+    program.add("new", app={"port": unknown(80)}, service_name=unknown("new"))
     story.unknown = program.preview()
 
     program.app("keys")["environment"].pop("HOST")
     program.app("keys")["stop_timeout"] = 77
-    program.services["wired"] = wired
+    program.services |= unedited
+    del program.services["new"]
     program.first, plan = "", directory / "plan.json"
     experimental = {"PULUMI_EXPERIMENTAL": "true"}
     story.planned = program.preview(save_plan=plan, env=experimental)
@@ -100,7 +109,7 @@ def test_a_new_service_gets_two_lines(story):
 def test_an_unchanged_preview_is_empty_and_reads_no_template(story):
     assert story.unchanged.changes == {}
     assert "sandbox/" not in story.unchanged.output
-    assert sorted(story.read) == ["keys:1", "web:2", "wired:1"]
+    assert sorted(story.read) == ["keys:1", "odd:1", "web:2", "wired:1"]
 
 
 def test_an_edit_says_what_changes_what_is_kept_and_what_is_ignored(story):
@@ -124,6 +133,21 @@ def test_secret_and_unknown_values_are_named_beside_the_others(story):
     ]
 
 
+def test_a_secret_size_image_or_whole_environment_shows_no_value(story):
+    assert lines_of(story.unknown, "odd") == [
+        "will deploy",
+        "containers.app.environment.B: changed (secret)",
+        "containers.app.image: changed (secret)",
+        "memory: changed (secret)",
+        "volumes.data: added",
+        "containers.app.secrets.DB: not known until `up`",
+    ]
+
+
+def test_a_new_service_whose_name_is_unknown_goes_by_its_name_in_the_program(story):
+    assert "\nnew: will be created\n" in story.unknown.output
+
+
 def test_a_service_whose_only_edits_are_unknown_may_deploy(story):
     assert lines_of(story.unknown, "wired") == [
         "may deploy",
@@ -136,7 +160,7 @@ def test_a_service_whose_only_edits_are_unknown_may_deploy(story):
 def test_no_secret_reaches_output_events_plan_or_state(story):
     runs = (story.first, story.unchanged, story.unknown, story.planned, story.up)
     everything = story.stored + "".join(run.output + json.dumps(run.events) for run in runs)
-    for text in (OLD_SECRET, NEW_SECRET, "same-secret"):
+    for text in (OLD_SECRET, NEW_SECRET, "same-secret", "odd:hush"):
         assert text not in everything
     assert '"draft"' not in "".join(json.dumps(run.events) for run in runs)
 
