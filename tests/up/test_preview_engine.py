@@ -175,3 +175,12 @@ def test_a_saved_plan_applies_and_does_what_the_preview_said_without_repeating_i
 def test_the_diff_shows_no_default_as_removed(story):
     assert "containerDefinitions: (json)" in story.planned.output
     assert re.findall(r"^\s*- .*", story.planned.output, re.MULTILINE) == []
+
+
+def test_a_service_under_a_provider_that_is_not_configured_yet_is_previewed(live_box, tmp_path):
+    program = Program(live_box, tmp_path)
+    program.first = (
+        LATER % live_box.vpc_id + f"provider = aws.Provider('late', region={unknown('us-east-1')})"
+    )
+    program.add("web", opts=Code("pulumi.ResourceOptions(provider=provider)"))
+    assert lines_of(program.preview(), "web")[0] == "will be created"
