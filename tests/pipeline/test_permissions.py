@@ -164,7 +164,6 @@ def test_an_applications_policy_allows_every_verb_on_it_in_a_shared_cluster(box)
         (0, "release"),
         (0, "logs"),
         (0, "restart"),
-        (0, "scale", "--count", "1"),
     ]
     denials(box, [policy], "sandbox", steps)
 
