@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cli import on_service, ship
 from tests.support.quick_stack import pipeline_stack
 
 
@@ -17,3 +18,12 @@ def test_a_count_that_someone_changes_right_after_ours_is_not_taken_for_a_stale_
     stack.args["desired_count"] = 3
     stack.up()
     assert len(stack.seen.tasks) == theirs
+
+
+def test_rollback_does_not_take_a_release_that_lands_as_it_begins_for_an_earlier_one(box):
+    stack = pipeline_stack(box)
+    ship(box, "v2")
+    hotfix = box.push("web:v3")
+    box.faults.before("ListServiceDeployments", lambda: stack.seen.deploy({"app": hotfix.reference}))
+    assert "web:3 was released while this rollback began" in on_service(box, "rollback", code=6).out
+    assert stack.seen.digests() == [hotfix.digest] * 2

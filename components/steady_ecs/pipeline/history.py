@@ -104,8 +104,15 @@ def releases(ecs: Ecs, service: ServiceView) -> Iterator[Release]:
     Templates, placeholders and releases that a later revision marks as failed are left out. A service of another
     deployment controller has no history.
     """
-    records = describe_records(ecs, own_deployments(ecs, service, "SUCCESSFUL"))
-    return releases_in(records, service.id, functools.cache(ecs.revision))
+    listed = [one for one in own_deployments(ecs, service, "SUCCESSFUL") if not _began_since(one, service)]
+    return releases_in(describe_records(ecs, listed), service.id, functools.cache(ecs.revision))
+
+
+def _began_since(entry: Listed, service: ServiceView) -> bool:
+    """Whether the deployment began after `service` was read. It would pass for an earlier release."""
+    primary = service.primary
+    is_known = service.deployment(deployment_id_of(entry)) is not None
+    return primary is not None and not is_known and entry["createdAt"] > primary.updated_at
 
 
 def describe_records(ecs: Ecs, listed: Sequence[Listed]) -> Iterator[DeploymentRecord]:
