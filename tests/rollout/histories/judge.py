@@ -48,7 +48,7 @@ def judge_attempt(attempt, intent, ledger, before: Snapshot, now: Snapshot):
     ending = attempt.ending
     assert ending.verdict != "internal-error"
     assert attempt.seconds < LONGEST, "promise 3: it took too long"
-    _judge_checks(attempt, intent, ledger)
+    _judge_checks(attempt, intent, ledger, before)
     if ending.verdict == "killed":
         return
     assert not (intent.must_refuse and not attempt.happened) or ending.is_refusal, "it should have refused"
@@ -58,13 +58,13 @@ def judge_attempt(attempt, intent, ledger, before: Snapshot, now: Snapshot):
         _judge_failure(attempt, intent, ledger, before, now)
 
 
-def _judge_checks(attempt, intent, ledger):
+def _judge_checks(attempt, intent, ledger, before):
     """Promise 5: check first, then write."""
     ending, touched = attempt.ending, attempt.calls(*TOUCHES)
     assert not (ending.is_refusal and touched), "promise 5: a refusal came after a write"
-    assert not (intent.is_held and "rollback" not in intent.verb and touched), (
-        "promise 5: the hold was ignored"
-    )
+    # A hold stops neither `rollback` nor a rollout that is already under way, which may have to be taken back.
+    is_exempt = "rollback" in intent.verb or (before.is_under_way and intent.is_met_by(before.content))
+    assert not (intent.is_held and touched) or is_exempt, "promise 5: the hold was ignored"
     updates = attempt.calls("UpdateService")
     for found in attempt.of("hold", "takeover") if "rollback" not in intent.verb else ():
         is_first = not any(call in updates for call in attempt.answered[: found.calls])

@@ -13,7 +13,7 @@ class Troubles:
         self.chance, self.note = history.chance, history.note
 
     def choose(self, intent):
-        found = []
+        found = [self.at_worst_moment(intent)] if self.chance(self.history.unrest / 2) else []
         while len(found) < 3 and self.chance(self.history.unrest / (1 + len(found) / 2)):
             name = self.dice.choice(["rival"] * 6 + [*CUT_SHORT, "kill", "expire", "retry", "retry", "zero"])
             if intent.migration and self.chance(0.4):
@@ -23,6 +23,21 @@ class Troubles:
         if any(one.name == "takeover" for one in found):
             return [one for one in found if one.name == "takeover"]
         return found
+
+    def at_worst_moment(self, intent):
+        """Chance alone would seldom hit these."""
+        update = ("UpdateService",)
+        if not intent.can_run:
+            nth = self.dice.randrange(3)
+            if nth == 0:
+                return Disturbance("zero", self.drop_to_zero, update, 1, after=True)
+            self.box.faults.deny("StopServiceDeployment")  # The way back is then a second write of ours.
+            return Disturbance("rival", self.race, update, nth)
+        name = self.dice.choice(
+            ["kill", "expire"] if intent.verb == "rollback" else ["rival", "blind", "expire"]
+        )
+        happen = self.race if name == "rival" else getattr(Attempt, name)
+        return Disturbance(name, happen, update, 1, after=intent.verb != "rollback")
 
     def disturbance(self, name, others):
         dice, update = self.dice, ("UpdateService",)
