@@ -1,11 +1,12 @@
-"""Does the same work on several things at once."""
+"""Does several things at once."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from threading import Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,6 +20,13 @@ def each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     for future in futures:
         future.exception()
     return [future.result() for future in futures]
+
+
+def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """Two different jobs at once. Both end before the first error is raised."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    one, other = each(operator.call, jobs)
+    return one, other
 
 
 def in_background(work: Callable[[T], R], item: T) -> Future[R]:

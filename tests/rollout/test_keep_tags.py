@@ -48,7 +48,7 @@ def test_each_service_tags_each_image_once_even_in_an_immutable_repository(box):
     assert len(box.calls) == 4
     box.calls.clear()
     keep(box, first, second)
-    assert [call.operation for call in box.calls] == ["BatchGetImage", "GetLifecyclePolicy"]
+    assert sorted(call.operation for call in box.calls) == ["BatchGetImage", "GetLifecyclePolicy"]
     keep(box, first, service=worker)
     assert tags_by_digest(box.client("ecr")) == {
         first.digest: {"v1", keep_tag(WEB, first.digest), keep_tag(worker, first.digest)},

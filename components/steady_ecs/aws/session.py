@@ -112,10 +112,11 @@ class Aws:
     def client(self, service: str, region: str | None = None) -> Any:
         """botocore's client. Make calls with `call`, which applies the limits and translates errors."""
         key = (service, region or self.region)
-        with self._lock, calling(f"create a client for {service}"):
-            if key not in self._clients:
-                self._clients[key] = self._new_client(*key)
-            return self._clients[key]
+        if key not in self._clients:  # A call need not wait while another service's client is being made.
+            with self._lock, calling(f"create a client for {service}"):
+                if key not in self._clients:
+                    self._clients[key] = self._new_client(*key)
+        return self._clients[key]
 
     def _new_client(self, service: str, region: str) -> Any:
         config = Config(

@@ -14,6 +14,7 @@ from steady_ecs.cli.summary import SummaryFile
 from steady_ecs.errors import InputError
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import Deploy, share_out
+from steady_ecs.pipeline.head_start import HeadStart
 from steady_ecs.pipeline.verify_command import DEFAULT_TIMEOUT as VERIFY_TIMEOUT
 from steady_ecs.rollout.options import DEFAULT_TIMEOUT, OneOff, RolloutOptions
 from steady_ecs.text import shown
@@ -99,8 +100,10 @@ def command(
             "none" if no_wait else wait, timeout, max_failed_tasks, one_off, not no_keep_images, stable_for
         )
         check = releasing.verify_command(run, verify, verify_timeout, rollout)
-        members = share_out(run.context, run.choose(cluster, choice), changes)
-        releasing.release(run, choice, Deploy(run.context, members, rollout, check), dry_run)
+        head_start = HeadStart(run.context)
+        members = share_out(run.context, run.choose(cluster, choice, meanwhile=head_start.begin), changes)
+        deploy = Deploy(run.context, members, rollout, check, head_start=head_start)
+        releasing.release(run, choice, deploy, dry_run)
 
 
 def _variables(assignments: Sequence[str], removals: Sequence[str]) -> dict[str, dict[str, str | None]]:

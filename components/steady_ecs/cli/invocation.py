@@ -22,8 +22,9 @@ from steady_ecs.cli.output import Output
 from steady_ecs.cli.summary import Summary
 from steady_ecs.errors import InputError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId
+from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.application import members
-from steady_ecs.pipeline.lookup import find_service
+from steady_ecs.pipeline.lookup import find_service, named_service
 from steady_ecs.pipeline.together import Together
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -76,16 +77,28 @@ class Invocation:
         self.services.append(live.service.id)
         return live
 
-    def choose(self, cluster: str, choice: Choice, *, digests: bool = True) -> list[Live]:
-        """The chosen services, each once. Without `digests`, their tasks are not read."""
+    def choose(
+        self,
+        cluster: str,
+        choice: Choice,
+        *,
+        digests: bool = True,
+        meanwhile: Callable[[Sequence[ServiceView]], None] = lambda _services: None,
+    ) -> list[Live]:
+        """The chosen services, each once. Without `digests`, their tasks are not read.
+
+        `meanwhile` can start work in the background, just before their revisions are read.
+        """
         ecs = self.context.ecs
         if not choice:
             raise InputError("no service is named. Give --service or --application.")
         if choice.application is not None:
-            lives = each(partial(live_of, ecs, digests=digests), members(ecs, cluster, choice.application))
+            services = members(ecs, cluster, choice.application)
         else:
-            found = each(partial(find_service, ecs, cluster, digests=digests), choice.services)
-            lives = list({live.service.id: live for live in found}.values())
+            found = each(partial(named_service, ecs, cluster), choice.services)
+            services = list({service.id: service for service in found}.values())
+        meanwhile(services)
+        lives = each(partial(live_of, ecs, digests=digests), services)
         self.services += [live.service.id for live in lives]
         return lives
 

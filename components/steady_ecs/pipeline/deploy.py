@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from steady_ecs.errors import InputError, RefusedError, RemoteError
@@ -17,6 +18,7 @@ from steady_ecs.model.revision import Container, containers_of, image_of, set_im
 from steady_ecs.model.tag_text import note_tags
 from steady_ecs.pipeline.base import MOST_TAGS, base_revision, pipeline_plan, starting_point
 from steady_ecs.pipeline.changes import Changes, change_variables, check_names, check_ownership
+from steady_ecs.pipeline.head_start import HeadStart
 from steady_ecs.pipeline.order import Order, sequence_of
 from steady_ecs.pipeline.together import Together, Verify, all_or_none, roll_together
 from steady_ecs.registry.resolver import Memo
@@ -28,6 +30,7 @@ from steady_ecs.rollout.outcome import Outcome, Verdict
 from steady_ecs.rollout.plan import Plan
 from steady_ecs.rollout.prepare import DryRun, dry_run
 from steady_ecs.text import shown, suggest
+from steady_ecs.threads import both, each
 
 
 class Deploy:
@@ -40,6 +43,7 @@ class Deploy:
         options: RolloutOptions,
         verify: Verify | None = None,
         own_commands: Mapping[int, OneOff] | None = None,
+        head_start: HeadStart | None = None,
     ) -> None:
         """`own_commands` are what several members, by index, each run before a rollout under `pulumi up`."""
         own = own_commands or {}
@@ -49,7 +53,9 @@ class Deploy:
 
         def planner_of(index: int) -> DeployPlanner:
             its_options = replace(options, before_rollout=own.get(index, options.before_rollout))
-            return DeployPlanner(context, *members[index], its_options, resolved=resolved)
+            return DeployPlanner(
+                context, *members[index], its_options, resolved=resolved, head_start=head_start
+            )
 
         self._planners = all_or_none(planner_of, range(len(members)))
         if not any(planner.images or planner.changes.variables for planner in self._planners):
@@ -161,6 +167,7 @@ class DeployPlanner:
         *,
         check_owners: bool = True,
         resolved: Memo | None = None,
+        head_start: HeadStart | None = None,
     ) -> None:
         self.changes = changes
         self.tags = note_tags(changes.note)
@@ -170,15 +177,23 @@ class DeployPlanner:
             name: parse_reference(text, path=f"the image of {name!r}")
             for name, text in changes.images.items()
         }
-        self._managed = find_managed(context, live.service)
+        self._managed = (
+            head_start.templates.take(live.service) if head_start else find_managed(context, live.service)
+        )
         self.base = base_revision(context, live)
         self.containers = self.base.containers
         self.pipelines = pipeline_containers(self._managed.owners) if self._managed else []
         self._references = self._tagged(given) | given
         self._check(live, self.containers, self._managed)
-        resolved = resolved or Memo()
-        self.images = {name: self._resolve(resolved, name) for name in self._references}
+        kept = [found for name, found in self.containers.items() if name not in self._references]
+        digests, looked_up = both(
+            partial(each, partial(self._resolve, resolved or Memo()), list(self._references)),
+            lambda: head_start.look_up(kept) if head_start else {},
+        )
+        self.images = dict(zip(self._references, digests, strict=True))
         """The digest for each container that is given an image."""
+        new = {self._references[name].pinned(digest): digest for name, digest in self.images.items()}
+        self._looked_up = {**looked_up, **new} if head_start else {}
         self._order = Order(context, live, changes.sequence, self._references, self.images)
 
     @property
@@ -218,7 +233,9 @@ class DeployPlanner:
             notes.append(
                 'its before_rollout runs only under `pulumi up`. To run it here too, give it "when": "release"'
             )
-        return replace(plan, tags=tags, notes=(*plan.notes, *notes))
+        # A later plan comes after a wait or a race, so its images are looked up again.
+        looked_up, self._looked_up = self._looked_up, {}
+        return replace(plan, tags=tags, notes=(*plan.notes, *notes), looked_up=looked_up)
 
     def _tagged(self, given: Mapping[str, Reference]) -> dict[str, Reference]:
         """What --tag asks for: that tag in the repository of each container that the pipeline owns."""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import InputError, NotFoundError, RemoteError
 from steady_ecs.model.identity import short_name
+from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import live_of
 from steady_ecs.text import shown, suggest
@@ -25,10 +26,14 @@ def check_name_or_arn(kind: str, text: str) -> str:
 
 
 def find_service(ecs: Ecs, cluster: str, name: str, *, digests: bool = True) -> Live:
+    return live_of(ecs, named_service(ecs, cluster, name), digests=digests)
+
+
+def named_service(ecs: Ecs, cluster: str, name: str) -> ServiceView:
     service = ecs.service(check_name_or_arn("cluster", cluster), check_name_or_arn("service", name))
     if service is None or not service.is_active:
         raise _not_found(ecs, cluster, name)
-    return live_of(ecs, service, digests=digests)
+    return service
 
 
 def cluster_not_found(ecs: Ecs, cluster: str) -> NotFoundError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -19,7 +20,7 @@ from steady_ecs.rollout.diagnose import ADVICE
 from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.finish import Finish, deadline_for, verify_tasks, wrong_image
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.managed import find_managed
+from steady_ecs.rollout.managed import TemplateReads
 from steady_ecs.rollout.migration import NOT_UNDONE, Once, migrate
 from steady_ecs.rollout.options import OneOff, RolloutOptions
 from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
@@ -29,6 +30,7 @@ from steady_ecs.rollout.revert import Revert
 from steady_ecs.rollout.state import DeploymentState, is_alone, is_settled
 from steady_ecs.rollout.watch import CalledOff, Watcher, serving_now, watch_others
 from steady_ecs.rollout.writer import MOST_RACES, Overtaken, Writer, refuse_if_held
+from steady_ecs.threads import both
 
 NOT_CHANGED = "\nThe service was not changed."
 
@@ -179,9 +181,12 @@ class Rollout:
     def _prepare(self) -> None:
         if self.step is Step.STOP:
             return
-        if self._options.keep_images:
-            self._notes_on_checks += prepare.protect(self._context, self.live, self.plan, self.digests)
-        self.revision = prepare.revision_for(self._context, self.live, self.plan, self.step)
+        context, live, plan = self._context, self.live, self.plan
+        notes, self.revision = both(
+            lambda: prepare.protect(context, live, plan, self.digests) if self._options.keep_images else [],
+            lambda: prepare.revision_for(context, live, plan, self.step),
+        )
+        self._notes_on_checks += notes
 
     def _migrate(self) -> Outcome | None:
         command, live = self._options.before_rollout, self.live
@@ -274,7 +279,7 @@ class Rollout:
         if plan.force or seen.revision == revision.arn or "capacityProviderStrategy" in plan.settings:
             changes["forceNewDeployment"] = True
         self._context.say(f"{seen.id}: deploying {revision.name}")
-        return self._writer.update(seen, confirm=self._confirm, **changes)
+        return self._update(seen, **changes)
 
     def _change_count(self, service: ServiceView, count: int) -> Outcome | None:
         """The revision is left out of the call: ECS refuses a deregistered one by name."""
@@ -297,7 +302,7 @@ class Rollout:
         follows_deployment = self._finish is not None and not from_zero
         stopped = self._context.ecs.task_arns(service.id, "STOPPED") if self._finish is None else ()
         self._context.say(f"{service.id}: changing the count from {service.desired_count} to {count}")
-        updated = self._writer.update(service, confirm=self._confirm, desiredCount=count)
+        updated = self._update(service, desiredCount=count)
         if updated.primary and service.primary and updated.primary.id != service.primary.id:
             raise Overtaken
         if not follows_deployment and updated.primary:
@@ -389,13 +394,19 @@ class Rollout:
         )
         return self._finish
 
-    def _confirm(self, latest: ServiceView) -> None:
+    def _update(self, seen: ServiceView, **changes: Any) -> ServiceView:
+        templates = TemplateReads(self._context)
+        if self.plan.owners:
+            templates.begin(seen)  # Beside the writer's own read.
+        return self._writer.update(seen, confirm=partial(self._confirm, templates), **changes)
+
+    def _confirm(self, templates: TemplateReads, latest: ServiceView) -> None:
         """What a write rests on besides the primary deployment: no hold, and the same owners."""
         if not self._options.despite_hold:
             refuse_if_held(latest)
         owners = self.plan.owners
         if owners is not None and (owners or TEMPLATE_TAG in latest.tags):
-            managed = find_managed(self._context, latest)
+            managed = templates.take(latest)
             if managed and managed.owners != owners:
                 raise Overtaken
 

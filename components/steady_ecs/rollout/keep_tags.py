@@ -14,6 +14,7 @@ from steady_ecs.model.image_ref import EcrRepository, Reference
 from steady_ecs.model.keep_tags import keep_tag
 from steady_ecs.model.lifecycle import Policy, can_remove_images, is_shielded, threat_to_kept
 from steady_ecs.model.manifest import Manifest
+from steady_ecs.threads import both, each
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,17 @@ def keep_images(aws: Aws, service: ServiceId, images: Iterable[tuple[Reference, 
     for reference, digest in images:
         if repository := reference.ecr:
             wanted.setdefault(repository, {}).setdefault(digest, reference.pinned(digest))
-    protections = []
-    for repository, names in wanted.items():
-        ecr = Ecr(aws, repository)
+
+    def keep_in(repository: EcrRepository) -> list[Protection]:
+        ecr, names = Ecr(aws, repository), wanted[repository]
         tags = {digest: keep_tag(service, digest) for digest in names}
-        failures = _add_tags(ecr, tags)
-        policy = _read_policy(ecr)
-        protections += [
+        failures, policy = both(lambda: _add_tags(ecr, tags), lambda: _read_policy(ecr))
+        return [
             Protection(name, *_judge(ecr, policy, digest, tags[digest], failures.get(digest)))
             for digest, name in names.items()
         ]
-    return protections
+
+    return [protection for found in each(keep_in, list(wanted)) for protection in found]
 
 
 def hand_over(aws: Aws, image: Reference, digest: str, owner: ServiceId, heir: ServiceId) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
 from steady_ecs.errors import RefusedError
 from steady_ecs.model.identity import family_of
@@ -12,6 +14,7 @@ from steady_ecs.model.ownership import Ownership, ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout.context import Context
+from steady_ecs.threads import in_background
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,7 @@ class Managed:
 
 def find_managed(context: Context, service: ServiceView) -> Managed | None:
     """The service's template and who owns what. None for a service that this package does not manage."""
-    declared = service.tags.get(TEMPLATE_TAG)
-    current = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
-    family = declared or (current and current + TEMPLATE_SUFFIX)
+    declared, family = _template_family(service)
 
     def is_ours(revision: Revision) -> bool:
         return revision.is_template and revision.tags.get(SERVICE_TAG) == str(service.id)
@@ -42,3 +43,26 @@ def find_managed(context: Context, service: ServiceView) -> Managed | None:
             f"is unknown. Run `pulumi up --refresh`, or remove the service's tag {TEMPLATE_TAG} if it has left Pulumi."
         )
     return None
+
+
+class TemplateReads:
+    """Reads templates in the background, while the caller reads something else."""
+
+    def __init__(self, context: Context) -> None:
+        self._find = partial(find_managed, context)
+        self._begun: dict[Hashable, Future[Managed | None]] = {}
+
+    def begin(self, service: ServiceView) -> None:
+        self._begun[service.id, _template_family(service)] = in_background(self._find, service)
+
+    def take(self, service: ServiceView) -> Managed | None:
+        """As `find_managed`. A read that was begun answers once, if the service still names the same family."""
+        begun = self._begun.pop((service.id, _template_family(service)), None)
+        return begun.result() if begun else self._find(service)
+
+
+def _template_family(service: ServiceView) -> tuple[str | None, str]:
+    """The family that the service's tag names, and the one to look in."""
+    declared = service.tags.get(TEMPLATE_TAG)
+    current = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
+    return declared, declared or (current and current + TEMPLATE_SUFFIX)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.diff import Difference, differences
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Definition, containers_of, short_image
@@ -39,6 +40,8 @@ class Plan:
     """No image in it comes from a pipeline's release."""
     restores: bool = False
     """It brings back the release of a service that was replaced."""
+    looked_up: Mapping[str, str | SteadyEcsError] = field(default_factory=dict)
+    """By image, the digest or error that its registry has only just given. The checks need not ask again."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """Values to mask in containers' logs."""
     notes: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from typing import Any
 
 from steady_ecs.aws import lookups
 from steady_ecs.aws.unknown_fields import check_request
-from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, RemoteError
+from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, RemoteError, SteadyEcsError
 from steady_ecs.model import checks
 from steady_ecs.model.identity import Arn, ServiceId, short_name
 from steady_ecs.model.image_ref import parse_reference
@@ -118,7 +118,7 @@ class _Checks:
         if known := reference.digest or (self._live.digest(name) if running else None):
             self.digests[name] = known  # Still verified afterwards if the registry is down now.
         try:
-            digest = self._context.digest(container)
+            digest = self._digest(container)
         except ImageNotFoundError:
             if not running:
                 raise
@@ -134,6 +134,12 @@ class _Checks:
                 raise RemoteError("Its architecture could not be read.")
             return checks.platform_problem(str(reference), offered, needed)
         return None
+
+    def _digest(self, container: Container) -> str:
+        answer = self._plan.looked_up.get(container["image"]) or self._context.digest(container)
+        if isinstance(answer, SteadyEcsError):
+            raise answer
+        return answer
 
     def _moved(self, container: Container, what: str, other_way: str) -> str:
         running = self._live.digests[container["name"]]
