@@ -1,5 +1,8 @@
+from unittest import mock
+
 import pytest
 
+from steady_ecs.aws.ecs import Ecs
 from steady_ecs.aws.session import Aws
 from steady_ecs.fleet.protect import protect
 from steady_ecs.fleet.prune import Pruner
@@ -46,6 +49,29 @@ def test_the_plan_names_the_images_that_it_deletes_and_changes_nothing_without_y
     assert (active(box), active(box, "web-template")) == ([4, 5], templates)
     assert stack.preview().changed == []
     assert "There is nothing to prune." in prune(box)
+
+
+def test_replaced_templates_go_and_each_service_of_a_family_keeps_its_newest(box):
+    containers = {"app": {"image": box.push("app:v1").reference}}
+    stacks = [QuickStack(box, name, family="web", containers=containers) for name in ("web", "worker")]
+    with mock.patch.object(Ecs, "call", autospec=True, side_effect=as_with_skip_destroy):
+        for stack, memory in zip(
+            [*stacks, stacks[1], stacks[0], stacks[0]], (512, 512, 1024, 1024, 2048), strict=True
+        ):
+            stack.args["memory"] = memory
+            stack.up()
+    assert active(box, "web-template") == [1, 2, 3, 4, 5]
+    prune(box)
+    assert active(box, "web-template") == [3, 5]
+    assert [stack.preview().changed for stack in stacks] == [[], []]
+
+
+def as_with_skip_destroy(ecs, purpose, operation, **arguments):
+    return (
+        {}
+        if operation == "deregister_task_definition"
+        else ecs.aws.call(purpose, "ecs", operation, **arguments)
+    )
 
 
 def test_a_repository_shared_by_services_clusters_regions_and_accounts_loses_only_what_nobody_needs(box):

@@ -181,6 +181,8 @@ class Fleet:
     """Account, region and name."""
     revisions: Mapping[tuple[str, str, str], Sequence[str]] = field(default_factory=dict)
     """By account, region and family, if they were asked for: the active ones, newest first."""
+    replaced_templates: Mapping[ServiceId, Sequence[str]] = field(default_factory=dict)
+    """Read with `revisions`: those that are still active, though their service has a newer one. Newest first."""
     lost: frozenset[Dependency] = frozenset()
     """The dependencies that no longer exist, if they were looked up."""
 

@@ -145,7 +145,10 @@ class Pruner:
             service.id
             for service in self.fleet.services
             if (service.id.account, service.id.region) == (account, region)
-            and family_of(arns[0]) in map(family_of, service.revisions)
+            and (
+                family_of(arns[0]) in map(family_of, service.revisions)
+                or not set(arns).isdisjoint(self.fleet.replaced_templates.get(service.id, ()))
+            )
         ]
         used = {use.revision for use in self.fleet.loose}.union(*(s.revisions for s in self.fleet.services))
         try:

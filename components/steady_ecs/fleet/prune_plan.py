@@ -153,7 +153,9 @@ def _old_revisions(fleet: Fleet, chosen: Sequence[ScannedService]) -> list[str]:
         for service in chosen
         if service.revision and not family_of(service.revision).endswith(TEMPLATE_SUFFIX)
     }
-    return [arn for key in sorted(families) for arn in fleet.revisions.get(key, ())[::-1] if arn not in used]
+    listings = [fleet.revisions.get(key, ()) for key in sorted(families)]
+    listings += [fleet.replaced_templates.get(service.id, ()) for service in chosen]
+    return [arn for listed in listings for arn in listed[::-1] if arn not in used]
 
 
 def _by_image(removals: Sequence[TagRemoval]) -> dict[tuple[EcrRepository, str], list[TagRemoval]]:

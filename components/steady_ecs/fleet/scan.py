@@ -21,10 +21,11 @@ from steady_ecs.fleet.model import Fleet, Gap, ScannedService, Use
 from steady_ecs.fleet.past import read_past
 from steady_ecs.fleet.survey import Outline, Past, Task, outline_of, slim_task, survey, uses_of_tasks
 from steady_ecs.model.identity import ServiceId, family_of, short_name
-from steady_ecs.model.names import TEMPLATE_SUFFIX
+from steady_ecs.model.names import TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.registry.resolver import Memo
+from steady_ecs.rollout.managed import is_template_of
 from steady_ecs.text import shown, suggest
 
 T = TypeVar("T")
@@ -129,6 +130,7 @@ class _Scan:
         self._gaps: list[Gap] = []
         self._listings = Memo()
         self._revisions: dict[tuple[str, str, str], Sequence[str]] = {}
+        self._replaced_templates: dict[ServiceId, Sequence[str]] = {}
 
     def run(self, accounts: Sequence[Aws], names: Sequence[str]) -> Fleet:
         each = self._scanner.each
@@ -143,7 +145,14 @@ class _Scan:
         services.sort(key=lambda one: tuple(vars(one.id).values()))
         places = [cluster.place for cluster in clusters]
         gaps = sorted(self._gaps, key=lambda gap: gap.subject)
-        return Fleet(services, loose, gaps=gaps, clusters=places, revisions=self._revisions)
+        return Fleet(
+            services,
+            loose,
+            gaps=gaps,
+            clusters=places,
+            revisions=self._revisions,
+            replaced_templates=self._replaced_templates,
+        )
 
     @contextmanager
     def _as_gap(self, subject: str, service: ServiceId | None = None) -> Iterator[None]:
@@ -190,6 +199,8 @@ class _Scan:
                     past = read_past(ecs, view, self._depth) if self._depth.history else past
                 with self._as_gap(str(view.id), view.id):
                     services.append(survey(view, tasks, past, read, self._recent(ecs, view)))
+                    if self._depth.keep:
+                        self._replaced_templates[view.id] = self._templates(ecs, view)[1:]
         return services
 
     def _recent(self, ecs: Ecs, view: ServiceView) -> Sequence[str]:
@@ -199,12 +210,20 @@ class _Scan:
         family = family_of(view.primary.revision)
         if not self._scanner.outline(ecs, view.primary.revision).uses:
             family = family.removesuffix(TEMPLATE_SUFFIX)
-        key = (view.id.account, view.id.region, family)
-        listed = self._listings.get(
-            key, lambda: [a for a in ecs.active_revisions(family) if family_of(a) == family]
-        )
-        self._revisions[key] = listed
+        listed = self._revisions[view.id.account, view.id.region, family] = self._active(ecs, family)
         return listed[: self._depth.keep]
+
+    def _templates(self, ecs: Ecs, view: ServiceView) -> Sequence[str]:
+        """The service's active templates, newest first. A family's only one is not read to see whose it is."""
+        family = view.tags.get(TEMPLATE_TAG)
+        listed = self._active(ecs, family) if family else ()
+        return [arn for arn in listed if len(listed) == 1 or is_template_of(view.id, ecs.revision(arn))]
+
+    def _active(self, ecs: Ecs, family: str) -> Sequence[str]:
+        return self._listings.get(
+            (ecs.aws.account, ecs.aws.region, family),
+            lambda: [arn for arn in ecs.active_revisions(family) if family_of(arn) == family],
+        )
 
     def _loose(self, cluster: _Cluster) -> list[Use]:
         with self._as_gap(f"tasks of cluster {cluster.name} in {cluster.ecs.aws.region}"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from steady_ecs.errors import RefusedError
-from steady_ecs.model.identity import family_of
+from steady_ecs.model.identity import ServiceId, family_of
 from steady_ecs.model.names import SERVICE_TAG, TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.ownership import Ownership, ownership_of
 from steady_ecs.model.revision import Revision
@@ -26,10 +26,7 @@ class Managed:
 def find_managed(context: Context, service: ServiceView) -> Managed | None:
     """The service's template and who owns what. None for a service that this package does not manage."""
     declared, family = _template_family(service)
-
-    def is_ours(revision: Revision) -> bool:
-        return revision.is_template and revision.tags.get(SERVICE_TAG) == str(service.id)
-
+    is_ours = partial(is_template_of, service.id)
     template = context.ecs.newest_revision(family) if family else None
     if template and not is_ours(template):  # Services can share a family.
         template = next(
@@ -43,6 +40,10 @@ def find_managed(context: Context, service: ServiceView) -> Managed | None:
             f"is unknown. Run `pulumi up --refresh`, or remove the service's tag {TEMPLATE_TAG} if it has left Pulumi."
         )
     return None
+
+
+def is_template_of(service: ServiceId, revision: Revision) -> bool:
+    return revision.is_template and revision.tags.get(SERVICE_TAG) == str(service)
 
 
 class TemplateReads:
