@@ -48,24 +48,28 @@ def populate(box: Sandbox, count: int, clusters: int = CLUSTERS) -> None:
     box.push("otel:stable")
 
 
-def run() -> Iterator[Row]:
-    (few_seconds, few_calls, _), (seconds, calls, megabytes) = _audit(100), _audit(1000)
+def run(runs: int) -> Iterator[Row]:
+    (few_seconds, few_calls, _), (seconds, calls, megabytes) = _audits(100, runs), _audits(1000, runs)
     work = "`audit` of 1,000 services"
-    yield Row(f"{work}: time", seconds, few_seconds, "s", "100 services", 11)
-    yield Row(f"{work}: calls", calls, few_calls, "calls", "100 services", 11)
-    yield Row(f"{work}: memory", megabytes, 300, "MB", "the limit", 1)
+    yield Row(f"{work}: time", seconds, "s", 11, few_seconds, "100 services")
+    yield Row(f"{work}: calls", calls, "calls", 11, few_calls, "100 services")
+    yield Row(f"{work}: memory", megabytes, "MB", 300)
 
 
-def _audit(count: int) -> tuple[float, int, float]:
+def _audits(count: int, runs: int) -> list[tuple[float, ...]]:
     with Sandbox(speed=0) as box:
         populate(box, count)
-        box.calls.clear()
-        with latency(box):
-            throttling, began = box.faults.rate_limits(real_time=True), time.monotonic()
-            done = subprocess.run(
-                [sys.executable, "-c", COMMAND], env=box.aws_env, capture_output=True, text=True
-            )
-            seconds = time.monotonic() - began
-        report = json.loads(done.stdout)
-        assert (report["services"], report["complete"], throttling.hits) == (count, True, 0)
-        return seconds, len(box.calls), int(done.stderr.split()[-2]) / 1024
+        return list(zip(*(_audit(box, count) for _ in range(runs)), strict=True))
+
+
+def _audit(box: Sandbox, count: int) -> tuple[float, float, float]:
+    box.calls.clear()
+    with latency(box):
+        throttling, began = box.faults.rate_limits(real_time=True), time.monotonic()
+        done = subprocess.run(
+            [sys.executable, "-c", COMMAND], env=box.aws_env, capture_output=True, text=True
+        )
+        seconds = time.monotonic() - began
+    report = json.loads(done.stdout)
+    assert (report["services"], report["complete"], throttling.hits) == (count, True, 0)
+    return seconds, len(box.calls), int(done.stderr.split()[-2]) / 1024

@@ -1,44 +1,42 @@
-"""The whole process of a release that does not wait, beside ecs-deploy's. No latency is added."""
+"""The whole process of a release that does not wait, beside ecs-deploy's."""
 
-import subprocess
-import sys
-import time
+import itertools
 from collections.abc import Iterator
-from pathlib import Path
 from statistics import median
 
 from benchmarks.fleet import deployed
-from benchmarks.measuring import Row
+from benchmarks.measuring import Row, latency, timed
 from steady_ecs_sandbox import Sandbox
 from tests.support.ecs import Seen
 
-ROUNDS = 15
+TURNS = 5
 COMMANDS = (
     "steady-ecs deploy --cluster sandbox --service {service} --image app={image} --no-wait",
     "ecs deploy sandbox {service} --image app {image} --timeout -1",
 )
+_versions = itertools.count(2)
 
 
-def run() -> Iterator[Row]:
+def run(runs: int) -> Iterator[Row]:
     with Sandbox() as box, deployed(box, "steady", 1) as fleet:
         box.clock.speed = 0
-        rounds = [[_release(box, fleet.names[0], command) for command in COMMANDS] for _ in range(ROUNDS)]
-    ours, theirs = (median(times) for times in zip(*rounds, strict=True))
-    yield Row("`steady-ecs deploy --no-wait`", ours, theirs, "s", "`ecs deploy --timeout -1`", 1.25)
+        yield _row("`deploy --no-wait`, no latency", 1.1, box, fleet.names[0], runs)
+        with latency(box):
+            yield _row("`deploy --no-wait`", 1.25, box, fleet.names[0], runs)
+
+
+def _row(work: str, most: float, box: Sandbox, service: str, runs: int) -> Row:
+    def medians() -> list[float]:
+        turns = [[_release(box, service, command) for command in COMMANDS] for _ in range(TURNS)]
+        return [median(times) for times in zip(*turns, strict=True)]
+
+    ours, theirs = zip(*(medians() for _ in range(runs)), strict=True)
+    return Row(work, ours, "s", most, theirs, "`ecs deploy --timeout -1`")
 
 
 def _release(box: Sandbox, service: str, command: str) -> float:
-    image = box.push(f"{service}:v{len(box.calls)}")
-    program, *arguments = command.format(service=service, image=image.reference).split()
-    environment = {**box.aws_env, "PYTHONDONTWRITEBYTECODE": ""}
-    began = time.monotonic()
-    subprocess.run(
-        [Path(sys.executable).with_name(program), *arguments],
-        env=environment,
-        check=True,
-        capture_output=True,
-    )
-    seconds = time.monotonic() - began
+    image = box.push(f"{service}:v{next(_versions)}")
+    seconds, _ = timed(box, command.format(service=service, image=image.reference))
     box.settle()
-    assert Seen(box, service).digests() == [image.digest], f"{program} did not release"
+    assert Seen(box, service).digests() == [image.digest], f"`{command}` did not release"
     return seconds

@@ -1,13 +1,17 @@
-"""What every benchmark shares: the added latency, a row of results, and a process tree's memory."""
+"""What every benchmark shares: the added latency, a row of results, and ways to measure."""
 
+import subprocess
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 from steady_ecs_sandbox import Sandbox
+from tests.support.ecs import Seen
 
 LATENCY = 0.05
 _SECONDS_BETWEEN_SAMPLES = 0.1
@@ -15,32 +19,72 @@ _SECONDS_BETWEEN_SAMPLES = 0.1
 
 @dataclass(frozen=True)
 class Row:
+    """A target counts as met only if every run meets it."""
+
     work: str
-    ours: float
-    other: float
+    ours: Sequence[float]
+    """A figure for each run."""
     unit: str
-    compared_with: str
     most: float
-    """The target: a ratio, or with `by_difference` an amount in the row's unit."""
+    """The target: a ratio to `others`, or else an amount in the row's unit."""
+    others: Sequence[float] = ()
+    compared_with: str = ""
     by_difference: bool = False
 
     def __str__(self) -> str:
-        if self.by_difference:
-            result = self.ours - self.other
-            shown, target = f"{result:+.0f} {self.unit}", f"{self.most:+g} {self.unit}"
+        pairs = list(zip(self.ours, self.others, strict=True)) if self.others else []
+        if not pairs:
+            results, shown, target = self.ours, "", f"{self.most:g} {self.unit}"
+        elif self.by_difference:
+            results = [ours - other for ours, other in pairs]
+            shown, target = f"{_range(results, '{:+.0f}'.format)} {self.unit}", f"{self.most:+g} {self.unit}"
         else:
-            result = self.ours / self.other
-            shown, target = f"{result:.2f}x", f"{self.most:g}x"
-        ours, other = (f"{_rounded(value)} {self.unit}" for value in (self.ours, self.other))
-        met = "met" if result <= self.most else "**missed**"
-        return f"| {self.work} | {ours} | {other}: {self.compared_with} | {shown} | {target}, {met} |"
+            results = [ours / other for ours, other in pairs]
+            shown, target = _range(results, "{:.2f}x".format), f"{self.most:g}x"
+        other = f"{_range(self.others)} {self.unit}: {self.compared_with}" if pairs else ""
+        good = sum(result <= self.most for result in results)
+        met = "met" if good == len(results) else f"met in {good}" if good else "**missed**"
+        cells = (
+            self.work,
+            len(results),
+            f"{_range(self.ours)} {self.unit}",
+            other,
+            shown,
+            f"{target}, {met}",
+        )
+        return f"| {' | '.join(map(str, cells))} |"
 
 
-HEADER = "| Work | steady-ecs | Compared with | Result | Target |\n|---|---|---|---|---|"
+HEADER = "| Work | Runs | steady-ecs | Compared with | Result | Target |\n|---|---|---|---|---|---|"
 
 
 def _rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _range(values: Sequence[float], show: Callable[[float], str] = _rounded) -> str:
+    return " to ".join(dict.fromkeys((show(min(values)), show(max(values)))))
+
+
+def timed(box: Sandbox, command: str) -> tuple[float, str]:
+    """The seconds and the output of a command of this environment, from its start to its exit."""
+    program, *arguments = command.split()
+    words = [str(Path(sys.executable).with_name(program)), *arguments]
+    environment = {**box.aws_env, "PYTHONDONTWRITEBYTECODE": ""}
+    began = time.monotonic()
+    done = subprocess.run(words, env=environment, capture_output=True, text=True)
+    seconds = time.monotonic() - began
+    assert done.returncode == 0, done.stdout + done.stderr
+    return seconds, done.stdout
+
+
+def speed_for_rollouts(box: Sandbox, service: str, seconds: float) -> float:
+    """The clock's speed at which a rollout of this service takes so many real seconds. It stops the clock."""
+    box.clock.speed = 0
+    began = box.clock.monotonic()
+    Seen(box, service).update(forceNewDeployment=True)
+    box.settle()
+    return (box.clock.monotonic() - began) / seconds
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from statistics import median
 
 from benchmarks.fleet import Fleet, deployed
 from benchmarks.measuring import Row, latency, peak_megabytes
@@ -10,10 +9,9 @@ from steady_ecs.text import plural
 from steady_ecs_sandbox import Sandbox
 
 COUNTS = (1, 10, 100)
-ROUNDS = 5
 
 
-def run() -> Iterator[Row]:
+def run(runs: int) -> Iterator[Row]:
     for count in COUNTS:
         with (
             Sandbox() as box,
@@ -21,18 +19,22 @@ def run() -> Iterator[Row]:
             deployed(box, "bare", count) as bare,
             latency(box),
         ):
-            rounds = [(_seconds(ours), _seconds(bare)) for _ in range(ROUNDS)]
-            megabytes = _megabytes(ours), _megabytes(bare)
+            timings = [(*_measure(ours), _measure(bare)[0]) for _ in range(runs)]
+            megabytes, bare_megabytes = _megabytes(ours), _megabytes(bare)
         work = f"Preview of {plural(count, 'service')}"
-        seconds = [median(times) for times in zip(*rounds, strict=True)]
-        yield Row(f"{work}: time", seconds[0], seconds[1], "s", "bare pulumi-aws", 1.5)
-        yield Row(f"{work}: memory", *megabytes, "MB", "bare pulumi-aws", 1.5)
+        seconds, reads, bare_seconds = zip(*timings, strict=True)
+        yield Row(f"{work}: time", seconds, "s", 1.5, bare_seconds, "bare pulumi-aws")
+        yield Row(f"{work}: memory", [megabytes], "MB", 1.5, [bare_megabytes], "bare pulumi-aws")
+        if count == max(COUNTS):
+            yield Row(f"{work}: revision reads", reads, "calls", 0)
 
 
-def _seconds(fleet: Fleet) -> float:
+def _measure(fleet: Fleet) -> tuple[float, int]:
+    """Its seconds, and how many revisions it read."""
+    fleet.box.calls.clear()
     began = time.monotonic()
     fleet.stack.preview(expect_no_changes=True)
-    return time.monotonic() - began
+    return time.monotonic() - began, len(fleet.box.calls.of("DescribeTaskDefinition"))
 
 
 def _megabytes(fleet: Fleet) -> float:

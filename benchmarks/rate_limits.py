@@ -3,30 +3,34 @@
 import time
 from collections.abc import Iterator
 
-from benchmarks.fleet import deployed
+from benchmarks.fleet import Fleet, deployed
 from benchmarks.measuring import Row, latency
 from steady_ecs_sandbox import Sandbox
 
 SERVICES = 100
 PARALLEL = 32
+FEWEST_WRITES = 2 * SERVICES
 # The narrowest bucket: registering and deregistering revisions share it.
 BURST, PER_SECOND = 20, 1
 
 
-def run() -> Iterator[Row]:
+def run(runs: int) -> Iterator[Row]:
     with Sandbox() as box, deployed(box, "steady", SERVICES) as fleet:
         fleet.stack.set_config("aws:retryMode", "adaptive")
-        sidecar = fleet.move_sidecar()
-        box.calls.clear()
-        with latency(box):
-            box.faults.rate_limits(real_time=True)
-            began = time.monotonic()
-            fleet.stack.up(parallel=PARALLEL)
-            seconds = time.monotonic() - began
-        attempts = box.calls.of("RegisterTaskDefinition", "DeregisterTaskDefinition")
-        writes = sum(call.error is None for call in attempts)
-        fleet.check_that_all_run(sidecar)
-    floor = f"the least that its {writes} revision writes take"
-    yield Row(
-        f"Sidecar change in {SERVICES} services", seconds, (writes - BURST) / PER_SECOND, "s", floor, 1.3
-    )
+        seconds, writes = zip(*(_change(fleet) for _ in range(runs)), strict=True)
+    work, floor = f"Sidecar change in {SERVICES} services", (FEWEST_WRITES - BURST) / PER_SECOND
+    yield Row(f"{work}: time", seconds, "s", 1.3, [floor] * runs, "the floor of two writes a service")
+    yield Row(f"{work}: revision writes", writes, "calls", FEWEST_WRITES)
+
+
+def _change(fleet: Fleet) -> tuple[float, int]:
+    box, sidecar = fleet.box, fleet.move_sidecar()
+    box.calls.clear()
+    with latency(box):
+        box.faults.rate_limits(real_time=True)
+        began = time.monotonic()
+        fleet.stack.up(parallel=PARALLEL)
+        seconds = time.monotonic() - began
+    attempts = box.calls.of("RegisterTaskDefinition", "DeregisterTaskDefinition")
+    fleet.check_that_all_run(sidecar)
+    return seconds, sum(call.error is None for call in attempts)

@@ -4,31 +4,22 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.fleet import INSTANT, Fleet, deployed
-from benchmarks.measuring import Row, latency
+from benchmarks.measuring import Row, latency, speed_for_rollouts
 from steady_ecs_sandbox import Sandbox
-from tests.support.ecs import Seen
 
 SERVICES = 20
 ROLLOUT_SECONDS = 60
 PARALLEL = 2 * SERVICES
 
 
-def run() -> Iterator[Row]:
+def run(runs: int) -> Iterator[Row]:
     with Sandbox() as box, deployed(box, "steady", SERVICES) as fleet:
-        speed = _simulated_length(fleet) / ROLLOUT_SECONDS
+        speed = speed_for_rollouts(box, fleet.names[0], ROLLOUT_SECONDS)
         with latency(box):
-            instant, slow = _roll(fleet, INSTANT), _roll(fleet, speed)
+            pairs = [(_roll(fleet, INSTANT), _roll(fleet, speed)) for _ in range(runs)]
+    instant, slow = zip(*pairs, strict=True)
     work = f"`up --parallel {PARALLEL}` that rolls {SERVICES} services, {ROLLOUT_SECONDS} s each"
-    yield Row(work, slow, instant, "s", "instant rollouts", 90, by_difference=True)
-
-
-def _simulated_length(fleet: Fleet) -> float:
-    clock = fleet.box.clock
-    clock.speed = 0
-    began = clock.monotonic()
-    Seen(fleet.box, fleet.names[0]).update(forceNewDeployment=True)
-    fleet.box.settle()
-    return clock.monotonic() - began
+    yield Row(work, slow, "s", 90, instant, "instant rollouts", by_difference=True)
 
 
 def _roll(fleet: Fleet, speed: float) -> float:

@@ -8,17 +8,21 @@ from steady_ecs_sandbox import Sandbox
 from tests.support.quick_stack import QuickStack
 
 
-def run() -> Iterator[Row]:
+def run(runs: int) -> Iterator[Row]:
     for count in (1, 10):
-        with Sandbox(speed=0) as box:
-            stack = QuickStack(
-                box, desired_count=count, containers={"app": {"image": box.push("app:v1").reference}}
-            )
-            stack.up()
-            crashing = box.push("app:v2", behaviour="crash").reference
-            breaker, ours = _by_the_breaker(stack, crashing), _by_us(stack, crashing)
+        breaker, ours = zip(*(_both(count) for _ in range(runs)), strict=True)
         work = f"Crashing image to verdict in simulated time, {plural(count, 'task')}"
-        yield Row(work, ours, breaker, "s", "the sandbox's breaker", 1)
+        yield Row(work, ours, "s", 1, breaker, "the sandbox's breaker")
+
+
+def _both(count: int) -> tuple[float, float]:
+    with Sandbox(speed=0) as box:
+        stack = QuickStack(
+            box, desired_count=count, containers={"app": {"image": box.push("app:v1").reference}}
+        )
+        stack.up()
+        crashing = box.push("app:v2", behaviour="crash").reference
+        return _by_the_breaker(stack, crashing), _by_us(stack, crashing)
 
 
 def _by_us(stack: QuickStack, image: str) -> float:
