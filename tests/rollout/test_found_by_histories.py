@@ -27,3 +27,20 @@ def test_rollback_does_not_take_a_release_that_lands_as_it_begins_for_an_earlier
     box.faults.before("ListServiceDeployments", lambda: stack.seen.deploy({"app": hotfix.reference}))
     assert "web:3 was released while this rollback began" in on_service(box, "rollback", code=6).out
     assert stack.seen.digests() == [hotfix.digest] * 2
+
+
+def test_putting_back_an_overwritten_hotfix_keeps_a_count_that_someone_set_to_zero(box):
+    stack = pipeline_stack(box)
+    hotfix = box.push("web:v3")
+
+    def goes_back(call):
+        return call.params["taskDefinition"].endswith("web:1")
+
+    box.faults.deny("StopServiceDeployment")
+    box.faults.before(
+        "UpdateService", lambda: stack.seen.deploy({"app": hotfix.reference}, wait=False), when=goes_back
+    )
+    box.faults.after("UpdateService", lambda: stack.seen.update(desiredCount=0), when=goes_back)
+    ship(box, "v2", behaviour="crash", code=5)
+    assert stack.seen.container()["image"] == hotfix.reference
+    assert stack.seen.service["desiredCount"] == 0

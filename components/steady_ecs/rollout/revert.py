@@ -113,15 +113,17 @@ class Revert:
                 self.watcher = Watcher(self._context, service, self._before, old)
                 return old
             revision = revision or (self._deployable(target) if target else self._parked())
+            others = self._restored if target else {"desiredCount": 0}
             try:
-                self._deploy(service, revision, self._restored if target else {"desiredCount": 0})
+                self._deploy(service, revision, others)
             except Overtaken:
                 self.watcher.read_service()
                 continue
             if self._writer.owed is None:
                 return revision
             self.put_back_owed()
-            self._restore_count(service.desired_count)
+            if "desiredCount" in others:
+                self._restore_count(service.desired_count)
             break
         return None
 
