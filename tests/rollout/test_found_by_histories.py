@@ -44,3 +44,19 @@ def test_putting_back_an_overwritten_hotfix_keeps_a_count_that_someone_set_to_ze
     ship(box, "v2", behaviour="crash", code=5)
     assert stack.seen.container()["image"] == hotfix.reference
     assert stack.seen.service["desiredCount"] == 0
+
+
+@pytest.mark.parametrize("denied", ["ListTasks", "*"])
+def test_an_overwritten_release_that_cannot_be_read_is_kept_or_named(box, denied):
+    stack = pipeline_stack(box)
+    second = box.push("web:v2")
+    box.faults.before("UpdateService", lambda: stack.seen.deploy({"app": second.reference}, wait=False))
+    box.faults.after("UpdateService", lambda: box.faults.deny(denied))
+    stack.args["memory"] = 1024
+    error = stack.up(fails=True).error
+    box.faults.clear()
+    box.settle()
+    if denied == "*":
+        assert "overwrote web:3, which is not running: deploy it again" in error
+    else:
+        assert stack.seen.digests() == [second.digest] * 2

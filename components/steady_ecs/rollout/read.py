@@ -36,8 +36,11 @@ def live_of(ecs: Ecs, service: ServiceView, *, digests: bool = True) -> Live:
 
 
 def live_at(ecs: Ecs, service: ServiceView, revision: str, deployment_id: str) -> Live:
-    """The service as if that deployment had completed."""
-    return with_digests(ecs, _at(ecs, Live(service), revision, deployment_id))
+    """The service as if that deployment had completed. If its tasks cannot be read, their digests are unknown."""
+    live = _at(ecs, Live(service), revision, deployment_id)
+    with suppress(RemoteError):  # An overwritten release is better put back by its tag than not at all.
+        return with_digests(ecs, live)
+    return replace(live, reported={})
 
 
 def with_digests(ecs: Ecs, live: Live) -> Live:

@@ -97,7 +97,14 @@ class Writer:
         self.owed = None
         if lost := self._deployment_in_between(seen, self.service):
             self.overwritten.append(short_name(lost[0]))
-            theirs = live_at(self._context.ecs, self.service, *lost)
+            try:
+                theirs = live_at(self._context.ecs, self.service, *lost)
+            except RemoteError as error:
+                remark = (
+                    f"This update overwrote {self.overwritten[-1]}, which is not running: deploy it again."
+                )
+                error.args = (f"{error}\n{remark}",)
+                raise
             self.owed = theirs if theirs.revision else None
 
     def _deployment_in_between(self, before: ServiceView, after: ServiceView) -> tuple[str, str] | None:
