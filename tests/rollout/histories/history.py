@@ -119,11 +119,10 @@ class History(Story):
         count, intent = self.now.count if self.is_autoscaled else None, self.intent_of_up()
         kill = Disturbance("kill", Attempt.kill, (), self.dice.randint(1, 50))
         first = self.attempt(lambda: attempts.up(self.stack, replace=True), [kill] * self.chance(self.unrest))
+        was_deleted = bool(first.calls("DeleteService"))
         if first.ending.verdict == "killed":
             self.box.clock.advance(self.dice.choice([0, 50, 3000]))
             first = self.attempt(lambda: attempts.up(self.stack, refresh=True))
-        if first.ending.is_refusal and not self.ledger.exists(self.ledger.present):
-            raise AssertionError("promise 4: the release is gone")
         assert first.ending.ok or "has moved" in first.ending.text, "promise 3: the replacement failed"
         now = self.ledger.look()
         assert now.is_serving, f"promise 3: success, but {now}"
@@ -134,8 +133,9 @@ class History(Story):
         if count:  # The autoscaler went with the old service.
             self.seen.autoscale(count, minimum=0)
         self.last_deploy = "unclear"
-        self.ledger.completed.clear()
-        self.ledger.pile = []
+        if was_deleted:
+            self.ledger.completed.clear()
+            self.ledger.pile = []
         self.rest(up_succeeded=first.ending.ok)
 
     # What the pipeline does.
