@@ -13,6 +13,7 @@ APP = {"image": "nginx:1.27", "port": 80}
 SHARED = {"listener": "arn", "paths": ["/*"]}
 OWN = {"internal": True}
 EC2 = {"launch_type": "EC2", "network_mode": "bridge", "subnets": None, "memory": 128}
+STARTS_FIRST = {"replacement": "start_first"}
 NIGHT = {"schedule": "cron(0 3 * * ? *)"}
 
 
@@ -21,6 +22,11 @@ def app(**fields):
 
 
 MISTAKES = [
+    (STARTS_FIRST | {"singleton": True}, "a singleton must never run twice"),
+    (STARTS_FIRST | EC2 | {"daemon": True}, "a daemon must never run twice"),
+    (STARTS_FIRST | {"strategy": {"type": "external"}}, "its controller would have to start"),
+    (STARTS_FIRST | {"routes": {"a": SHARED}, "strategy": {"type": "canary"}}, "would shift all traffic"),
+    (STARTS_FIRST | {"wait": "none"}, "deleted before the new one serves"),
     ({"routes": {"a": {}}}, "routes.a: needs a listener or a target_group"),
     ({"routes": {"a/b": SHARED}}, "routes: 'a/b' cannot be part of a name"),
     ({"routes": {"a": {"listener": "arn"}}}, "routes.a: needs hosts or paths"),

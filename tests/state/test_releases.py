@@ -31,10 +31,12 @@ GRANTS_AND_RECORDS = (
     "aws:iam/rolePolicy:RolePolicy",
     "aws:sfn/stateMachine:StateMachine",
     "pulumi-python:dynamic/steady-ecs:ImageDigest",
+    "pulumi-python:dynamic/steady-ecs:Replacement",
     # The template's labels, which the Rollout then compares with what runs.
     "aws:ecs/taskDefinition:TaskDefinition",
     "pulumi-python:dynamic/steady-ecs:Rollout",
 )
+NOT_RELEASED_YET = {"pulumi-python:dynamic/steady-ecs:Replacement"}
 SERVICE_WRITES = ("CreateService", "UpdateService", "DeleteService", "RunTask")
 
 
@@ -101,4 +103,4 @@ def test_the_fixtures_hold_every_type_token_of_the_package():
         for release in RELEASES
         for resource in json.loads((release / "state.json").read_text())["deployment"]["resources"]
     }
-    assert declared == {token for token in recorded if "steady-ecs" in token}
+    assert declared - NOT_RELEASED_YET == {token for token in recorded if "steady-ecs" in token}

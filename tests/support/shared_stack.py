@@ -1,10 +1,14 @@
 """Many services in one stack, so that one engine run serves many tests."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from steady_ecs_sandbox.clock import DEFAULT_SPEED
 from tests.support.ecs import Seen
 from tests.support.stacks import Stack
+
+CHECKED = {"health_check": {"command": "true"}}
+"""A container's arguments. Without a health check, its first tasks are watched for 40 real seconds."""
 
 
 def fresh(sandbox):
@@ -17,7 +21,9 @@ def fresh(sandbox):
 class SharedStack:
     """`services` holds each Service's arguments, and may be edited between runs. So may `extra`, which is code."""
 
-    def __init__(self, box, directory):
+    def __init__(self, box, directory, app=None):
+        """`app` is added to each service's container."""
+        self._app = app or {}
         self.box = box
         self.services = {}
         self.extra = ""
@@ -26,7 +32,7 @@ class SharedStack:
     def add(self, name, *, mode="pipeline", behaviour="healthy", app=None, **args):
         """A service with a container `app`. Returns its first image, `<name>:v1`."""
         image = self.box.push(f"{name}:v1", behaviour=behaviour)
-        container = {"image": image.reference, "image_mode": mode, "port": 3000} | (app or {})
+        container = {"image": image.reference, "image_mode": mode, "port": 3000} | self._app | (app or {})
         defaults = {
             "service_name": name,
             "cluster": "sandbox",
@@ -69,6 +75,30 @@ class SharedStack:
         imports = "import pulumi\nimport pulumi_aws as aws\nfrom steady_ecs import *\nservices = {}"
         self.stack.write("\n".join([imports, *lines, self.extra]))
         return self.stack
+
+
+def urn(name):
+    """Of a service's `aws.ecs.Service`."""
+    return f"urn:pulumi:dev::test::steady-ecs:index:Service$aws:ecs/service:Service::{name}"
+
+
+def kill_at(shared, operation, when=None, *, takes_effect=False, **options):
+    """Starts `up`, and kills it as it makes that call."""
+    reached, killed = threading.Event(), threading.Event()
+
+    def stall(call):
+        reached.set()
+        killed.wait(120)
+        raise ConnectionError
+
+    (shared.box.faults.after if takes_effect else shared.box.faults.before)(operation, stall, when=when)
+    run = shared.written().start("up", **options)
+    try:
+        while not reached.wait(0.2):
+            assert run.process.poll() is None, run.output
+        run.kill()
+    finally:
+        killed.set()
 
 
 def steps_of(result, name):

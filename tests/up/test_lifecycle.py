@@ -1,17 +1,12 @@
 """Replacement, kills and destroy, through the engine."""
 
-import threading
 import time
 
 import pytest
 
-from tests.support.shared_stack import SharedStack
+from tests.support.shared_stack import SharedStack, kill_at, urn
 
 pytestmark = [pytest.mark.engine, pytest.mark.slow]
-
-
-def urn(name):
-    return f"urn:pulumi:dev::test::steady-ecs:index:Service$aws:ecs/service:Service::{name}"
 
 
 def released(shared, *names):
@@ -24,25 +19,6 @@ def released(shared, *names):
         shared.seen(name).deploy({"app": image.reference})
         shared.seen(name).update(desiredCount=4)
     return images
-
-
-def kill_before(shared, operation, when, **options):
-    """Starts `up`, and kills it as it makes that call. The call never takes effect."""
-    reached, killed = threading.Event(), threading.Event()
-
-    def stall(call):
-        reached.set()
-        killed.wait(120)
-        raise ConnectionError
-
-    shared.box.faults.before(operation, stall, when=when)
-    run = shared.written().start("up", **options)
-    try:
-        while not reached.wait(0.2):
-            assert run.process.poll() is None, run.output
-        run.kill()
-    finally:
-        killed.set()
 
 
 def test_a_replaced_moved_or_deleted_service_returns_on_its_last_good_image_and_count(live_box, tmp_path):
@@ -68,9 +44,7 @@ def test_a_replaced_moved_or_deleted_service_returns_on_its_last_good_image_and_
 def test_a_kill_between_a_replacement_and_its_rollout_loses_nothing(live_box, tmp_path):
     shared = SharedStack(live_box, tmp_path)
     image = released(shared, "web")["web"]
-    kill_before(
-        shared, "RegisterTaskDefinition", lambda call: call.params["family"] == "web", replace=urn("web")
-    )
+    kill_at(shared, "RegisterTaskDefinition", lambda call: call.params["family"] == "web", replace=urn("web"))
     assert shared.seen("web").revision["family"] == "web-template"
     shared.up()
     assert shared.seen("web").digests() == [image.digest] * 4
@@ -83,7 +57,7 @@ def test_a_killed_rollout_is_followed_by_the_next_up_not_started_again(live_box,
     live_box.clock.speed = 0
     before = shared.histories()
     shared.services["web"]["memory"] = 1024
-    kill_before(shared, "ListTasks", lambda call: call.params.get("desiredStatus") == "STOPPED")
+    kill_at(shared, "ListTasks", lambda call: call.params.get("desiredStatus") == "STOPPED")
     live_box.faults.after(
         "ListTasks", live_box.settle, when=lambda call: call.params.get("desiredStatus") == "STOPPED"
     )

@@ -7,7 +7,7 @@ give several look-ups the same one so that they wait only once, or 0 to look onc
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from steady_ecs.aws.session import Aws
@@ -77,6 +77,40 @@ def target_group(aws: Aws, arn: str, *, deadline: float | None = None) -> Mappin
         return next(iter(reply.get("TargetGroups", [])), None)
 
     return until_found(aws, look, deadline) or None
+
+
+def cluster(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
+    def look() -> Any:
+        reply = _call(
+            aws, f"cluster {short_name(name_or_arn)}", "ecs", "describe_clusters", clusters=[name_or_arn]
+        )
+        # A deleted cluster is still described for a while.
+        return next(
+            (found for found in reply["clusters"] if found["status"] in ("ACTIVE", "PROVISIONING")), None
+        )
+
+    return until_found(aws, look, deadline) or None
+
+
+def vpcs_of(
+    aws: Aws, subnets: Sequence[str], groups: Sequence[str], *, deadline: float | None = None
+) -> dict[str, str]:
+    """The VPC of each subnet and security group that exists. A filter, unlike a list of ids, allows missing ones."""
+    vpcs: dict[str, str] = {}
+
+    def look() -> bool:
+        for operation, name, listed, key, ids in (
+            ("describe_subnets", "subnet-id", "Subnets", "SubnetId", subnets),
+            ("describe_security_groups", "group-id", "SecurityGroups", "GroupId", groups),
+        ):
+            if missing := [one for one in ids if one not in vpcs]:
+                filters = [{"Name": name, "Values": missing}]
+                reply = _call(aws, ", ".join(missing), "ec2", operation, Filters=filters)
+                vpcs.update({found[key]: found["VpcId"] for found in reply[listed]})
+        return vpcs.keys() >= {*subnets, *groups}
+
+    until_found(aws, look, deadline)
+    return vpcs
 
 
 def target_health(aws: Aws, arn: str) -> list[Mapping[str, Any]]:

@@ -27,12 +27,13 @@ def desired_of(
     inputs, last_run = RolloutInputs.parse(news), run.service_run(news).last_run
     created_at = live and live.service.described["createdAt"]
     was_recreated = last_run.live is None or last_run.live.service.described["createdAt"] != created_at
+    restored = last_run.count_to_restore if inputs.desired_count is None else None
     return Desired(
         template or context.ecs.revision(inputs.template),
         settings=inputs.settings,
         applied_settings=olds.get("settings", {}),
-        count=inputs.desired_count,
-        start_count=inputs.start_count,
+        count=restored or inputs.desired_count,
+        start_count=restored or inputs.start_count,
         earlier=last_run.earlier_release,
         created_on=inputs.first_revision if was_recreated else None,
         joins=release_to_join(context, run.service_run(news)),

@@ -46,7 +46,7 @@ def _register(props: dict[str, Any]) -> dict[str, Any]:
         if not (last_run.live and revision and revision.active) or differences_from(
             context, last_run.live, definition
         ):
-            tags = template.user_tags | {START_COUNT_TAG: str(props["start_count"])}
+            tags = desired.tags(last_run.live) | {START_COUNT_TAG: str(props["start_count"])}
             revision = context.ecs.register(definition, tags)
     assert revision is not None
     return only(props, "identity") | {"revision": revision.arn}

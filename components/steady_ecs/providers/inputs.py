@@ -42,6 +42,10 @@ class LastRunInputs(_Inputs):
     """How many alternate target groups the code still declares."""
     capacity: Declared | None = None
     application: str | None = None
+    starts_first: bool | None = None
+    is_imported: bool | None = None
+    named_after: str | None = None
+    """The component's name, if a DNS name is made from it."""
     preview: bool | None = None
     """Pulumi does not tell a provider. It is never stored."""
     followed: list[str] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
@@ -11,9 +12,15 @@ from steady_ecs.errors import AccessDeniedError, InputError
 from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.service import alternate_group
 from steady_ecs.providers import capacity_change, run
+from steady_ecs.providers.handover import with_history
 from steady_ecs.providers.host import Provider, differ, is_known, only
 from steady_ecs.providers.inputs import LastRunInputs
-from steady_ecs.up.last_run import LastRun, LastRunRecord, read_for_preview, read_last_run
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live
+from steady_ecs.up.last_run import Declared, Destination, LastRun, LastRunRecord, read_last_run
+from steady_ecs.up.move import Slot, next_slot
+
+_OUTPUTS = (capacity_change.KEY, "slot", "as_before")
 
 
 class LastRunProvider(Provider):
@@ -26,11 +33,15 @@ class LastRunProvider(Provider):
         return checked
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        return self._remember(olds, news) | capacity_change.derive(olds, news)
+        derived = self._remember(olds, news) | capacity_change.derive(olds, news)
+        service = run.service_run(news)
+        if olds:  # After an alias, the engine asks about the Rollout under its old owner.
+            run.services[olds["owner"]] = service
+        optional = {"slot": _slot(olds.get("slot"), service), "as_before": _as_before(olds, news)}
+        return derived | {key: value for key, value in optional.items() if value}
 
     def _remember(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        earlier = LastRunRecord.from_text(olds["memory"]) if olds.get("memory") else None
-        inputs = LastRunInputs.parse(news)
+        earlier, inputs = _earlier_record(olds), LastRunInputs.parse(news)
         where = inputs.cluster, inputs.service_name, inputs.family
         connection = news if is_known(inputs.connection) else olds
         if not is_known(*where):  # A preview of a new cluster: what counts is what the old service runs.
@@ -48,27 +59,93 @@ class LastRunProvider(Provider):
                 "move it there, declare it as a new Service."
             )
         here = LastRunRecord(short_name(cluster), name, family)
-        application = inputs.application if is_known(inputs.application) else None
+        place = here.place if is_known(inputs.cluster, inputs.service_name) else ""
+        slot: Slot | None = olds.get("slot")
+        was_starting = bool(slot and slot["starts_first"] and slot["place"] == place)
+        declared = Declared(
+            here, inputs.desired_count, bool(inputs.starts_first), bool(inputs.is_imported), was_starting
+        )
+
+        def read() -> LastRun:
+            return _checked(read_last_run(context.ecs, declared, earlier, stores=not inputs.preview), inputs)
+
+        service = run.services[inputs.owner] = run.ServiceRun(
+            run.read_ahead().start(context, read, inputs.followed or ()) if inputs.preview else read(),
+            application=inputs.application if is_known(inputs.application) else None,
+            place=place,
+            starts_first=declared.starts_first,
+        )
         if inputs.preview:
-            reading = run.read_ahead().start(
-                context,
-                lambda: _checked(read_for_preview(context.ecs, here, earlier), inputs),
-                inputs.followed or (),
-            )
-            run.services[inputs.owner] = run.ServiceRun(reading, application=application)
             return {"memory": UNKNOWN}
-        last_run = _checked(read_last_run(context.ecs, here, earlier, inputs.desired_count), inputs)
-        run.services[inputs.owner] = run.ServiceRun(last_run, application=application)
-        return {"memory": last_run.record.to_text()}
+        launch_types = {(side.get("capacity") or {}).get("launch_type") for side in (olds, news)}
+        if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
+            service.reading = _with_history(context, service.last_run, old, here)
+        return {"memory": service.last_run.record.to_text()}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=differ(_olds, _news, capacity_change.KEY))
+        return DiffResult(changes=differ(_olds, _news, *_OUTPUTS))
 
     def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("last-run", only(props, capacity_change.KEY))
+        return CreateResult("last-run", only(props, *_OUTPUTS))
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(only(_news, capacity_change.KEY))
+        return UpdateResult(only(_news, *_OUTPUTS))
+
+
+def _earlier_record(olds: dict[str, Any]) -> LastRunRecord | None:
+    if not olds.get("memory"):
+        return None
+    record = LastRunRecord.from_text(olds["memory"])
+    last = Destination(short_name(olds["cluster"]), olds["service_name"], olds["family"], starts_first=False)
+    # A record of version 1 does not say where its update moved the service.
+    return (
+        record if record.destinations or last.place == record.place else replace(record, destinations=(last,))
+    )
+
+
+def _with_history(context: Context, last_run: LastRun, old: Live, here: LastRunRecord) -> LastRun:
+    if not (old.release and last_run.earlier_release):
+        return last_run
+    successor = replace(old.service.id, cluster=here.cluster, name=here.service)
+    release = with_history(context, old, last_run.earlier_release, successor)
+    return replace(
+        last_run, record=replace(last_run.record, history=release.record.history), earlier_release=release
+    )
+
+
+def _slot(old: Slot | None, service: run.ServiceRun) -> Slot | None:
+    if not (old or service.starts_first):
+        return None  # Without waiting for a preview's read.
+    last_run, leaving = service.last_run, service.leaving
+    if not (service.place or leaving):
+        return old
+    return next_slot(
+        old,
+        service.place or "new",
+        starts_first=service.starts_first,
+        leaving=str(leaving.service.id) if leaving else None,
+        needs_new=not (service.place and last_run.live) or last_run.live.service in last_run.unused,
+        returns=bool(service.place) and last_run.is_returning,
+    )
+
+
+def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, str]:
+    """The earlier spellings to keep, where a new one would only replace what serves."""
+    if not olds:
+        return {}
+    before, kept = {"name": olds["owner"].split("::", 3)[-1], "cluster": olds["cluster"]}, {}
+    before |= olds.get("as_before", {})
+    if news.get("named_after", before["name"]) != before["name"]:
+        kept["name"] = before["name"]
+    cluster = news["cluster"]
+    is_respelt = (
+        is_known(cluster)
+        and cluster != before["cluster"]
+        and short_name(cluster) == short_name(before["cluster"])
+    )
+    if is_respelt and not news.get("is_imported"):  # One is a name and the other an ARN.
+        kept["cluster"] = before["cluster"]
+    return kept
 
 
 def _checked(last_run: LastRun, inputs: LastRunInputs) -> LastRun:

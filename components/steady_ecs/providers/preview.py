@@ -39,6 +39,8 @@ def announce(olds: dict[str, Any], news: dict[str, Any], draft: Draft | None) ->
     service.is_settled = preview.action == "nothing"
     if is_edited or preview.action != "nothing" or preview.ignored:
         say(preview.report())
+        if service.announcement:  # It has been printed already.
+            preview = replace(preview, notes=(service.announcement, *preview.notes))
         reports.write(news["owner"], "preview", preview=asdict(preview))
     if live and preview.stopped_by_hold is None:
         mention_hold(live)

@@ -9,7 +9,7 @@ from typing import Any
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
-from steady_ecs.providers import reports, run
+from steady_ecs.providers import replacement, reports, run
 from steady_ecs.providers.desired import WANTED, desired_of
 from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, plain, say, without_traceback
 from steady_ecs.providers.inputs import RolloutInputs
@@ -37,14 +37,21 @@ class RolloutProvider(Provider):
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service = run.service_run(news)
         _ = service.last_run  # Raises what went wrong in a preview's background read, if nothing else has.
+        service.is_rollout_checked = True
         if service.is_previewed or "draft" in news:
             announce(olds, news, Draft.from_text(news["draft"]) if "draft" in news else None)
         return {"awaiting_image": bool(service.awaited)}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         """It reads ECS, so a failed rollout is tried again and a hand edit shows without a refresh."""
-        if run.is_refresh(_news):
-            return DiffResult(changes=False)
+        with without_traceback():
+            if replacement.is_about_to_be_deleted(_news):
+                replacement.before_deletion(_olds, _news)
+                return DiffResult(changes=True)
+            if run.is_refresh(_news):
+                return DiffResult(changes=False)
+            run.service_run(_news).has_arrived = not differ(_olds, _news, "service_arn")
+            replacement.warn_of_release_left_behind(_news)
         # An autoscaler's minimum waits on this output.
         started = _news.get("autoscaled") and differ(_olds, _news, "awaiting_image")
         edited = bool(started) or differ(_olds, _news, *WANTED)
@@ -58,6 +65,10 @@ class RolloutProvider(Provider):
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
         return UpdateResult(_update(plain(_olds), plain(_news)))
+
+    def delete(self, _id: str, _props: dict[str, Any]) -> None:
+        with without_traceback():
+            replacement.end_move(_props)
 
 
 def _can_compare(news: dict[str, Any]) -> bool:
@@ -94,12 +105,13 @@ def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
             context = run.context_of(news, writing=True)
             live = _await_service(context, inputs)
             desired = desired_of(context, olds, news, live)
-            dropped = dropped_release(context, desired, live)
-            outcome = roll_out(
-                context, live, partial(plan, context, desired), RolloutOptions.from_arguments(news)
-            )
-            if dropped:
-                outcome = without_release(outcome, dropped)
+            options = RolloutOptions.from_arguments(news)
+            if replacement.is_moving(olds, news):
+                outcome = replacement.move(context, news, live, desired, options)
+            else:
+                dropped = dropped_release(context, desired, live)
+                outcome = roll_out(context, live, partial(plan, context, desired), options)
+                outcome = without_release(outcome, dropped) if dropped else outcome
         except SteadyEcsError as error:
             reports.write(inputs.owner, "error", error=type(error).__name__, message=str(error))
             raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +16,9 @@ from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
 from steady_ecs.registry.resolver import Images, Login
 from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.outcome import Outcome
 from steady_ecs.up.last_run import LastRun
+from steady_ecs.up.successor import Successor
 
 # The engine checks and diffs one resource at a time, so a long retry there holds up all the others.
 _RETRY_READS_FOR = 20.0
@@ -41,6 +43,19 @@ class ServiceRun:
     """In a preview, the fields whose values must not be reported."""
     is_settled: bool = False
     """A preview has found that the rollout has nothing to do."""
+    place: str = ""
+    """`cluster/service`, as the code has it. Empty if a preview does not know that yet."""
+    starts_first: bool = False
+    successor: Successor | None = None
+    """What would replace the service, and the inputs that came with it."""
+    successor_inputs: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    announcement: str = ""
+    """What was said of a replacement."""
+    is_rollout_checked: bool = False
+    has_arrived: bool = False
+    """A rollout has succeeded on the service that the code now declares."""
+    finish_move: Callable[[], Outcome | None] | None = None
+    """Set once a start-first move has succeeded. It carries over any later release."""
 
     @property
     def is_previewed(self) -> bool:
@@ -49,6 +64,11 @@ class ServiceRun:
     @property
     def last_run(self) -> LastRun:
         return self.reading.result() if isinstance(self.reading, Future) else self.reading
+
+    @property
+    def leaving(self) -> Live | None:
+        """The service that a new name or cluster replaces. One that is not known yet is taken to be new."""
+        return self.last_run.predecessor or (None if self.place else self.last_run.live)
 
     @property
     def previewed(self) -> Live | None:

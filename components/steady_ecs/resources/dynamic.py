@@ -12,6 +12,7 @@ from steady_ecs.providers.first_revision import FirstRevisionProvider
 from steady_ecs.providers.host import FORMAT_VERSION, Provider
 from steady_ecs.providers.image import ImageProvider
 from steady_ecs.providers.last_run import LastRunProvider
+from steady_ecs.providers.replacement import ReplacementProvider
 from steady_ecs.providers.rollout import RolloutProvider
 from steady_ecs.resources.mocks import is_mocked
 
@@ -46,6 +47,10 @@ class FirstRevision(_Dynamic, module="steady-ecs", name="FirstRevision"):
     _provider_class = FirstRevisionProvider
     _derived = ("revision",)
     revision: Output[str]
+
+
+class Replacement(_Dynamic, module="steady-ecs", name="Replacement"):
+    _provider_class = ReplacementProvider
 
 
 class Rollout(_Dynamic, module="steady-ecs", name="Rollout"):

@@ -32,6 +32,8 @@ class Network:
         self.group_id: Output[Any] | None = None
         """The tasks' first security group, made or given."""
         self.rules: dict[str, pulumi.CustomResource] = {}
+        self.claims: dict[str, list[Any]] = {}
+        """By argument, the rules that it makes. AWS refuses the same rule twice, even for a moment."""
         self._checker, self._args = checker, args
         self._admitted: dict[int, dict[str, Input[str]]] = {}
         self._mode = network_mode
@@ -61,7 +63,10 @@ class Network:
         groups = args.get("security_groups")
         if groups is None:
             self.security_group = aws.ec2.SecurityGroup(
-                scope.name, vpc_id=self.vpc_id(self.subnets), tags=scope.tags, opts=scope.options()
+                scope.name,
+                vpc_id=self.vpc_id(self.subnets),
+                tags=scope.tags,
+                opts=scope.options(protect=None),
             )
             # Rules are resources of their own, so that users can add theirs.
             self.rules[scope.name] = aws.vpc.SecurityGroupEgressRule(
@@ -110,6 +115,7 @@ class Network:
         # The check stays out of the rule's inputs: an earlier group that is unknown would preview as a replacement.
         self._checker.when_known(partial(_check_new, key, port.number), source_group, {**earlier})
         earlier[key] = source_group
+        self.claims.setdefault(key.replace("/", "."), []).append({"from": source_group, "port": port.number})
         self._admit(self._scope.child(key, port.number), self.security_group.id, source_group, port.number)
 
     def _reach_file_systems(self) -> None:
@@ -117,6 +123,7 @@ class Network:
         for volume, group in self._mount_target_groups.items():
             if self.group_id is not None and group not in opened:
                 opened.append(group)
+                self.claims[f"volumes.{volume}"] = [{"to": group}]
                 self._admit(self._scope.child("volumes", volume), group, self.group_id, _NFS_PORT)
 
     def _admit(self, name: str, group: Input[str], source_group: Input[str], port: int) -> None:

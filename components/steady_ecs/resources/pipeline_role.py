@@ -116,16 +116,17 @@ class PipelineRole(pulumi.ComponentResource):
         )
         targets = [self._target(service) for service in services]
         self.policies, attached = [], []
+        grant = pulumi.ResourceOptions(parent=self, protect=False)  # Ordinary edits remove and replace these.
         for number, start in enumerate(range(0, len(targets), SERVICES_PER_POLICY), 1):
             name = f"{resource_name}-{number}"
             text = checker.when_known(
                 lambda *known: policy_for(known), *targets[start : start + SERVICES_PER_POLICY]
             )
-            policy = aws.iam.Policy(name, policy=text, tags=args.get("tags"), opts=self._child)
+            policy = aws.iam.Policy(name, policy=text, tags=args.get("tags"), opts=grant)
             self.policies.append(policy)
             attached.append(
                 aws.iam.RolePolicyAttachment(
-                    name, role=arn.apply(short_name), policy_arn=policy.arn, opts=self._child
+                    name, role=arn.apply(short_name), policy_arn=policy.arn, opts=grant
                 ).id
             )
         self.arn = Output.all(arn, *attached).apply(lambda known: str(known[0]))

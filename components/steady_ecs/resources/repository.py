@@ -91,6 +91,8 @@ class Repository(pulumi.ComponentResource):
                 parent=self,
                 # ECR refuses to delete a repository that has images, which would stop `destroy` halfway.
                 retain_on_delete=not deletes_images,
+                # Under the same name, a replacement must fail before it has deleted any image.
+                delete_before_replace=False,
                 import_=str(name) if args.get("import_existing") else None,
             ),
         )
@@ -100,7 +102,7 @@ class Repository(pulumi.ComponentResource):
             policy=policy,
             region=others.get("region"),
             # A repository has one policy: deleting the old one last would delete the new one.
-            opts=pulumi.ResourceOptions(parent=self, delete_before_replace=True),
+            opts=pulumi.ResourceOptions(parent=self, delete_before_replace=True, protect=False),
         )
         mock_url = Output.concat(MOCK_REGISTRY, "/", name or resource_name)
         self.url = or_stand_in(self.repository.repository_url, mock_url)

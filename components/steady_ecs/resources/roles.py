@@ -24,6 +24,10 @@ _MOST_SECRETS_FOR_TWO_POLICIES = 25
 _POLICY_TYPE = "aws:iam/rolePolicy:RolePolicy"
 
 
+def policies_can_overlap() -> bool:
+    return not autonaming.deletes_first(_POLICY_TYPE)
+
+
 class TaskRole:
     """A task role or an execution role. `role` and `policy` are None unless they were made here."""
 
@@ -51,16 +55,14 @@ class TaskRole:
         self.arn = self.role.arn
         # A changed policy is replaced, so that the old one lasts until the rollout has succeeded and a rollback
         # can still start tasks. Where two cannot exist at once it is updated, so the role always has one.
-        can_overlap = secret_count <= _MOST_SECRETS_FOR_TWO_POLICIES and not autonaming.deletes_first(
-            _POLICY_TYPE
-        )
+        can_overlap = secret_count <= _MOST_SECRETS_FOR_TWO_POLICIES and policies_can_overlap()
         replacing = ["policy"] if can_overlap else []
         if statements:
             self.policy = aws.iam.RolePolicy(
                 name,
                 role=self.role.name,
                 policy=applied(lambda *groups: grants.document(list(chain(*groups))), *statements),
-                opts=pulumi.ResourceOptions(parent=parent, replace_on_changes=replacing),
+                opts=pulumi.ResourceOptions(parent=parent, replace_on_changes=replacing, protect=False),
             )
 
 

@@ -15,12 +15,12 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG, TEMPLATE_TAG
 from steady_ecs.providers.inputs import LastRunInputs, RolloutInputs
-from steady_ecs.resources import adoption
+from steady_ecs.resources import adoption, replacement
 from steady_ecs.resources.account import account_of
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.containers import check_name
 from steady_ecs.resources.draft import draft_of, followed_images
-from steady_ecs.resources.dynamic import FirstRevision, LastRun, Rollout
+from steady_ecs.resources.dynamic import FirstRevision, LastRun, Replacement, Rollout
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.network import Network
 from steady_ecs.resources.outputs import applied
@@ -93,7 +93,10 @@ class Service(pulumi.ComponentResource):
         self._desired_count = args.get("desired_count", 1 if args.get("singleton") else None)
         self._start_count = parts.scaling.start_count if parts.scaling else args.get("desired_count", 1)
         self._member_tags = member_tags(checker, args, resource_name)
+        self._starts_first = args.get("replacement") == "start_first"
         with checker.reporting():
+            if self._starts_first:
+                replacement.check_start_first(checker, args, self._fields, parts)
             self._adoption = adoption.service_options(args, self._member_tags)
         service_name = args.get("service_name", default_name(resource_name))
         self._where = {
@@ -113,12 +116,22 @@ class Service(pulumi.ComponentResource):
         service_id = checker.when_known("{}/{}".format, cluster_name, service_name)
         migration = for_template(args, parts.before_rollout)
         task.create(self, resource_name, family, TemplateOf(owner, service_id, last_run, migration))
-        scope = Scope(self, resource_name, args.get("tags"))
+        # In a preview, an output that LastRun lacks is unknown. Its future gives None instead.
+        slot, as_before = (
+            Output.from_input(getattr(last_run, key).future()) for key in ("slot", "as_before")
+        )
+        first_name = as_before.apply(lambda known: (known or {}).get("name", resource_name))
+        scope = Scope(self, resource_name, args.get("tags"), first_name)
         self._fields.values |= parts.connect(scope, self._network)
         first_revision = None if self._fields.can_start_empty else self._first_revision(resource_name)
-        self.service = self._service(resource_name, first_revision)
         self._settings = self._fields.rollout_settings()
-        self.rollout = self._rollout(resource_name, first_revision)
+        checked = self._replacement(resource_name, last_run, opts)
+        resource = replacement.ServiceResource(resource_name, slot, starts_first=self._starts_first)
+        cluster = applied(
+            lambda given, known: (known or {}).get("cluster", given), args["cluster"], as_before
+        )
+        self.service = self._service(resource, cluster, first_revision, checked)
+        self.rollout = self._rollout(resource, first_revision)
         self._expose_children()
         self._publish(scope, cluster_name, family)
         self._follow_rollout(scope)
@@ -176,12 +189,39 @@ class Service(pulumi.ComponentResource):
             most_alternates=self._parts.traffic.most_alternates,
             capacity=self._fields.capacity(self._where),
             application=self._member_tags.get(APPLICATION_TAG),
+            starts_first=self._starts_first or None,
+            is_imported=self._args.get("import_existing") or None,
+            named_after=name if "name" not in self._args.get("cloud_map", {"name": ""}) else None,
             preview=pulumi.runtime.is_dry_run() or None,
             followed=followed_images(self._args["containers"]),
         )
-        return LastRun(
-            name, inputs | {"capacity_change": None}, self._child()
-        )  # The None declares an output.
+        outputs = dict.fromkeys(("capacity_change", "slot", "as_before"))
+        return LastRun(name, inputs | outputs, self._child())
+
+    def _replacement(self, name: str, last_run: LastRun, opts: pulumi.ResourceOptions | None) -> Replacement:
+        routes, depends_on = self._parts.traffic.routes, opts.depends_on if opts else None
+        claims = {**self._network.claims}
+        for key, route in routes.items():
+            claims[f"routes.{key}"] = [*route.claims, *claims.get(f"routes.{key}", ())]
+        inputs = {
+            **self._shared,
+            "successor": replacement.successor(
+                self._where, self._task, self._fields, self._settings, depends_on
+            ),
+            "claims": replacement.hashes(claims),
+            "targets": replacement.hashes(
+                {key: route.targets(self._network) for key, route in routes.items()}
+            ),
+            "logins": self._logins(),
+        }
+        return Replacement(name, inputs, self._child(depends_on=[last_run], protect=False))
+
+    def _logins(self) -> Output[Any] | None:
+        containers = self._args["containers"]
+        logins = {
+            key: found["registry_login"] for key, found in containers.items() if "registry_login" in found
+        }
+        return Output.secret(logins) if logins else None
 
     def _first_revision(self, name: str) -> Output[str]:
         replacing = ("launch_type", "scheduling_strategy", "deployment_controller")
@@ -191,40 +231,45 @@ class Service(pulumi.ComponentResource):
             "start_count": self._start_count,
             "identity": {**self._where, **{key: self._fields.values.get(key) for key in replacing}},
         }
-        return FirstRevision(name, inputs, self._child()).revision
+        return FirstRevision(name, inputs, self._child(protect=False)).revision
 
-    def _service(self, name: str, first_revision: Output[str] | None) -> aws.ecs.Service:
+    def _service(
+        self,
+        resource: replacement.ServiceResource,
+        cluster: Input[str],
+        first_revision: Output[str] | None,
+        checked: Replacement,
+    ) -> aws.ecs.Service:
         options = self._child(
             # The bridge matches paths as text, in this spelling, and writes tags from `tagsAll`.
             ignore_changes=[*self._fields.ignored, f"tags.{HOLD_TAG}", f"tagsAll.{HOLD_TAG}"],
             transformations=[_with_tags_all],
-            depends_on=self._prerequisites(),
+            aliases=resource.aliases,
+            replace_on_changes=[f'tags["{key}"]' for key in resource.tags],
+            depends_on=[*self._prerequisites(), checked],
             # Two services cannot share a name, and `pulumi up --replace` does not ask the provider.
             delete_before_replace=True,
         )
         revision = self._task.arn if first_revision is None else first_revision
         is_external = self._fields.controller == "EXTERNAL"
         return aws.ecs.Service(
-            name,
+            resource.name,
             name=self._where["service_name"],
-            cluster=self._where["cluster"],
+            cluster=cluster,
             task_definition=None if is_external else revision,
             desired_count=None if self._fields.is_daemon else 0,
             # Pulumi can only ignore the hold's tag in a map that has other tags.
             tags=applied(
                 or_,
                 self._args.get("tags", {}),
-                {TEMPLATE_TAG: self._task.definition.family, **self._member_tags},
+                {TEMPLATE_TAG: self._task.definition.family, **self._member_tags, **resource.tags},
             ),
             **self._fields.resource_arguments,
             opts=options.merge(self._adoption),
         )
 
-    def _rollout(self, name: str, first_revision: Output[str] | None) -> Rollout:
-        containers, task = self._args["containers"], self._task
-        logins = {
-            key: found["registry_login"] for key, found in containers.items() if "registry_login" in found
-        }
+    def _rollout(self, resource: replacement.ServiceResource, first_revision: Output[str] | None) -> Rollout:
+        task = self._task
         inputs = RolloutInputs.with_options(
             self._options,
             **self._shared,
@@ -236,12 +281,12 @@ class Service(pulumi.ComponentResource):
             desired_count=self._desired_count,
             start_count=self._start_count,
             autoscaled=True if self._parts.scaling else None,
-            logins=Output.secret(logins) if logins else None,
+            logins=self._logins(),
             draft=draft_of(
                 task.definition, task.registered, task.finished, self._settings, self._desired_count
             ),
         )
-        return Rollout(name, inputs, self._child())
+        return Rollout(resource.name, inputs, self._child(aliases=resource.aliases))
 
     def _after_rollout(self, value: Input[str]) -> Output[str]:
         return applied(lambda known, _: str(known), value, self.rollout.id)

@@ -154,10 +154,23 @@ class ServiceFields:
         if self.controller != "ECS":
             return None
         others = {key: value for key, value in self.values.items() if key not in _ROLLOUT_FIELDS}
+        return self.wanted_capacity() | {
+            "other_fields": self._checker.when_known(_hashed, {**others, **where})
+        }
+
+    def wanted_capacity(self) -> dict[str, Any]:
+        strategy = self._checker.when_known(_as_strategy, self.values.get(_STRATEGY))
+        return {"launch_type": self._launch_type, "strategy": strategy}
+
+    def limits(self) -> dict[str, Any]:
+        """What decides whether a deployment can make progress, as DescribeServices shows it."""
         return {
-            "launch_type": self._launch_type,
-            "strategy": self._checker.when_known(_as_strategy, self.values.get(_STRATEGY)),
-            "other_fields": self._checker.when_known(_hashed, {**others, **where}),
+            "deploymentController": {"type": self.controller},
+            "schedulingStrategy": "DAEMON" if self.is_daemon else "REPLICA",
+            "deploymentConfiguration": {
+                "minimumHealthyPercent": self.values["deployment_minimum_healthy_percent"],
+                "maximumPercent": self.values.get("deployment_maximum_percent", 100),
+            },
         }
 
     def follow(self, capacity_change: Output[Change | None]) -> None:

@@ -185,8 +185,24 @@ class Task:
             container_definitions=declared,
             tags=tags,
             **defaults | self.registered,
-            opts=pulumi.ResourceOptions(parent=parent, depends_on=[] if template_of else self.prerequisites),
+            opts=pulumi.ResourceOptions(
+                parent=parent,
+                depends_on=[] if template_of else self.prerequisites,
+                protect=False,  # Every edit replaces it.
+                # During a move, the old service still needs a template that names it.
+                replace_on_changes=[f'tags["{SERVICE_TAG}"]'] if template_of else None,
+            ),
         )
+        self.checked_fields = {
+            "family": family,
+            "containerDefinitions": declared,
+            "executionRoleArn": self.execution_role.arn,
+            "taskRoleArn": self.task_role.arn,
+            "networkMode": self.fields["network_mode"],
+            "requiresCompatibilities": self.fields["requires_compatibilities"],
+            "runtimePlatform": self._checker.when_known(_in_api_shape, platform),
+        }
+        """What a rollout checks, as RegisterTaskDefinition takes it, but with the containers as JSON."""
         kept: Any = self._checker.when_known(
             check_containers_kept, declared, self.definition.container_definitions
         )
@@ -245,9 +261,11 @@ class Task:
             name=name,
             retention_in_days=self.args.get("log_retention_days", _DEFAULT_RETENTION_DAYS),
             tags=self.args.get("tags"),
-            opts=pulumi.ResourceOptions(parent=self._parent),
+            # Nor may an alias, which renames the component.
+            opts=pulumi.ResourceOptions(parent=self._parent, ignore_changes=["name"]),
         )
-        return name
+        stored: Output[str | None] = Output.from_input(self.log_group.name.future())
+        return stored.apply(lambda known: known or name)
 
     def _definition(self, name: str, args: ContainerArgs, group: Input[str] | None) -> Input[Container]:
         account = account_of(self._parent)
@@ -280,7 +298,7 @@ class Task:
             "keep": None if template_of else self.args.get("keep_images", True),
         }
         options = pulumi.ResourceOptions(
-            parent=self._parent, depends_on=[template_of.last_run] if template_of else []
+            parent=self._parent, depends_on=[template_of.last_run] if template_of else [], protect=False
         )
         return ImageDigest(f"{self._name}/{name}", inputs, options)
 
@@ -334,8 +352,13 @@ def _platform(launch_type: str, given: Mapping[str, str] | None) -> str:
             "expected a dictionary. For ARM64, use the argument architecture.",
             path="task_definition_args.runtime_platform",
         )
-    platform = {key: field_of(given, key) for key in ("cpuArchitecture", "operatingSystemFamily")}
-    return platform_of({"runtimePlatform": platform, "requiresCompatibilities": [launch_type]}) or ""
+    return (
+        platform_of({"runtimePlatform": _in_api_shape(given), "requiresCompatibilities": [launch_type]}) or ""
+    )
+
+
+def _in_api_shape(runtime_platform: Any) -> dict[str, Any]:
+    return {key: field_of(runtime_platform, key) for key in ("cpuArchitecture", "operatingSystemFamily")}
 
 
 def _is_windows(runtime_platform: Any) -> bool:

@@ -41,7 +41,14 @@ def check(context: Context, live: Live, plan: Plan) -> Checked:
     check_request(
         context.aws.client("ecs"), "RegisterTaskDefinition", plan.definition if plan.differences else {}
     )
-    checks = _Checks(context, live, plan)
+    problems, checked = problems_of(context, live, plan, lookups.deadline_for_new(context.aws))
+    if problems:
+        raise refusal(live.service.id, problems)
+    return checked
+
+
+def problems_of(context: Context, live: Live, plan: Plan, deadline: float) -> tuple[list[str], Checked]:
+    checks = _Checks(context, live, plan, deadline)
     named = dict(checks.all())
     with ThreadPoolExecutor(max_workers=8) as pool:
         results = {name: pool.submit(run) for name, run in named.items()}
@@ -53,25 +60,23 @@ def check(context: Context, live: Live, plan: Plan) -> Checked:
             problems.append(str(error))
         except RemoteError as error:
             skipped.append(f"skipped the check of {name}. {error}")
-    if found := [problem for problem in problems if problem]:
-        raise refusal(live.service.id, found)
-    return Checked(dict(sorted(checks.digests.items())), tuple(skipped))
+    return list(filter(None, problems)), Checked(dict(sorted(checks.digests.items())), tuple(skipped))
 
 
-def refusal(service: ServiceId, problems: Sequence[str]) -> RefusedError:
+def refusal(service: ServiceId, problems: Sequence[str], verb: str = "deployed") -> RefusedError:
     more = [f"and {len(problems) - _MOST_LISTED} more"] if len(problems) > _MOST_LISTED else []
     listed = "".join(f"\n  - {problem}" for problem in [*problems[:_MOST_LISTED], *more])
-    return RefusedError(f"{service} cannot be deployed, because:{listed}")
+    return RefusedError(f"{service} cannot be {verb}, because:{listed}")
 
 
 class _Checks:
-    def __init__(self, context: Context, live: Live, plan: Plan) -> None:
+    def __init__(self, context: Context, live: Live, plan: Plan, deadline: float) -> None:
         self.digests: dict[str, str] = {}
         self._context = context
         self._aws = context.aws
         self._live = live
         self._plan = plan
-        self._deadline = lookups.deadline_for_new(context.aws)
+        self._deadline = deadline
         self._definition = plan.definition
         self._balancers = plan.settings.get("loadBalancers", live.service.described.get("loadBalancers", []))
 

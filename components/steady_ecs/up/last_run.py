@@ -10,13 +10,29 @@ from dataclasses import asdict, dataclass, field, replace
 from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, RemoteError
+from steady_ecs.model.names import EARLIER_RELEASES_TAG, TEMPLATE_TAG
 from steady_ecs.model.revision import Container, Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import live_of, with_digests
 from steady_ecs.rollout.writer import refuse_if_held
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SINCE_VERSION_2 = ("destinations", "created", "history")
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where an update set out to move the service. It may or may not have got there."""
+
+    cluster: str
+    service: str
+    family: str
+    starts_first: bool
+
+    @property
+    def place(self) -> str:
+        return f"{self.cluster}/{self.service}"
 
 
 @dataclass(frozen=True)
@@ -39,16 +55,29 @@ class LastRunRecord:
     """The family's revisions up to this number were there before the service was."""
     lost: bool = False
     """The service vanished, and may have been released to since this was written."""
+    destinations: tuple[Destination, ...] = ()
+    created: str = ""
+    """During a move, when the service was created. Someone else may take its name once it is deleted."""
+    history: Mapping[str, str] = field(default_factory=dict)
+    """The tags that let its replacement roll back."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.cluster}/{self.service}"
 
     def to_text(self) -> str:
-        return json.dumps({"version": FORMAT_VERSION, **asdict(self)}, sort_keys=True)
+        """Outside a replacement it stays a record of version 1."""
+        record = {key: value for key, value in asdict(self).items() if value or key not in _SINCE_VERSION_2}
+        version = FORMAT_VERSION if record.keys() & _SINCE_VERSION_2 else 1
+        return json.dumps({"version": version, **record}, sort_keys=True)
 
     @classmethod
     def from_text(cls, text: str) -> LastRunRecord:
         record = json.loads(text)
         if record.pop("version") > FORMAT_VERSION:
             raise RefusedError("This stack was last updated by a newer steady-ecs. Upgrade this one.")
-        return cls(**record)
+        destinations = tuple(Destination(**found) for found in record.pop("destinations", ()))
+        return cls(**record, destinations=destinations)
 
 
 @dataclass(frozen=True)
@@ -67,6 +96,24 @@ class LastRun:
     live: Live | None = None
     """None if the service does not exist now."""
     earlier_release: EarlierRelease | None = None
+    predecessor: Live | None = None
+    """The service under its former name or cluster, which this update is to delete."""
+    is_returning: bool = False
+    """It goes back to where a start-first move took it from, and the service there has been deleted."""
+    abandoned: tuple[Live, ...] = ()
+    """The services that start-first moves have made, and that are not to stay as they are."""
+
+    @property
+    def unused(self) -> list[ServiceView]:
+        """The abandoned services that never ran. A killed update may have made one without recording it."""
+        return [found.service for found in self.abandoned if is_unused(found)]
+
+    @property
+    def count_to_restore(self) -> int | None:
+        """Deleting a service takes its count to 0 first. That must be undone if the move is reverted just then."""
+        is_emptied = self.live and not self.predecessor and not self.live.service.desired_count
+        counts = [found.service.desired_count for found in self.abandoned if found.release]
+        return max(counts, default=0) or None if is_emptied else None
 
     @property
     def released(self) -> dict[str, Container]:
@@ -89,27 +136,158 @@ def kept_containers(live: Live | None) -> dict[str, Container]:
     return {} if live is None or (live.first_start and live.first_start.from_code) else live.released
 
 
+def is_unused(live: Live) -> bool:
+    service = live.service
+    return not (live.revision or live.coming or service.desired_count) and TEMPLATE_TAG in service.tags
+
+
+def release_of(ecs: Ecs, live: Live, record: LastRunRecord, declared_count: int | None) -> EarlierRelease:
+    """What an active service runs now."""
+    assert live.release is not None
+    return EarlierRelease(live.release, _record_of(ecs, record, live, record, declared_count))
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the code declares."""
+
+    here: LastRunRecord
+    """It only says where the service is to be."""
+    count: int | None = None
+    starts_first: bool = False
+    is_imported: bool = False
+    was_starting: bool = False
+    """The last update was a start-first move to the same place."""
+
+
 def read_last_run(
-    ecs: Ecs, here: LastRunRecord, earlier: LastRunRecord | None, declared_count: int | None
+    ecs: Ecs, declared: Declared, earlier: LastRunRecord | None, *, stores: bool = True
 ) -> LastRun:
-    """`here` only says where the service is. An error is raised, never read as "no service yet"."""
-    newest = ecs.newest_revision(here.family)  # First, so that a release in between is not taken as seen.
+    """An error is raised, never read as "no service yet".
+
+    Unless the run `stores` the record, the look-ups that only a later run needs are skipped.
+    """
+    here = declared.here
+    # First, so that a release in between is not taken as seen.
+    newest = ecs.newest_revision(here.family) if stores else None
     service, live = _read(ecs, here)
-    if live and live.release:
-        return _last_run(live, _record_of(ecs, here, live, earlier, declared_count, newest), live.release)
     if earlier is None:
-        return _first_run(here, live, newest)
-    return _without_release(ecs, here, earlier, declared_count, service, live)
+        if live and live.release:
+            return _settled(ecs, declared, None, live, newest, stores=stores)
+        return _first_run(here, live, newest if stores else ecs.newest_revision(here.family))
+    former, others = earlier, _other_destinations(ecs, here, earlier)
+    earlier, old = _predecessor(ecs, declared, earlier, live, others)
+    if old:
+        last_run = _moving(ecs, declared, earlier, old, service, live)
+    elif live and live.release:
+        last_run = _settled(ecs, declared, earlier, live, newest, stores=stores)
+    else:
+        last_run = _without_release(ecs, here, earlier, declared.count, service, live)
+    still_there = {found: there for found, there in others.items() if there.service.is_active}
+    destinations = [found for found in still_there if found.place != last_run.record.place]
+    abandoned = [still_there[found] for found in destinations if found.starts_first]
+    if last_run.record.place != here.place:
+        destinations.append(Destination(here.cluster, here.service, here.family, declared.starts_first))
+        abandoned += [live] if old and live and declared.starts_first and is_unused(live) else []
+    came_by = {found.place: found.starts_first for found in former.destinations}
+    return replace(
+        last_run,
+        record=replace(last_run.record, destinations=tuple(destinations)),
+        is_returning=former.place == here.place and came_by.get(earlier.place, False),
+        abandoned=tuple(abandoned),
+    )
 
 
-def read_for_preview(ecs: Ecs, here: LastRunRecord, earlier: LastRunRecord | None) -> LastRun:
-    """For a run that stores nothing: it skips the look-ups that only a later run needs."""
-    service, live = _read(ecs, here)
-    if live and live.release:
-        return LastRun(here, live)
-    if earlier is None:
-        return _first_run(here, live, ecs.newest_revision(here.family))
-    return _without_release(ecs, here, earlier, None, service, live)
+def _settled(
+    ecs: Ecs,
+    declared: Declared,
+    earlier: LastRunRecord | None,
+    live: Live,
+    newest: Revision | None,
+    *,
+    stores: bool,
+) -> LastRun:
+    if not stores:
+        return LastRun(declared.here, live)
+    return _last_run(
+        live, _record_of(ecs, declared.here, live, earlier, declared.count, newest), live.release
+    )
+
+
+def _other_destinations(ecs: Ecs, here: LastRunRecord, earlier: LastRunRecord) -> dict[Destination, Live]:
+    """Those that ECS still knows."""
+    others = [found for found in earlier.destinations if found.place != here.place]
+    services = {found: ecs.service(found.cluster, found.service) for found in others}
+    return {found: _last_state(ecs, service) for found, service in services.items() if service}
+
+
+def _predecessor(
+    ecs: Ecs,
+    declared: Declared,
+    earlier: LastRunRecord,
+    live: Live | None,
+    others: Mapping[Destination, Live],
+) -> tuple[LastRunRecord, Live | None]:
+    """The record of the service that ran last, and that service if it is still active somewhere else.
+
+    The record is written before the update, so after a move it still describes the service that was deleted.
+    """
+    here = declared.here
+    tried = next((found for found in earlier.destinations if found.place == here.place), None)
+    # An import or `retain_on_delete` leaves the old service in place on purpose.
+    has_arrived = live and (declared.is_imported or (live.release and tried and not tried.starts_first))
+    if has_arrived or (live and earlier.place == here.place):
+        return earlier, None
+    if earlier.place != here.place:
+        origin = ecs.service(earlier.cluster, earlier.service)
+        if origin and origin.is_active and earlier.created in ("", str(origin.described["createdAt"])):
+            return earlier, live_of(ecs, origin, digests=False)
+    if live and (tried or not any(there.service.is_active for there in others.values())):
+        return earlier, None
+    for found, there in reversed(others.items()):
+        if there.service.is_active or there.release:
+            inherited = earlier.inherited if found.family == earlier.family else 0
+            moved = replace(earlier, cluster=found.cluster, service=found.service, family=found.family)
+            return replace(moved, inherited=inherited), there if there.service.is_active else None
+    if tried:  # It got here, and was then deleted.
+        service = ecs.service(here.cluster, here.service)
+        if service and _last_state(ecs, service).release:
+            return replace(earlier, cluster=here.cluster, service=here.service, family=here.family), None
+    return earlier, None
+
+
+def _moving(
+    ecs: Ecs,
+    declared: Declared,
+    earlier: LastRunRecord,
+    old: Live,
+    service: ServiceView | None,
+    live: Live | None,
+) -> LastRun:
+    """The record stays the old service's for as long as that is active."""
+    place = declared.here.place
+    tried = next((found for found in earlier.destinations if found.place == place), None)
+    if live and tried is None:
+        raise RefusedError(
+            f"{old.service.id} cannot be replaced, because {place} exists already. Choose another service_name "
+            "or cluster, or delete that service."
+        )
+    if service and service.described["status"] == "DRAINING":
+        raise RefusedError(f"{old.service.id} cannot be replaced yet: {place} is still being deleted.")
+    if (
+        service
+        and tried
+        and tried.starts_first
+        and not declared.starts_first
+        and (live or declared.was_starting)
+    ):
+        raise RefusedError(
+            f"The move from {old.service.id} to {place} is unfinished. Finish it with "
+            'replacement="start_first", or revert it, and run `pulumi up` before any other change.'
+        )
+    record, revision = _from_old_service(ecs, old.service, earlier, declared.count, replaced=False)
+    record = replace(record, created=str(old.service.described["createdAt"]))
+    return replace(_recalled(ecs, live, record, revision), predecessor=old)
 
 
 def _read(ecs: Ecs, here: LastRunRecord) -> tuple[ServiceView | None, Live | None]:
@@ -135,14 +313,34 @@ def _without_release(
     if live is None or moved:
         old = ecs.service(earlier.cluster, earlier.service) if moved else service
         record, revision = _from_old_service(ecs, old, earlier, declared_count, replaced=live is not None)
+    if live:  # From here on the new service is the one to ask.
+        record = replace(record, cluster=cluster, service=name, family=family, created="")
+    return _recalled(ecs, live, record, revision)
+
+
+def _recalled(ecs: Ecs, live: Live | None, record: LastRunRecord, revision: Revision | None) -> LastRun:
     if record.revision and not record.lost and revision is None:
         try:
             revision = ecs.revision(record.revision)
         except NotFoundError:
             record = replace(record, lost=True)
-    if live:  # From here on the new service is the one to ask.
-        record = replace(record, cluster=cluster, service=name, family=family)
+    if revision and live and not record.history:
+        # A forced replacement shows too late to be recorded, so only its failed revision holds the history.
+        newest = ecs.newest_revision(record.family)
+        tags = newest.tags if newest else {}
+        record = replace(
+            record, history={key: tags[key] for key in tags if key.startswith(EARLIER_RELEASES_TAG)}
+        )
     return _last_run(live, record, revision)
+
+
+def _last_state(ecs: Ecs, service: ServiceView) -> Live:
+    try:
+        return live_of(ecs, service, digests=False)
+    except (RemoteError, NotFoundError) as error:
+        if service.is_active or getattr(error, "transient", False):
+            raise
+        return Live(service)  # ECS need not keep a deleted service's history.
 
 
 def _last_run(live: Live | None, record: LastRunRecord, revision: Revision | None) -> LastRun:
@@ -203,12 +401,7 @@ def _from_old_service(
     if old is not None:
         if old.is_active:  # A new name or cluster is about to delete it.
             refuse_if_held(old)
-        try:
-            last = live_of(ecs, old, digests=False)
-        except (RemoteError, NotFoundError) as error:
-            if old.is_active or getattr(error, "transient", False):
-                raise
-            last = Live(old)  # ECS need not keep a deleted service's history.
+        last = _last_state(ecs, old)
         if last.release and last.release.number > (
             earlier.inherited if last.release.family == earlier.family else 0
         ):

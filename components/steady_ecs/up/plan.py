@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from steady_ecs.aws import lookups
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, SteadyEcsError
 from steady_ecs.model.diff import differences
-from steady_ecs.model.names import START_COUNT_TAG
+from steady_ecs.model.names import SEQUENCE_TAG, START_COUNT_TAG
 from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers, secret_values
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder, pin
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
@@ -22,6 +22,10 @@ from steady_ecs.rollout.plan import Plan
 from steady_ecs.up.count import Counts, wanted_count
 from steady_ecs.up.last_run import EarlierRelease, kept_containers
 from steady_ecs.up.present_release import PresentRelease
+
+_MOST_TAGS = 50
+# The sequence, and the marks of a first start, of its count and of a failed revision.
+_ROLLOUT_TAGS = 4
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,32 @@ class Desired:
     """The revision that a service which cannot start empty was just re-created on. It may be out of date."""
     joins: PresentRelease | None = None
     """What a new member of an application starts on."""
+    is_moving: bool = False
+    """`earlier` still serves, so it outranks whatever the new service has been given so far."""
 
     def release_to_restore(self, live: Live | None) -> EarlierRelease | None:
         """The earlier release counts only until the new service has a release of its own."""
-        return None if live and live.release and live.release.arn != self.created_on else self.earlier
+        has_its_own = live and live.release and live.release.arn != self.created_on
+        return None if has_its_own and not self.is_moving else self.earlier
+
+    def tags(self, live: Live | None) -> dict[str, str]:
+        """A new revision's. Each one carries the old service's history, until one of them has completed."""
+        tags, earlier = dict(self.template.user_tags), self.release_to_restore(live)
+        if earlier:
+            tags |= dict(sorted(earlier.record.history.items())[: room_for_history(self.template)])
+            if SEQUENCE_TAG in earlier.revision.tags:
+                tags[SEQUENCE_TAG] = earlier.revision.tags[SEQUENCE_TAG]
+        return tags
+
+
+def room_for_history(revision: Revision) -> int:
+    return max(0, _MOST_TAGS - _ROLLOUT_TAGS - len(revision.user_tags))
 
 
 def plan(context: Context, desired: Desired, live: Live) -> Plan:
     service = live.service
     definition, notes = desired_definition(context, desired, live)
-    tags = dict(desired.template.user_tags)
+    tags = desired.tags(live)
     if has_placeholder(definition):
         if live.release:
             raise RefusedError(
@@ -87,7 +107,9 @@ def desired_definition(context: Context, desired: Desired, live: Live | None) ->
         kept = kept_containers(live)
         definition = merge(desired.template, kept)
         return definition, desired.joins.give_to(definition, desired.template, kept) if desired.joins else []
-    released: dict[str, Container] = {} if live and live.release else kept_containers(live)
+    released: dict[str, Container] = (
+        {} if desired.is_moving or (live and live.release) else kept_containers(live)
+    )
     definition = merge(desired.template, earlier.revision.released | released)
     returning = {
         name: earlier.record.digests[name]

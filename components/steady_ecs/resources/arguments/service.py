@@ -87,6 +87,8 @@ class ServiceArgs(TaskDefinitionArgs, total=False):
     """Its name in ECS. A new one replaces the service. Default: "<project>-<stack>-<name>"."""
     application: Input[str]
     """Services of a cluster that share this name are released together. Default: none."""
+    replacement: Literal["stop_first", "start_first"]
+    """With "start_first", a new name or cluster serves before the old service is deleted. Default: "stop_first"."""
     subnets: Strings
     """Needed with awsvpc networking. Default, with `assign_public_ip` only: the default VPC's."""
     vpc_id: Input[str]

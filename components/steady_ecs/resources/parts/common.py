@@ -31,13 +31,24 @@ class Scope:
     parent: pulumi.ComponentResource
     name: str
     tags: StringMap | None
+    first_name: Input[str]
+    """The component's name before any alias renamed it."""
 
     @property
     def account(self) -> Account:
         return account_of(self.parent)
 
     def options(self, **options: Any) -> pulumi.ResourceOptions:
-        return pulumi.ResourceOptions(parent=self.parent, **options)
+        """Ordinary edits replace or remove a part's resources, so the component's `protect` is not passed on.
+
+        Give `protect=None` for one that holds data or an address.
+        """
+        return pulumi.ResourceOptions(parent=self.parent, **{"protect": False} | options)
+
+    def named_options(self, others: Mapping[str, Any], **options: Any) -> pulumi.ResourceOptions:
+        """For a resource whose arguments are `named`. It keeps its prefix when an alias renames the component."""
+        is_ours = not others.keys() & {"name", "name_prefix"}
+        return self.options(ignore_changes=["namePrefix"] if is_ours else [], **options)
 
     def child(self, *keys: object) -> str:
         return "/".join(map(str, (self.name, *keys)))

@@ -80,8 +80,10 @@ class CloudMap:
             "force_destroy": True,
             "tags": scope.tags,
         }
+        # The old name must resolve until the tasks have registered under the new one.
+        options = scope.options(delete_before_replace=False)
         self.service = aws.servicediscovery.Service(
-            scope.name, name=args.get("name", scope.name), **defaults | self._others, opts=scope.options()
+            scope.name, name=args.get("name", scope.first_name), **defaults | self._others, opts=options
         )
         registry: dict[str, Any] = {"registry_arn": self.service.arn}
         if port:

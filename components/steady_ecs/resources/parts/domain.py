@@ -94,5 +94,5 @@ class Domain:
             name=self._args["domain"],
             aliases=[{"name": target.dns_name, "zone_id": target.zone_id, "evaluate_target_health": False}],
             **{**alias, **self._record_others},
-            opts=scope.options(depends_on=[rollout]),
+            opts=scope.options(depends_on=[rollout], protect=None),
         )

@@ -73,6 +73,16 @@ class LoadBalancer:
     def web_port(self) -> int:
         return 443 if self.domain.has_certificate else 80
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The arguments whose change replaces the load balancer, or the listener that serves."""
+        names = {key: self._others.get(key) for key in ("name", "name_prefix")}
+        return {
+            "internal": self._args.get("internal", False),
+            "port": self.is_network or self.web_port,
+            **names,
+        }
+
     def create(self, scope: Scope, network: Network) -> None:
         args, self._scope = self._args, scope
         subnets = network.subnets if self._subnets is None else self._subnets
@@ -83,7 +93,7 @@ class LoadBalancer:
                 scope.child("load-balancer"),
                 vpc_id=self.vpc_id,
                 **scope.named(self._group_others, 100, "load-balancer"),
-                opts=scope.options(),
+                opts=scope.named_options(self._group_others),
             )
             groups = [self.security_group.id]
         self.source_group: Output[str] = Output.from_input(groups).apply(lambda known: known[0])
@@ -99,7 +109,7 @@ class LoadBalancer:
             subnets=subnets,
             security_groups=groups,
             **scope.named(defaults | self._others, PREFIX_LIMIT),
-            opts=scope.options(),
+            opts=scope.named_options(self._others, protect=None),
         )
         self.domain.create_certificate(scope)
         if self.is_network:

@@ -26,6 +26,7 @@ _OWN_PRIORITY = 100
 _NEIGHBOURS = range(10_000, LAST_PRIORITY)
 # ECS registers each task with its own port, so the group's is unused. Changing it would replace the group.
 _NOMINAL_PORT = 80
+_REPLACE_A_GROUP = ("name", "name_prefix", "protocol", "protocol_version", "ip_address_type")
 _HEALTH_CHECK = {"interval": 10, "timeout": 5, "healthy_threshold": 2, "unhealthy_threshold": 3}
 
 
@@ -70,6 +71,22 @@ class Route:
     def priority(self) -> int | None:
         default = _OWN_PRIORITY if route_checks.has_conditions(self.args) else LAST_PRIORITY
         return self.args.get("priority", default if self.kind == "application" else None)
+
+    @property
+    def claims(self) -> list[Any]:
+        """What a second route cannot have while this one exists: the same requests, or the same priority."""
+        where = {key: self.args.get(key) for key in ("listener", "listener_port", "target_group")}
+        requests = where | {key: self.args.get(key) for key in ("hosts", "paths")}
+        requests["conditions"] = self._rule_others.get("conditions")
+        return [requests, *([where | {"priority": self.priority}] if self.priority else [])]
+
+    def targets(self, network: Network) -> dict[str, Any]:
+        """The arguments whose change leaves requests with no target until the rollout has succeeded."""
+        if self.kind == "given":
+            return {}
+        group = {key: self._group_others.get(key) for key in _REPLACE_A_GROUP}
+        own = self._own.identity if self._own and self.kind != "shared" else None
+        return {"group": group, "kind": self.kind, "by_address": network.is_awsvpc, "own": own}
 
     def create(self, scope: Scope, network: Network) -> None:
         args, self._scope = self.args, scope
@@ -149,11 +166,12 @@ class Route:
             "deregistration_delay": self._draining,
             "health_check": self._checker.when_known(lambda known: check | known, given),
         }
-        self.target_group = aws.lb.TargetGroup(scope.child(self.name), **arguments, opts=scope.options())
+        options = scope.named_options(self._group_others)
+        self.target_group = aws.lb.TargetGroup(scope.child(self.name), **arguments, opts=options)
         self.group_arns.append(self.target_group.arn)
         if self.is_swapped:
             name = scope.child(self.name, "alternate")
-            self.alternate_target_group = aws.lb.TargetGroup(name, **arguments, opts=scope.options())
+            self.alternate_target_group = aws.lb.TargetGroup(name, **arguments, opts=options)
             self.group_arns.append(self.alternate_target_group.arn)
 
     def _forward(self) -> None:

@@ -97,7 +97,7 @@ class ScheduledTask:
                 lambda known: json.dumps(state_machine.definition(*known))
             ),
             **scope.named(self._machine_others, _PREFIX_LIMIT, self._name),
-            opts=scope.options(),
+            opts=scope.named_options(self._machine_others),
         )
         starts = self.state_machine.arn.apply(lambda arn: grants.allow(["states:StartExecution"], [arn]))
         self.schedule_role = self._role(scope, "start", "scheduler.amazonaws.com", starts)
@@ -110,7 +110,7 @@ class ScheduledTask:
             schedule_expression_timezone=args.get("timezone", "UTC"),
             target={"arn": self.state_machine.arn, "role_arn": self.schedule_role.arn},
             **others,
-            opts=scope.options(),
+            opts=scope.named_options(self._schedule_others),
         )
 
     def _role(

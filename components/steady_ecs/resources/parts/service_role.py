@@ -10,6 +10,7 @@ from pulumi import Output
 
 from steady_ecs.resources import grants
 from steady_ecs.resources.parts.common import Scope, others_of
+from steady_ecs.resources.roles import policies_can_overlap
 
 _PREFIX_LIMIT = 38
 
@@ -26,16 +27,20 @@ class ServiceRole:
         trust: Output[str] | str,
         statements: Output[list[grants.Statement]],
         others: Mapping[str, Any],
+        *,
+        serves_rollout: bool = False,
     ) -> None:
+        """With `serves_rollout`, a grant that the code drops lasts until the rollout has succeeded."""
         name = scope.child(*keys)
         arguments: dict[str, Any] = {"assume_role_policy": trust, **scope.named(others, _PREFIX_LIMIT, *keys)}
-        self.role = aws.iam.Role(name, **arguments, opts=scope.options())
+        self.role = aws.iam.Role(name, **arguments, opts=scope.named_options(others))
+        overlaps = serves_rollout and policies_can_overlap()
         self.policy = aws.iam.RolePolicy(
             name,
-            name="steady-ecs",
+            name=None if overlaps else "steady-ecs",
             role=self.role.name,
             policy=statements.apply(grants.document),
-            opts=scope.options(),
+            opts=scope.options(replace_on_changes=["policy"] if overlaps else []),
         )
         self.arn: Output[str] = Output.all(self.role.arn, self.policy.id).apply(lambda known: str(known[0]))
         """The role's ARN. It resolves only once the role has its policy."""

@@ -47,7 +47,7 @@ class Strategy:
             return self._args["role"]
         statements = Output.all(groups, rules).apply(lambda known: grants.shift_traffic(*known))
         trust = grants.trust("ecs.amazonaws.com")
-        self.role = ServiceRole(scope, ["traffic"], trust, statements, self._role_others)
+        self.role = ServiceRole(scope, ["traffic"], trust, statements, self._role_others, serves_rollout=True)
         return self.role.arn
 
     def _check(self, args: ServiceArgs) -> None:

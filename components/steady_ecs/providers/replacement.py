@@ -1,0 +1,249 @@
+"""Checks a replacement before the old service is deleted, and announces it.
+
+A new name or cluster is plain from `LastRun`. Any other cause (`--replace`, a launch type, whatever else the AWS
+provider replaces for) shows only in the engine's own question: before it deletes a resource that it replaces, it asks
+for a `diff` of each dependent, with unknowns for what came from that resource. The `Rollout` passes that on to
+`before_deletion`, and an error there stops the update with nothing deleted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
+
+from steady_ecs.aws import lookups
+from steady_ecs.errors import InputError, RefusedError
+from steady_ecs.model.identity import Arn
+from steady_ecs.model.service import ServiceView
+from steady_ecs.providers import run
+from steady_ecs.providers.handover import Handover, left_behind, with_history
+from steady_ecs.providers.host import Failed, Provider, is_known, only, say, without_traceback
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.options import RolloutOptions
+from steady_ecs.rollout.outcome import Outcome
+from steady_ecs.rollout.writer import refuse_if_held
+from steady_ecs.text import printable
+from steady_ecs.up.last_run import release_of
+from steady_ecs.up.plan import Desired
+from steady_ecs.up.successor import Successor, check_side_by_side, check_successor
+
+_SECONDS_TO_DRAIN = 600
+_DOWNTIME = "with downtime: it is deleted before the new service starts."
+
+
+class ReplacementProvider(Provider):
+    """It stores the names of routes and rules. Its only write deletes the empty services of a killed move."""
+
+    def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
+        checked = super().check(_olds, news)
+        for key in ("successor", "logins"):  # They hold secrets, and a saved plan must match its update.
+            checked.inputs.pop(key, None)
+        return checked
+
+    def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        service, given = run.service_run(news), news["successor"]
+        last_run = service.last_run
+        known = {one.name: given.get(one.name) for one in fields(Successor) if is_known(given.get(one.name))}
+        service.successor, service.successor_inputs = Successor(**known), news
+        if old := last_run.predecessor or last_run.live:
+            _check_renames(olds.get("claims", {}), news.get("claims", {}))
+            _announce_new_targets(old.service, olds.get("targets", {}), news.get("targets", {}))
+        if service.leaving and is_known(news["connection"]):
+            _check_move(service, service.leaving)
+        return {}
+
+    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
+        return DiffResult(changes=not run.is_refresh(_news) and bool(run.service_run(_news).last_run.unused))
+
+    def create(self, props: dict[str, Any]) -> CreateResult:
+        return CreateResult("replacement", _delete_unused(props))
+
+    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
+        return UpdateResult(_delete_unused(_news))
+
+
+def is_about_to_be_deleted(rollout: Mapping[str, Any]) -> bool:
+    """Whether this `diff` of a Rollout is the engine's question. The usual one follows a `check`."""
+    service = run.services.get(rollout["owner"])
+    return not is_known(rollout["service_arn"]) and not (service and service.is_rollout_checked)
+
+
+def before_deletion(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
+    """`olds` are the Rollout's outputs, and `news` its stored inputs."""
+    service = run.services.get(news["owner"])
+    if service is None or service.successor is None:
+        _before_deletion_with_another(olds, news)
+        return
+    old = service.last_run.live
+    if (
+        old is None
+        or old.service in service.last_run.unused
+        or (service.leaving and not service.starts_first)
+    ):
+        return  # It serves nothing, or the move has been checked.
+    if service.starts_first:
+        raise RefusedError(
+            f'{old.service.id} must be replaced, and "start_first" needs a new service_name or cluster for that, '
+            'because two services cannot share a name. Give one, or accept the downtime of "stop_first".'
+        )
+    context = _check(service, old)
+    service.announcement = (
+        f"warning: {old.service.id} will be replaced, {_DOWNTIME} "
+        'To avoid that, give it a new service_name too, and set replacement="start_first".'
+    )
+    say(service.announcement)
+    last_run = service.last_run
+    if last_run.earlier_release and old.release and not (service.is_previewed or last_run.record.history):
+        release = with_history(context, old, last_run.earlier_release, old.service.id)
+        service.reading = replace(last_run, earlier_release=release)
+
+
+def is_moving(olds: Mapping[str, Any], news: Mapping[str, Any]) -> bool:
+    """Whether this Rollout is that of a start-first move which has not succeeded yet."""
+    service = run.service_run(news)
+    return bool(service.starts_first and service.leaving and olds.get("service_arn") != news["service_arn"])
+
+
+def move(
+    context: Context, news: Mapping[str, Any], live: Live, desired: Desired, options: RolloutOptions
+) -> Outcome:
+    service = run.service_run(news)
+    handover = Handover(context, service.last_run.record, live.service.id, desired, options)
+    outcome = handover.run()
+    if outcome.ok:
+        service.has_arrived, service.finish_move = True, handover.finish
+    return outcome
+
+
+def end_move(rollout: Mapping[str, Any]) -> None:
+    """For the deletion of the old service's Rollout, which comes just before that service's. An error stops both."""
+    for service in [found for found in list(run.services.values()) if found.starts_first]:
+        old = service.last_run.predecessor
+        if old is None or old.service.arn != rollout.get("service_arn"):
+            continue
+        if not service.has_arrived:  # With --continue-on-error, the engine goes on to delete.
+            raise RefusedError(f"{old.service.id} was not deleted, because {service.place} does not serve.")
+        if outcome := service.finish_move and service.finish_move():
+            if not outcome.ok:
+                raise Failed(outcome.report())
+            say(outcome.report())
+        return
+
+
+def warn_of_release_left_behind(news: Mapping[str, Any]) -> None:
+    """For an update that ends or reverts a move in which both services ran. Either may have the later release."""
+    service = run.service_run(news)
+    last_run, kept = service.last_run, service.last_run.live
+    if not (kept and kept.release and is_known(news["template"], news["connection"])):
+        return
+    for old in (*last_run.abandoned, last_run.predecessor if service.starts_first else None):
+        if (
+            old
+            and old.release
+            and left_behind(run.context_of(news).ecs.revision(news["template"]), old.release, kept)
+        ):
+            say(
+                f"warning: {old.service.id} will be deleted, and runs {old.release.name}, a release that "
+                f"{kept.service.id} does not run. If that is the one to keep, deploy it there."
+            )
+
+
+def _before_deletion_with_another(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
+    """Something that the service needs is deleted first, so the program has not yet said what will follow."""
+    arn = Arn.parse(olds["service_arn"])
+    assert arn is not None
+    *path, name = arn.resource.split("/")
+    cluster = path[1] if path[1:] else news["cluster"]  # An ARN in the old format has no cluster.
+    found = run.context_of(news).ecs.service(cluster, name) if is_known(cluster, news["connection"]) else None
+    if found and found.is_active:
+        refuse_if_held(found)
+        say(
+            f"warning: {found.id} will be deleted with a resource that it depends on, so there is downtime. To "
+            'avoid that, add the new resource beside the old, and move with replacement="start_first".'
+        )
+
+
+def _check_move(service: run.ServiceRun, old: Live) -> None:
+    assert service.successor is not None
+    new, place = service.successor, service.place or "a new service"
+    if service.starts_first:
+        check_side_by_side(old.service, new)
+    _check(service, old)
+    if service.starts_first:
+        line = (
+            f"{old.service.id} will be replaced by {place}, with no downtime: it is deleted once that serves."
+        )
+    else:
+        kept = (
+            f'keep service_name="{old.service.id.name}", or '
+            if new.name not in (None, old.service.id.name)
+            else ""
+        )
+        line = (
+            f"warning: {old.service.id} will be replaced by {place}, {_DOWNTIME} "
+            f'To avoid that, {kept}set replacement="start_first".'
+        )
+    service.announcement = printable(line)
+    say(service.announcement)
+
+
+def _check(service: run.ServiceRun, old: Live) -> Context:
+    assert service.successor is not None
+    context, last_run = run.context_of(service.successor_inputs), service.last_run
+    refuse_if_held(context.ecs.service(old.service.id.cluster, old.service.id.name) or old.service)
+    release = last_run.earlier_release
+    if release is None and old.release:  # A preview has not read that much.
+        release = release_of(context.ecs, old, last_run.record, None)
+    # A preview checks only what was there before it, so it need not wait for anything to appear.
+    deadline = 0 if service.is_previewed else lookups.deadline_for_new(context.aws)
+    for note in check_successor(context, old.service, service.successor, release, deadline):
+        say(printable(f"{old.service.id}: {note}"))
+    return context
+
+
+def _check_renames(before: Mapping[str, list[str]], now: Mapping[str, list[str]]) -> None:
+    """Each maps a route or a rule to hashes of what only one of them can have, such as a priority."""
+    for name in sorted(now.keys() - before.keys(), reverse=True):
+        for former in sorted(before.keys() - now.keys()):
+            if is_known(now[name]) and set(now[name]) & set(before[former]):
+                raise InputError(
+                    f"takes the place of {former}, whose resources serve until the rollout is over. Keep the name "
+                    f"{former.rpartition('.')[2]!r}. Or remove it in one update and add this in the next, which "
+                    "interrupts its traffic.",
+                    path=name,
+                )
+
+
+def _announce_new_targets(old: ServiceView, before: Mapping[str, str], now: Mapping[str, str]) -> None:
+    for name in sorted(before.keys() & now.keys()):
+        if is_known(now[name]) and now[name] != before[name]:
+            say(
+                f"warning: {old.id}: routes.{name} gets a new target group, listener or load balancer, with "
+                "downtime until that has healthy tasks. To avoid that, move its clients to a second route or service."
+            )
+
+
+def _delete_unused(props: dict[str, Any]) -> dict[str, Any]:
+    with without_traceback():
+        unused = run.service_run(props).last_run.unused
+        context = run.context_of(props, writing=True) if unused else None
+        for service in unused:
+            assert context is not None
+            _delete(context, service)
+    return only(props)
+
+
+def _delete(context: Context, service: ServiceView) -> None:
+    """Without `force`, ECS refuses if anyone has given the service tasks since it was read."""
+    cluster, name = service.id.cluster, service.id.name
+    context.say(f"{service.id}: deleting this service, which an unfinished move left empty")
+    context.ecs.call(f"delete service {service.id}", "delete_service", cluster=cluster, service=name)
+    give_up_at = context.clock.monotonic() + _SECONDS_TO_DRAIN
+    while (found := context.ecs.service(cluster, name)) and found.described["status"] != "INACTIVE":
+        if context.clock.monotonic() >= give_up_at:
+            raise RefusedError(f"{service.id} is still being deleted. Run this again when it is gone.")
+        context.clock.sleep(5)
