@@ -112,12 +112,42 @@ def test_a_crash_that_ecs_still_lists_as_running_is_no_success(box):
     assert seen.digests() == before
 
 
-def test_no_keep_tag_is_written_when_that_is_turned_off(box):
-    pipeline_stack(box, keep_images=False)
-    image = box.push("web:v2")
-    on_service(box, "deploy", "--image", f"app={image.reference}", "--no-keep-images")
-    on_service(box, "rollback", "--no-keep-images")
-    tags = [
-        found.get("imageTag") for found in box.client("ecr").list_images(repositoryName="web")["imageIds"]
-    ]
-    assert sorted(tags) == ["v1", "v2"]
+@pytest.mark.parametrize("where", ["code", "command"])
+def test_no_keep_tag_is_written_when_that_is_turned_off(box, where):
+    pipeline_stack(box, keep_images=where != "code")
+    box.push("web:v2")
+    box.calls.clear()
+    for verb in (["deploy", "--tag", "v2"], ["rollback"]):
+        on_service(box, *verb, *["--no-keep-images"] * (where == "command"))
+    assert box.calls.of("PutImage") == []
+
+
+@pytest.mark.parametrize("seconds", [0, 35, 200, 290])
+def test_a_crash_loop_that_an_earlier_run_left_is_never_taken_for_running(box, seconds):
+    stack = pipeline_stack(box, desired_count=0)
+    image = ship(box, "v2", behaviour="crash")
+    stack.seen.update(desiredCount=2)
+    box.clock.advance(seconds)
+    assert "exited" in on_service(box, "deploy", "--image", f"app={image.reference}", code=5).out
+    assert stack.seen.service["desiredCount"] == 2
+
+
+def test_a_release_that_only_ever_crashed_is_no_rollback_target(box):
+    stack = pipeline_stack(box)
+    stack.seen.update(desiredCount=0)
+    ship(box, "v2", behaviour="crash")
+    stack.seen.update(desiredCount=2)
+    box.clock.advance(150)
+    ship(box, "v3")
+    on_service(box, "rollback")
+    assert stack.seen.digests() == [stack.first.digest] * 2
+
+
+def test_a_first_start_is_still_made_when_another_tool_deploys_before_the_count_rises(box):
+    first, theirs = box.push("web:v1"), box.push("web:v2")
+    stack = QuickStack(
+        box, desired_count=None, containers={"app": {"image": first.reference, "image_mode": "pipeline"}}
+    )
+    box.faults.after("UpdateService", lambda: stack.seen.deploy({"app": theirs.reference}, wait=False))
+    stack.up()
+    assert stack.seen.digests() == [theirs.digest]

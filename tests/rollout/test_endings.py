@@ -205,3 +205,23 @@ def test_a_dry_run_names_the_step_that_the_real_run_takes(box):
         assert writes(box) == []
         steps.append((planned, deploy(box, image, "--json", *more).json["step"]))
     assert steps == [(step, step) for step in ("deploy", "resume", "nothing", "wait")]
+
+
+def test_a_retry_waits_for_the_migration_that_the_first_run_left(box):
+    pipeline_stack(box)
+    image = box.push("web:v2")
+    box.faults.after("RunTask", box.faults.expire_credentials)
+    assert "may still be running" in deploy(box, image, "--before", "migrate", code=8).out
+    box.faults.clear()
+    assert "which runs the same command" in deploy(box, image, "--before", "migrate").err
+    first, second = box.calls.of("RunTask")
+    assert second.time - first.time > 30
+
+
+def test_a_release_that_was_not_waited_for_goes_back_when_a_later_watch_sees_it_crash(box):
+    stack = pipeline_stack(box)
+    image = box.push("web:v2", behaviour="crash", run_seconds=300)
+    deploy(box, image, "--no-wait")
+    box.clock.advance(150)
+    deploy(box, image, "--stable-for", 600, code=4)
+    assert runs(stack, stack.first)

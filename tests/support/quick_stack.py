@@ -178,7 +178,15 @@ class QuickStack:
         migration = self.args.get("before_rollout") if name == min(self.args["containers"]) else None
         if migration and migration.get("when") != "release":
             migration = {"when": "update"}
-        ownership = Ownership(mode, *handed_over, start, given.get("hidden", ()), fixed, migration)
+        ownership = Ownership(
+            mode,
+            *handed_over,
+            start,
+            given.get("hidden", ()),
+            fixed,
+            migration,
+            self.args.get("keep_images") is False,
+        )
         return definitions.with_ownership(container, ownership)
 
     def _template(self, family, containers):

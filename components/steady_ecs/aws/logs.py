@@ -63,7 +63,7 @@ def _of_one_task(log: CloudWatchLog | Elsewhere, task_id: str) -> CloudWatchLog 
 
 def search(aws: Aws, log: CloudWatchLog, **query: Any) -> Iterator[list[Event]]:
     """Pages of a group's events, oldest first. An empty page need not be the last."""
-    purpose, token = f"read log group {log.group}", dict[str, str]()
+    purpose, token = f"read log group {log.group}", dict[str, Any]()
     while True:
         page = aws.call(
             purpose, "logs", "filter_log_events", region=log.region, logGroupName=log.group, **query, **token

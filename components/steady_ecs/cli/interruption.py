@@ -11,7 +11,7 @@ from steady_ecs.aws.ecs import Ecs
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.identity import ServiceId, short_name
-from steady_ecs.pipeline.run import running_one_offs
+from steady_ecs.rollout.one_off import running_one_offs
 from steady_ecs.rollout.read import read_live
 from steady_ecs.rollout.watch import serving_now
 

@@ -56,6 +56,8 @@ class Ownership:
     """Code names the image by its digest."""
     before_rollout: Mapping[str, Any] | None = None
     """On one container: the Service's argument if its `when` is "release", or else only {"when": "update"}."""
+    no_keep_tags: bool = False
+    """The Service has `keep_images=False`, which the command follows too."""
 
     @property
     def involves_pipeline(self) -> bool:
@@ -89,6 +91,7 @@ def _read(container: Container, template: Revision) -> Ownership:
             image=record["image"],
             start=record.get("start"),
             fixed=bool(record.get("fixed")),
+            no_keep_tags=bool(record.get("no_keep_tags")),
             before_rollout=record.get("before_rollout"),
             **lists,
         )

@@ -150,6 +150,18 @@ class ServiceView:
         events = reversed(self.described.get("events", []))
         return [event["message"] for event in events if event["createdAt"] >= moment]
 
+    @property
+    def last_active(self) -> datetime:
+        """The latest moment that ECS tells of, by its own clock."""
+        moments: list[datetime] = [event["createdAt"] for event in self.described.get("events", [])]
+        return max(moments, default=self.described["createdAt"])
+
+    def is_crashing(self, deployment: Deployment) -> bool:
+        """Whether tasks were started for a deployment that completed with none, and have not stayed."""
+        was_tried = any(STARTED_TASKS in event for event in self.events_since(deployment.created_at))
+        is_short = deployment.running + deployment.pending < self.desired_count
+        return was_tried and is_short and not self.has_served(deployment.created_at)
+
     def has_served(self, since: datetime) -> bool:
         """Whether ECS has called the service steady, with tasks, since that moment."""
         events = self.events_since(since)

@@ -1,19 +1,15 @@
-"""Finds the services of an application by their tags, and says whether they run one release."""
+"""Finds the services of an application by their tags."""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import AccessDeniedError, InputError, NotFoundError, RemoteError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import APPLICATION_TAG, MEMBER_TAG
-from steady_ecs.model.revision import image_if_valid, short_image
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
-from steady_ecs.rollout.live import Live
 from steady_ecs.text import shown, suggest
 
 
@@ -56,24 +52,3 @@ def members(ecs: Ecs, cluster: str, application: str) -> list[ServiceView]:
 def member_name(service: ServiceView) -> str:
     """What the code calls the service. It is the same in every environment, unlike its name in ECS."""
     return service.tags.get(MEMBER_TAG, service.id.name)
-
-
-def split(lives: Sequence[Live], owned: Sequence[Sequence[str]]) -> list[str]:
-    """A line for each repository whose image differs between the services. `owned` names the pipeline's containers."""
-    running: dict[object, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    names: dict[str, str] = {}
-    for live, containers in zip(lives, owned, strict=True):
-        for name in containers:
-            image = image_if_valid(live.released[name]) if name in live.released else None
-            if image and (digest := live.digest(name)):
-                running[image.location][digest].append(live.service.id.name)
-                names[digest] = image_name(live, name)
-    return [
-        "; ".join(f"{names[digest]} on {', '.join(services)}" for digest, services in by_digest.items())
-        for by_digest in running.values()
-        if len(by_digest) > 1
-    ]
-
-
-def image_name(live: Live, container: str) -> str:
-    return short_image(live.released[container])

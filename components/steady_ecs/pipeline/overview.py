@@ -12,8 +12,8 @@ from steady_ecs.aws.ecs import batches
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.names import APPLICATION_TAG
+from steady_ecs.model.revision import short_image
 from steady_ecs.model.service import ServiceView
-from steady_ecs.pipeline.application import image_name
 from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
 from steady_ecs.pipeline.split import may_be_split, split_of
 from steady_ecs.pipeline.status import RolloutStatus, rollout_of
@@ -89,7 +89,7 @@ def _read(context: Context, service: ServiceView) -> tuple[Live, Summary]:
         service.id,
         service.tags.get(APPLICATION_TAG),
         live.revision.arn if live.revision else None,
-        {name: image_name(live, name) for name in names},
+        {name: short_image(live.released[name]) for name in names},
         service.desired_count,
         service.described.get("runningCount", 0),
         service.hold,

@@ -9,9 +9,10 @@ from steady_ecs.errors import ImageNotFoundError, RefusedError
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Container, image_of, tagged_image, variables_of
-from steady_ecs.pipeline.application import member_name, split
+from steady_ecs.pipeline.application import member_name
 from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.changes import Changes
+from steady_ecs.pipeline.split import split
 from steady_ecs.pipeline.together import all_or_none
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live

@@ -11,7 +11,7 @@ from steady_ecs.errors import RefusedError, SteadyEcsError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.revision import Container, containers_of, floats, pin
-from steady_ecs.pipeline.deploy import base_revision
+from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.together import Together, all_or_none
 from steady_ecs.rollout.apply import Rollout
 from steady_ecs.rollout.context import Context

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from steady_ecs.aws.ecs import Ecs, Task
 from steady_ecs.errors import RefusedError
-from steady_ecs.model.identity import family_of
-from steady_ecs.model.names import ONE_OFF_SUFFIX, TEMPLATE_SUFFIX
 from steady_ecs.model.revision import containers_of, has_placeholder, pin
-from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import DeployPlanner
 from steady_ecs.rollout import preflight
@@ -37,15 +33,3 @@ def run(
     revision = runnable(context, live.revision, plan.definition, plan.tags)
     task = OneOffTask(context, live.service, revision, one_off, plan)
     return task.follow(task.start(), output)
-
-
-def running_one_offs(ecs: Ecs, service: ServiceView) -> list[Task]:
-    """Tasks that steady-ecs started in the service's family, for a command or before a rollout."""
-    cluster = service.id.cluster
-    family = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
-    arns = ecs.pages("list one-off tasks", "list_tasks", "taskArns", cluster=cluster, startedBy="steady-ecs")
-    return [
-        task
-        for task in ecs.tasks(cluster, list(arns))
-        if family_of(task["taskDefinitionArn"]) in (family, family + ONE_OFF_SUFFIX)
-    ]

@@ -10,7 +10,7 @@ from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import TEMPLATE_TAG
 from steady_ecs.model.service import ServiceView
-from steady_ecs.pipeline.deploy import base_revision
+from steady_ecs.pipeline.base import base_revision
 from steady_ecs.rollout.apply import roll_out
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.evidence import secrets_in

@@ -10,8 +10,7 @@ from contextlib import suppress
 from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.model.ownership import pipeline_containers
-from steady_ecs.model.revision import Revision, image_if_valid, tagged_image
-from steady_ecs.pipeline.application import image_name, split
+from steady_ecs.model.revision import Revision, image_if_valid, short_image, tagged_image
 from steady_ecs.pipeline.history import releases
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -43,6 +42,23 @@ def split_of(context: Context, lives: Sequence[Live]) -> list[str]:
     return split(lives, owned) or list(_left_behind(context, list(zip(lives, owned, strict=True))))
 
 
+def split(lives: Sequence[Live], owned: Sequence[Sequence[str]]) -> list[str]:
+    """A line for each repository whose image differs between the services. `owned` names the pipeline's containers."""
+    running: dict[object, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    names: dict[str, str] = {}
+    for live, containers in zip(lives, owned, strict=True):
+        for name in containers:
+            image = image_if_valid(live.released[name]) if name in live.released else None
+            if image and (digest := live.digest(name)):
+                running[image.location][digest].append(live.service.id.name)
+                names[digest] = short_image(live.released[name])
+    return [
+        "; ".join(f"{names[digest]} on {', '.join(services)}" for digest, services in by_digest.items())
+        for by_digest in running.values()
+        if len(by_digest) > 1
+    ]
+
+
 def _left_behind(context: Context, members: Sequence[tuple[Live, list[str]]]) -> Iterator[str]:
     """With a repository for each service, digests cannot be compared.
 
@@ -63,7 +79,9 @@ def _left_behind(context: Context, members: Sequence[tuple[Live, list[str]]]) ->
                 left |= _tags(release.revision, containers)
         if any(left & _tags(live.revision, names) for live, names in others):
             yield "; ".join(
-                f"{image_name(live, names[0])} on {live.service.id.name}" for live, names in members if names
+                f"{short_image(live.released[names[0]])} on {live.service.id.name}"
+                for live, names in members
+                if names
             )
             return
 

@@ -98,6 +98,8 @@ def roll_together(
     if not (run.before(Rollout.check) and run.before(Rollout.prepare) and run.migrate(migrations)):
         return run.result()
     run.everywhere(lambda rollout: rollout.migrate() or rollout.start() or rollout.finish())
+    if len(members) == 1 and not run.all_serve():
+        return run.result()
     failure = verify() if verify and run.all_serve() else None
     if options.stable_for and run.all_serve() and failure is None:
         run.everywhere(Rollout.stay_stable)
@@ -188,7 +190,7 @@ class _Run:
         def take_back(rollout: Rollout) -> None:
             outcome = self._outcomes.get(rollout)
             cause = outcome.diagnosis.cause if outcome and outcome.diagnosis else None
-            if cause is Cause.SUPERSEDED or (cause and len(self._rollouts) == 1):
+            if cause is Cause.SUPERSEDED:
                 return
             reason = outcome.diagnosis if outcome and outcome.diagnosis else why
             back = rollout.take_back(reason) or self._undo_earlier_run(rollout, reason)
@@ -201,9 +203,10 @@ class _Run:
     def _undo_earlier_run(self, rollout: Rollout, why: Diagnosis) -> Outcome | None:
         """A run of this very release that was killed may have completed the service, which must go back too."""
         live, release = rollout.live, rollout.plan.tags.get(RELEASE_TAG)
-        if rollout.step is not Step.NOTHING or not (
-            live.release and release and live.release.tags.get(RELEASE_TAG) == release
-        ):
+        if rollout.step is not Step.NOTHING or live.release is None or release is None:
+            return None
+        # One of several that runs the image from an earlier release was not moved by this one.
+        if len(self._rollouts) > 1 and live.release.tags.get(RELEASE_TAG) != release:
             return None
         service, options = (
             live.service.id,

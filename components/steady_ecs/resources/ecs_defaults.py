@@ -15,7 +15,7 @@ def with_ecs_defaults(container: Container, network_mode: str) -> Container:
 
     The exception is a host port under host networking, which it would take for drift if it were left out.
     """
-    result = {key: [] for key in _LISTS} | container
+    result: dict[str, Any] = {key: [] for key in _LISTS} | container
     result["portMappings"] = [_port(port, network_mode) for port in result["portMappings"]]
     if container.get("healthCheck"):
         result["healthCheck"] = HEALTH_CHECK_DEFAULTS | container["healthCheck"]

@@ -323,6 +323,7 @@ class Task:
                 start=reference if mode == "pipeline" else None,
                 hidden=tuple(hidden),
                 fixed=mode != "pipeline" and "@" in reference,
+                no_keep_tags=self.args.get("keep_images") is False,
                 before_rollout=one_off,
             )
             return containers.with_ownership(pinned, ownership) if template_of else pinned

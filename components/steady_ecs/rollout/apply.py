@@ -75,6 +75,8 @@ class Rollout:
         self._migration = ""
         """What to say of the migration, once it has started."""
         self._owed: Live | None = None
+        self._count_owed: int | None = None
+        """A start from 0 is still made if someone else deploys before the count has risen."""
         self._races = 0
 
     @property
@@ -170,6 +172,8 @@ class Rollout:
 
     def _decide(self) -> Step:
         self.plan = self._planner(self.live)
+        if self.plan.count is None and self._count_owed and not self.live.service.desired_count:
+            self.plan = replace(self.plan, count=self._count_owed)
         self.step = next_step(self.live, self.plan)
         self._first_step = self._first_step or self.step
         return self.step
@@ -284,6 +288,7 @@ class Rollout:
     def _change_count(self, service: ServiceView, count: int) -> Outcome | None:
         """The revision is left out of the call: ECS refuses a deregistered one by name."""
         from_zero = service.controller == "ECS" and not service.desired_count
+        self._count_owed = count if from_zero else None
         if from_zero and not is_alone(service):
             finish = self._finish or self._watch(service)
             watcher = finish.watcher
@@ -301,8 +306,9 @@ class Rollout:
             service = watcher.service
         follows_deployment = self._finish is not None and not from_zero
         stopped = self._context.ecs.task_arns(service.id, "STOPPED") if self._finish is None else ()
-        self._context.say(f"{service.id}: changing the count from {service.desired_count} to {count}")
         updated = self._update(service, desiredCount=count)
+        self._context.say(f"{service.id}: changing the count from {service.desired_count} to {count}")
+        self._count_owed = None
         if updated.primary and service.primary and updated.primary.id != service.primary.id:
             raise Overtaken
         if not follows_deployment and updated.primary:
@@ -348,14 +354,7 @@ class Rollout:
             )
         assert revision is not None
         if self._finish is None and revision.is_release:
-            if not is_settled(service) and self._options.wait != "none":  # An earlier change of count failed.
-                self._watch_tasks(service)
-            else:
-                found = verify_tasks(self._context, service, revision, digests, service.primary)
-                diagnosis = wrong_image(found, service) if found.mismatches else None
-                done = Verdict.SUCCEEDED if self._writer.has_written else Verdict.UNCHANGED
-                verdict = Verdict.FAILED if diagnosis else done
-                return Outcome(verdict, service.id, revision.arn, digests, None, found.unverified, diagnosis)
+            return self._confirm_running(service, revision)
         outcome = self._finish.run() if self._finish else None
         if outcome is None or (outcome.ok and not revision.is_release):
             deployment = outcome.deployment if outcome else None
@@ -366,12 +365,36 @@ class Rollout:
             )
         return outcome
 
-    def _watch_tasks(self, service: ServiceView) -> Finish:
+    def _confirm_running(self, service: ServiceView, revision: Revision) -> Outcome:
+        """There is nothing to change, but an earlier run may have left tasks that are missing or keep crashing."""
+        waits = self._options.wait != "none"
+        must_serve = service.controller == "ECS" and service.desired_count > 0
+        if waits and not is_settled(service):
+            return self._watch_tasks(service, must_serve=must_serve).run()
+        found = verify_tasks(self._context, service, revision, self.digests, service.primary)
+        diagnosis = wrong_image(found, service) if found.mismatches else None
+        if waits and must_serve and not diagnosis and (found.exiting or not found.have_lasted):
+            watched = self._watch_tasks(service, must_serve=True).run()
+            if not watched.ok:
+                return watched
+        done = Verdict.SUCCEEDED if self._writer.has_written else Verdict.UNCHANGED
+        verdict = Verdict.FAILED if diagnosis else done
+        return Outcome(
+            verdict,
+            service.id,
+            revision.arn,
+            self.digests,
+            None,
+            found.unverified,
+            diagnosis,
+            tasks=found.tasks,
+        )
+
+    def _watch_tasks(self, service: ServiceView, *, must_serve: bool = False) -> Finish:
         """Watch a deployment that completed earlier, without counting the tasks that had stopped by now."""
         stopped = self._context.ecs.task_arns(service.id, "STOPPED")
-        return self._watch(
-            service, already_stopped=stopped, since=service.primary and service.primary.updated_at
-        )
+        since = service.primary.updated_at if service.primary else None
+        return self._watch(service, must_serve=must_serve, already_stopped=stopped, since=since)
 
     def _watch(self, service: ServiceView, **details: Any) -> Finish:
         revision = self.live.revision if self.step is Step.REGISTER else self.revision
@@ -462,7 +485,9 @@ class Rollout:
         finish, writer = self._finish, self._writer
         service = finish.watcher.service if finish else writer.service
         revision = self.revision.arn if self.revision else service.revision or ""
-        if service.revision == revision and (finish or writer.has_written):
+        if self._count_owed and writer.has_written:
+            done = f"{short_name(revision)} is deployed, but its count is still 0."
+        elif service.revision == revision and (finish or writer.has_written):
             done = f"ECS goes on with {short_name(revision)}, and nothing is watching it."
         elif writer.has_written:
             done = f"The service was updated, and ECS was last seen on {short_name(service.revision or '')}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.revision import Revision
@@ -19,6 +20,7 @@ from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
 from steady_ecs.rollout.plan import Plan
 from steady_ecs.rollout.read import deployment_id_of, describe_deployment, own_deployments
 from steady_ecs.rollout.revert import Revert, Reverted
+from steady_ecs.rollout.serving import have_lasted
 from steady_ecs.rollout.state import DeploymentState, built_in_waiting
 from steady_ecs.rollout.verification import Verification, verify
 from steady_ecs.rollout.watch import Watcher, serving_now
@@ -81,7 +83,7 @@ class Finish:
         self.context.say(f"{watcher.service.id}: watching {watcher.revision.name} for {seconds:g} s more")
         count, known = watcher.service.desired_count, len(watcher.failures)
         limit = known + (self.options.max_failed_tasks or min(max(count, 1), failure_limit(count, None)))
-        calm_since = clock.monotonic()
+        first, calm_since = known, clock.monotonic()
         deadline = deadline_for(self.context, watcher.service, self.options) + seconds
         while True:
             state = watcher.until(deadline, lambda _: True)
@@ -90,6 +92,9 @@ class Finish:
                 return self.outcome(
                     Verdict.SUCCEEDED, notes=(*self._successor(), "so it was not watched to the end")
                 )
+            if not watcher.service.desired_count and len(watcher.failures) == first:
+                note = "its count is 0, so there was nothing to watch"
+                return replace(self.outcome(Verdict.SUCCEEDED, notes=(note,)), tasks=0)
             if state in (DeploymentState.ROLLING_BACK, DeploymentState.DELETED):
                 return self.failed(state)
             if len(watcher.failures) >= limit or clock.monotonic() >= deadline:
@@ -155,7 +160,8 @@ class Finish:
         if self.deploys and before.first_start and before.revision and first and first.running:
             # Its tasks have outlasted ours, so it is a release after all.
             before = replace(before, revision=replace(before.revision, tags=before.revision.user_tags))
-        if not self.deploys and not (watcher.watch.must_serve and state is DeploymentState.FAILING):
+        is_start = watcher.watch.must_serve and (before.first_start or not before.service.desired_count)
+        if not self.deploys and not (is_start and state is DeploymentState.FAILING):
             return Reverted(False, "ECS keeps trying."), service
         if before.release is None and not self.owed and service.is_daemon:
             return Reverted(False, "There was nothing to roll back to, and ECS keeps trying."), service
@@ -234,13 +240,15 @@ def verify_tasks(
     """Raises if the tasks cannot be read: a rollout that was not seen running is no success."""
     if service.controller != "ECS":  # Its controller may keep another task set running.
         only = service.primary
-    return verify(
-        [task for task in context.ecs.running_tasks(service.id) if only is None or only.started(task)],
+    tasks = [task for task in context.ecs.running_tasks(service.id) if only is None or only.started(task)]
+    found = verify(
+        tasks,
         revision.arn,
         digests,
         lambda name, actual: context.is_part_of(revision.containers[name], digests[name], actual),
         [name for name, found in revision.containers.items() if found.get("essential", True)],
     )
+    return replace(found, have_lasted=have_lasted(tasks, max(service.last_active, datetime.now(UTC))))
 
 
 def wrong_image(verification: Verification, service: ServiceView) -> Diagnosis:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from steady_ecs.errors import RemoteError
+from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
@@ -16,7 +17,7 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import ADVICE
 from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.one_off import OneOffTask, ending_of, runnable
+from steady_ecs.rollout.one_off import OneOffTask, ending_of, runnable, running_one_offs
 from steady_ecs.rollout.options import OneOff
 from steady_ecs.rollout.outcome import Diagnosis
 from steady_ecs.rollout.plan import Plan
@@ -24,6 +25,7 @@ from steady_ecs.rollout.plan import Plan
 NOT_UNDONE = "The migration has run, and is not undone."
 _MOST_ATTEMPTS = 50
 _SECONDS_TO_APPEAR = 10
+_POLL_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def migrate(
     """Returns why it failed. `tell` gets what a later report should say of it."""
     revision = revision if revision.active else runnable(context, revision, revision.definition, plan.tags)
     task = OneOffTask(context, service, revision, command, plan)
-    arn = _start_or_find(context, task, once) if once else task.start()
+    arn = _start_or_find(context, task, once) if once else _start_after_others(context, task)
     tell(f"The migration was started as task {short_name(arn)}, and may still be running.")
     result = task.follow(arn, lambda line: context.say(f"{service.id}: | {line}"))
     if result.exit_code == 0:
@@ -70,6 +72,31 @@ def migrate(
         (f"task {result.task}, container {result.container}: {result.reason}",),
         result.log_tail,
     )
+
+
+def _start_after_others(context: Context, task: OneOffTask) -> str:
+    """A run that was interrupted leaves its command running, and two at once are seldom safe."""
+    command, give_up_at = list(task.command.command), context.clock.monotonic() + task.command.timeout
+
+    def others() -> list[str]:
+        return [
+            short_name(found["taskArn"])
+            for found in running_one_offs(context.ecs, task.service)
+            if not ending_of(found, task.container)[0]
+            and any(
+                one.get("command") == command
+                for one in found.get("overrides", {}).get("containerOverrides", [])
+            )
+        ]
+
+    with suppress(AccessDeniedError):
+        if running := others():
+            context.say(f"{task.service.id}: waiting for task {running[0]}, which runs the same command")
+        while running and (running := others()):
+            if context.clock.monotonic() >= give_up_at:
+                raise RefusedError(f"task {running[0]} still runs the same command. Let it end, or stop it.")
+            context.clock.sleep(_POLL_SECONDS)
+    return task.start()
 
 
 def _start_or_find(context: Context, task: OneOffTask, once: Once) -> str:

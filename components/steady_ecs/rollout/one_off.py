@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from steady_ecs.aws.ecs import Task
+from steady_ecs.aws.ecs import Ecs, Task
 from steady_ecs.aws.logs import ContainerLog
 from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model import fargate
 from steady_ecs.model.diff import differences
-from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import ONE_OFF_SUFFIX, SERVICE_TAG
+from steady_ecs.model.identity import family_of, short_name
+from steady_ecs.model.names import ONE_OFF_SUFFIX, SERVICE_TAG, TEMPLATE_SUFFIX
 from steady_ecs.model.overrides import task_overrides
 from steady_ecs.model.revision import Definition, Revision
 from steady_ecs.model.service import ServiceView
@@ -161,6 +161,18 @@ def runnable(
     if newest and not differences(newest.definition, definition):
         return newest
     return context.ecs.register(definition, tags)
+
+
+def running_one_offs(ecs: Ecs, service: ServiceView) -> list[Task]:
+    """Tasks that steady-ecs started in the service's family, for a command or before a rollout."""
+    cluster = service.id.cluster
+    family = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
+    arns = ecs.pages("list one-off tasks", "list_tasks", "taskArns", cluster=cluster, startedBy="steady-ecs")
+    return [
+        task
+        for task in ecs.tasks(cluster, list(arns))
+        if family_of(task["taskDefinitionArn"]) in (family, family + ONE_OFF_SUFFIX)
+    ]
 
 
 def _container(task: Task, name: str) -> Task:

@@ -69,6 +69,8 @@ def check(context: Context, live: Live, plan: Plan, step: Step, options: Rollout
 
 def protect(context: Context, live: Live, plan: Plan, digests: Mapping[str, str]) -> list[str]:
     """Tags what is about to run, and what runs now, which another tool may have deployed. Returns notes."""
+    if any(owner.no_keep_tags for owner in (plan.owners or {}).values()):
+        return []
     containers = containers_of(plan.definition)
     images = [(image_of(containers[name]), digest) for name, digest in digests.items() if name in containers]
     images += [
@@ -90,7 +92,8 @@ def revision_for(context: Context, live: Live, plan: Plan, step: Step) -> Revisi
     count = live.service.desired_count if plan.count is None else plan.count
     if live.release is None and count and (live.first_start or not live.service.desired_count):
         tags |= FirstStart(count, plan.from_code).tags(plan.definition)
-    if live.first_start and revision:
+    deployment = live.service.deployment(live.deployment_id or "")
+    if revision and (live.first_start or (deployment and live.service.is_crashing(deployment))):
         tags[FAILED_TAG] = revision.name
     return context.ecs.register(plan.definition, tags)
 

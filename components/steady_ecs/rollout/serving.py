@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from steady_ecs.model.revision import Revision
 
+# With no health check at all, ECS takes a task for healthy after this long.
+SECONDS_TO_TRUST = 40
+
 Address = tuple[str | None, int | None]
 """A task's own IP address, or a port on its host."""
+
+
+def have_lasted(tasks: Sequence[Mapping[str, Any]], now: datetime) -> bool:
+    """Whether all the running tasks have run long enough not to be the latest of a crash loop."""
+    started = [
+        task["startedAt"] for task in tasks if task.get("lastStatus") == "RUNNING" and "startedAt" in task
+    ]
+    return all((now - moment).total_seconds() >= SECONDS_TO_TRUST for moment in started)
 
 
 def serving_addresses(

@@ -19,6 +19,7 @@ class Verification:
     tasks: int = 0
     exiting: bool = False
     """An essential container has exited in a task that ECS still lists as running."""
+    have_lasted: bool = True
 
 
 def digests_by_container(tasks: Sequence[Mapping[str, Any]]) -> dict[str, frozenset[str]]:

@@ -18,13 +18,17 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import describe_failure, describe_obstacle
 from steady_ecs.rollout.failures import Obstacle, TaskFailure, obstacle, task_failure
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.serving import Address, serving_addresses, targets_are_healthy
+from steady_ecs.rollout.serving import (
+    SECONDS_TO_TRUST,
+    Address,
+    have_lasted,
+    serving_addresses,
+    targets_are_healthy,
+)
 from steady_ecs.rollout.state import DeploymentState, Watch, is_stale, judge
 from steady_ecs.text import plural
 
 POLL_SECONDS = 2.0
-# With no health check at all, ECS takes a task for healthy after this long.
-_SECONDS_TO_TRUST = 40
 # ECS reports an obstacle after one attempt, and a later one may succeed. A draining task may yet free its host.
 _SECONDS_STUCK, _SECONDS_TO_DRAIN = 180, 300
 # A read is taken to show our write once both this many seconds and this many reads have passed.
@@ -194,25 +198,25 @@ class Watcher:
         return self._all_running_since is not None
 
     def _is_serving(self) -> bool:
-        """Takes two polls: one to find the tasks, and one to ask the load balancer about them."""
+        """Behind a load balancer it takes two polls: one to find the tasks, and one to ask about their health."""
         service = self.service
         try:
-            if self._addresses is None:
-                ours = self._context.ecs.tasks_started_by(service.id, self.watch.deployment.id)
-                self._addresses = serving_addresses(ours, self.revision, service.desired_count)
-                return False
-            if service.target_groups:
+            if self._addresses is not None and service.target_groups:
                 return all(
                     self._has_healthy_targets(groups, self._addresses) for groups, _ in service.target_groups
                 )
+            ours = self._context.ecs.tasks_started_by(service.id, self.watch.deployment.id)
         except AccessDeniedError as error:
             self._note(
                 f"waited for ECS to call the service steady, because health could not be read. {error}"
             )
-            return self.watch.must_serve and service.has_served(self.since)
+            return self.watch.must_serve and service.has_served(self.watch.deployment.created_at)
+        self._addresses = serving_addresses(ours, self.revision, service.desired_count)
+        if self._addresses is None or service.target_groups:
+            return False
         waited = self._context.clock.monotonic() - (self._all_running_since or 0)
         is_checked = any("healthCheck" in found for found in self.revision.containers.values())
-        return is_checked or waited >= _SECONDS_TO_TRUST
+        return is_checked or waited >= SECONDS_TO_TRUST or have_lasted(ours, service.last_active)
 
     def _has_healthy_targets(self, groups: list[str], addresses: frozenset[Address]) -> bool:
         health = (lookups.target_health(self._context.aws, group) for group in groups)
