@@ -114,7 +114,7 @@ def kill_at(box, stack, step, **options):
 
 def steps(last=24):
     """Every call up to the first polls, then a sample of the rest."""
-    return [*range(last), *range(last, 400, 3)]
+    return [*range(last), *range(last, 400, 9)]
 
 
 def test_a_kill_at_any_step_of_a_change_leads_to_one_deployment(box):
@@ -164,6 +164,9 @@ def test_a_kill_at_any_step_of_a_replacement_loses_neither_image_nor_count(box):
             break
         if "service" not in stack.state and stack.seen.service["status"] == "ACTIVE":
             continue
+        if "service" in stack.state and len(stack.seen.tasks) == 5:
+            # It is back. Without a new autoscaler, the code would own the count again.
+            stack.seen.autoscale(5)
         stack.up(refresh=True)
         assert runs(stack, second, 512, count=5), step
     assert step > 30

@@ -110,7 +110,7 @@ class History(Story):
             code=(self.stack.args["memory"], dict(self.variables), sidecars),
             can_run="SANDBOX_BEHAVIOUR" not in self.variables,
             migration=migration,
-            refusals=["has moved"] * bool(self.moved_tags),
+            refusals=["pin what runs"] * bool(self.moved_tags),
         )
 
     def replace(self):
@@ -122,8 +122,11 @@ class History(Story):
         was_deleted = bool(first.calls("DeleteService"))
         if first.ending.verdict == "killed":
             self.box.clock.advance(self.dice.choice([0, 50, 3000]))
+            if count and "service" in self.stack.state and len(self.seen.tasks) == count:
+                # It is back, so its autoscaler is registered again.
+                self.seen.autoscale(count, minimum=0)
             first = self.attempt(lambda: attempts.up(self.stack, refresh=True))
-        assert first.ending.ok or "has moved" in first.ending.text, "promise 3: the replacement failed"
+        assert first.ending.ok or "pin what runs" in first.ending.text, "promise 3: the replacement failed"
         now = self.ledger.look()
         assert now.is_serving, f"promise 3: success, but {now}"
         assert now.content.release == self.now.content.release, "promise 1: the release was lost"
