@@ -164,7 +164,8 @@ def test_a_kill_at_any_step_of_a_replacement_loses_neither_image_nor_count(box):
             break
         if "service" not in stack.state and stack.seen.service["status"] == "ACTIVE":
             continue
-        if "service" in stack.state and len(stack.seen.tasks) == 5:
+        service = stack.seen.service
+        if (service["status"], service["runningCount"]) == ("ACTIVE", 5):
             # It is back. Without a new autoscaler, the code would own the count again.
             stack.seen.autoscale(5)
         stack.up(refresh=True)

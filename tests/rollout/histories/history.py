@@ -122,7 +122,8 @@ class History(Story):
         was_deleted = bool(first.calls("DeleteService"))
         if first.ending.verdict == "killed":
             self.box.clock.advance(self.dice.choice([0, 50, 3000]))
-            if count and "service" in self.stack.state and len(self.seen.tasks) == count:
+            service = self.seen.service
+            if (service["status"], service["runningCount"]) == ("ACTIVE", count):
                 # It is back, so its autoscaler is registered again.
                 self.seen.autoscale(count, minimum=0)
             first = self.attempt(lambda: attempts.up(self.stack, refresh=True))
@@ -136,7 +137,7 @@ class History(Story):
         if count:  # The autoscaler went with the old service.
             self.seen.autoscale(count, minimum=0)
         self.last_deploy = "unclear"
-        if was_deleted:
+        if was_deleted:  # QuickStack lacks the engine's early diff, in which the history is handed over.
             self.ledger.completed.clear()
             self.ledger.pile = []
         self.rest(up_succeeded=first.ending.ok)
