@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,7 +18,9 @@ _UNMEASURED = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
 
 
 class Fleet:
-    def __init__(self, box: Sandbox, directory: str, program: str, count: int) -> None:
+    def __init__(
+        self, box: Sandbox, directory: str, program: str, count: int, arguments: Mapping[str, object]
+    ) -> None:
         self.box = box
         self.names = [f"{program}-{number}" for number in range(count)]
         self.stack = Stack(box, directory, "", project=program)
@@ -29,6 +31,7 @@ class Fleet:
             "sidecar": self.move_sidecar().reference,
             "subnets": box.subnets,
             "vpc": box.vpc_id,
+            "arguments": arguments,
         }
         self.stack.set_config("fleet", settings)
         box.clock.speed = INSTANT
@@ -43,7 +46,7 @@ class Fleet:
 
 
 @contextmanager
-def deployed(box: Sandbox, program: str, count: int) -> Iterator[Fleet]:
-    """`program` is a file of programs/, without its ending."""
+def deployed(box: Sandbox, program: str, count: int, **arguments: object) -> Iterator[Fleet]:
+    """`program` is a file of programs/, without its ending. `arguments` go to each `Service`."""
     with tempfile.TemporaryDirectory() as directory:
-        yield Fleet(box, directory, program, count)
+        yield Fleet(box, directory, program, count, arguments)

@@ -15,10 +15,16 @@ BURST, PER_SECOND = 20, 1
 
 
 def run(runs: int) -> Iterator[Row]:
-    with Sandbox() as box, deployed(box, "steady", SERVICES) as fleet:
+    work = f"Sidecar change in {SERVICES} services"
+    yield from measure(work, runs)
+    yield from measure(f"{work}, with `skip_destroy`", runs, task_definition_args={"skip_destroy": True})
+
+
+def measure(work: str, runs: int, **arguments: object) -> Iterator[Row]:
+    with Sandbox() as box, deployed(box, "steady", SERVICES, **arguments) as fleet:
         fleet.stack.set_config("aws:retryMode", "adaptive")
         seconds, writes = zip(*(_change(fleet) for _ in range(runs)), strict=True)
-    work, floor = f"Sidecar change in {SERVICES} services", (FEWEST_WRITES - BURST) / PER_SECOND
+    floor = (FEWEST_WRITES - BURST) / PER_SECOND
     yield Row(f"{work}: time", seconds, "s", 1.3, [floor] * runs, "the floor of two writes a service")
     yield Row(f"{work}: revision writes", writes, "calls", FEWEST_WRITES)
 

@@ -13,6 +13,7 @@ for name, image in fleet["apps"].items():
         cluster="sandbox",
         subnets=fleet["subnets"],
         desired_count=1,
+        **fleet["arguments"],
         containers={
             "app": {"image": image, "image_mode": "pipeline", "port": 3000},
             "otel": {"image": fleet["sidecar"]},

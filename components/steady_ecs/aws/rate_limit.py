@@ -18,6 +18,7 @@ _QUOTAS = (
     ("ecr", "PutImage", 10, 10),
     ("ecr", "BatchGetImage GetDownloadUrlForLayer", 2000, 2000),
     ("logs", "DescribeLogGroups", 10, 10),
+    ("logs", "FilterLogEvents", 5, 5),  # The lowest of any region.
     ("ssm", "DescribeParameters", 10, 3),
     ("elbv2", "DescribeTargetGroups DescribeTargetHealth DescribeRules", 40, 10),
     ("iam", "GetRole", 20, 10),  # A guess: IAM publishes no rates.
@@ -25,6 +26,8 @@ _QUOTAS = (
 _QUOTA_OF = {(quota[0], operation): quota for quota in _QUOTAS for operation in quota[1].split()}
 _ANY_OTHER = (50, 20)
 _SHARE_OF_BURST, _SHARE_OF_RATE = 0.4, 0.9
+# AWS counts from when a call arrives. With the whole burst spent, one slow first call gets a later one throttled.
+_MOST_OF_BURST = 0.8
 
 
 class Clock(Protocol):
@@ -43,7 +46,8 @@ class RateLimiter:
     def wait(self, service: str, region: str, operation: str, *, leave_room: bool) -> None:
         """Wait for this call's turn. With `leave_room`, part of the quota is left to other clients."""
         quota = _QUOTA_OF.get((service, operation), (service, operation, *_ANY_OTHER))
-        burst, rate = (quota[2] * _SHARE_OF_BURST, quota[3] * _SHARE_OF_RATE) if leave_room else quota[2:]
+        burst = quota[2] * (_SHARE_OF_BURST if leave_room else _MOST_OF_BURST)
+        rate = quota[3] * (_SHARE_OF_RATE if leave_room else 1)
         self._buckets.setdefault((region, quota, leave_room), _Bucket(self._clock, burst, rate)).take()
 
 
