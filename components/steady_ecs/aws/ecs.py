@@ -42,6 +42,11 @@ class Ecs:
                 return
             token = {"nextToken": page["nextToken"]}
 
+    def service_arns(self, cluster: str) -> list[str]:
+        """Each once, even if the cluster changes between two pages."""
+        purpose = f"list the services of cluster {short_name(cluster)}"
+        return list(dict.fromkeys(self.pages(purpose, "list_services", "serviceArns", cluster=cluster)))
+
     def service(self, cluster: str, name: str) -> ServiceView | None:
         """The service, or None if ECS says that there is none. One deleted lately is still returned."""
         return next(iter(self.services(cluster, [name])), None)

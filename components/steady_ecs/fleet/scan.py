@@ -175,8 +175,7 @@ class _Scan:
         subject = f"cluster {name} in {ecs.aws.region}"
         with self._as_gap(subject):
             try:
-                arns = ecs.pages(f"list the services of {name}", "list_services", "serviceArns", cluster=name)
-                cluster.services = list(dict.fromkeys(arns))
+                cluster.services = ecs.service_arns(name)
             except RemoteError as error:
                 if error.code == "ClusterNotFoundException":
                     return None

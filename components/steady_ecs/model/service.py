@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from steady_ecs.model.identity import ServiceId, short_name
-from steady_ecs.model.names import HOLD_TAG
+from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG
 from steady_ecs.model.tag_text import unescape
 
 STARTED_TASKS, STOPPED_TASKS = ") has started ", ") has stopped "
@@ -64,6 +64,10 @@ class ServiceView:
         return ServiceId(
             account, region, short_name(self.described["clusterArn"]), self.described["serviceName"]
         )
+
+    @property
+    def application(self) -> str | None:
+        return self.tags.get(APPLICATION_TAG)
 
     @property
     def is_active(self) -> bool:

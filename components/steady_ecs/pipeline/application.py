@@ -7,7 +7,7 @@ import re
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import AccessDeniedError, InputError, NotFoundError, RemoteError
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import APPLICATION_TAG, MEMBER_TAG
+from steady_ecs.model.names import MEMBER_TAG
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
 from steady_ecs.text import shown, suggest
@@ -25,11 +25,9 @@ def check_application_name(name: str, path: str = "application") -> str:
 def members(ecs: Ecs, cluster: str, application: str) -> list[ServiceView]:
     """In order of name. Every service of the cluster is read: one that cannot be may be a member."""
     check_application_name(application, "--application")
-    purpose = f"list the services of cluster {short_name(check_name_or_arn('cluster', cluster))}"
+    check_name_or_arn("cluster", cluster)
     try:
-        services = ecs.services(
-            cluster, list(ecs.pages(purpose, "list_services", "serviceArns", cluster=cluster))
-        )
+        services = ecs.services(cluster, ecs.service_arns(cluster))
     except AccessDeniedError as error:
         raise AccessDeniedError(
             f"The members of {application} cannot be known without reading every service of the cluster. {error} "
@@ -39,9 +37,9 @@ def members(ecs: Ecs, cluster: str, application: str) -> list[ServiceView]:
     except RemoteError as error:
         raise cluster_not_found(ecs, cluster) if error.code == "ClusterNotFoundException" else error from None
     active = [service for service in services if service.is_active]
-    found = [service for service in active if service.tags.get(APPLICATION_TAG) == application]
+    found = [service for service in active if service.application == application]
     if not found:
-        known = {service.tags[APPLICATION_TAG] for service in active if APPLICATION_TAG in service.tags}
+        known = {service.application for service in active if service.application}
         hint = suggest(application, known) if known else f"Give each Service application={application!r}."
         raise NotFoundError(
             f"no service of cluster {short_name(cluster)} is in application {application!r}. {hint}"

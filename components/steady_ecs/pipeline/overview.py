@@ -11,7 +11,6 @@ from functools import partial
 from steady_ecs.aws.ecs import batches
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId, short_name
-from steady_ecs.model.names import APPLICATION_TAG
 from steady_ecs.model.revision import short_image
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
@@ -59,8 +58,7 @@ class Overview:
 def read_overview(context: Context, cluster: str) -> Overview:
     ecs, name = context.ecs, short_name(check_name_or_arn("cluster", cluster))
     try:
-        purpose = f"list the services of cluster {name}"
-        arns = list(ecs.pages(purpose, "list_services", "serviceArns", cluster=cluster))
+        arns = ecs.service_arns(cluster)
     except RemoteError as error:
         raise cluster_not_found(ecs, cluster) if error.code == "ClusterNotFoundException" else error from None
     with ThreadPoolExecutor(_THREADS) as pool:
@@ -87,7 +85,7 @@ def _read(context: Context, service: ServiceView) -> tuple[Live, Summary]:
     names = sorted(live.released, key=lambda name: not live.released[name].get("portMappings"))
     return live, Summary(
         service.id,
-        service.tags.get(APPLICATION_TAG),
+        service.application,
         live.revision.arn if live.revision else None,
         {name: short_image(live.released[name]) for name in names},
         service.desired_count,

@@ -11,7 +11,7 @@ from typing import TypeVar
 from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
-from steady_ecs.model.names import APPLICATION_TAG, ROLLBACK_TAG
+from steady_ecs.model.names import ROLLBACK_TAG
 from steady_ecs.model.ownership import Ownership, merge
 from steady_ecs.model.revision import is_placeholder, tag_of
 from steady_ecs.pipeline.history import FailedDeployment, Release, last_failed_deployment, releases
@@ -136,7 +136,7 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
         setback=setback,
         releases=recent() or (),
         pending=service.described.get("pendingCount", 0),
-        application=service.tags.get(APPLICATION_TAG),
+        application=service.application,
         autoscaler=autoscaler(),
         diagnosis=diagnosis(),
         last_try=story_of(context, service, setback) if setback else None,

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from steady_ecs.errors import RefusedError, RemoteError, SteadyEcsError
 from steady_ecs.model.image_ref import Reference
-from steady_ecs.model.names import APPLICATION_TAG
 from steady_ecs.model.ownership import Ownership, ownership_of, pipeline_containers
 from steady_ecs.model.revision import (
     Container,
@@ -125,14 +124,13 @@ def read_present_release(
 
 def _members(context: Context, cluster: str, application: str) -> list[ServiceView]:
     try:
-        purpose = f"list the services of cluster {cluster}"
-        arns = list(context.ecs.pages(purpose, "list_services", "serviceArns", cluster=cluster))
+        arns = context.ecs.service_arns(cluster)
     except RemoteError as error:
         if error.code == "ClusterNotFoundException":  # This update may be about to create it.
             return []
         raise
     services = context.ecs.services(cluster, sorted(arns))
-    return [one for one in services if one.is_active and one.tags.get(APPLICATION_TAG) == application]
+    return [one for one in services if one.is_active and one.application == application]
 
 
 def _running(context: Context, service: ServiceView) -> Iterator[_Running]:

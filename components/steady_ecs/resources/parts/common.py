@@ -43,7 +43,8 @@ class Scope:
 
         Give `protect=None` for one that holds data or an address.
         """
-        return pulumi.ResourceOptions(parent=self.parent, **{"protect": False} | options)
+        options.setdefault("protect", False)
+        return pulumi.ResourceOptions(parent=self.parent, **options)
 
     def named_options(self, others: Mapping[str, Any], **options: Any) -> pulumi.ResourceOptions:
         """For a resource whose arguments are `named`. It keeps its prefix when an alias renames the component."""
