@@ -22,6 +22,7 @@ def app(**fields):
 
 
 MISTAKES = [
+    (app(container_args={"startTimeout": 1}), "1 is too small. Use 2 or more"),
     (STARTS_FIRST | {"singleton": True}, "a singleton must never run twice"),
     (STARTS_FIRST | EC2 | {"daemon": True}, "a daemon must never run twice"),
     (STARTS_FIRST | {"strategy": {"type": "external"}}, "its controller would have to start"),

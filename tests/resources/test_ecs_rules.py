@@ -96,7 +96,7 @@ REFUSED = [
     (passed(portMappings=[{"containerPortRange": "9-1"}]), "'9-1' is not a range of ports"),
     (passed(portMappings=[{"containerPortRange": span} for span in ("1-5", "5-9")]), "ranges overlap"),
     (app(environment={"": "x"}), "environment: a variable has no name"),
-    ({"ephemeral_storage": 20}, "ephemeral_storage: 20 is out of range. Use 21 to 200"),
+    ({"ephemeral_storage": 19}, "ephemeral_storage: 19 is out of range. Use 21 to 200"),
     (task(ephemeral_storage={"sizeInGib": 201}), "task_definition_args.ephemeral_storage: 201 is out"),
     (EC2 | {"ephemeral_storage": 30}, "only Fargate tasks have a disk"),
     (task(ephemeral_storage={"size_in_gib": 30}) | {"ephemeral_storage": 30}, "sets it too"),

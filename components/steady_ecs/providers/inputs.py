@@ -44,6 +44,8 @@ class LastRunInputs(_Inputs):
     application: str | None = None
     starts_first: bool | None = None
     is_imported: bool | None = None
+    lingering: list[str] | None = None
+    """The service's fields that must be reset if the code drops them."""
     named_after: str | None = None
     """The component's name, if a DNS name is made from it."""
     preview: bool | None = None

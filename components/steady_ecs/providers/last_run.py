@@ -129,11 +129,12 @@ def _slot(old: Slot | None, service: run.ServiceRun) -> Slot | None:
     )
 
 
-def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, str]:
-    """The earlier spellings to keep, where a new one would only replace what serves."""
+def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+    """The earlier spellings to keep, where a new one would only replace what serves, and the fields to reset."""
     if not olds:
         return {}
-    before, kept = {"name": olds["owner"].split("::", 3)[-1], "cluster": olds["cluster"]}, {}
+    before = {"name": olds["owner"].split("::", 3)[-1], "cluster": olds["cluster"]}
+    kept: dict[str, Any] = {}
     before |= olds.get("as_before", {})
     if news.get("named_after", before["name"]) != before["name"]:
         kept["name"] = before["name"]
@@ -145,6 +146,8 @@ def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, str]:
     )
     if is_respelt and not news.get("is_imported"):  # One is a name and the other an ARN.
         kept["cluster"] = before["cluster"]
+    if dropped := {*before.get("dropped", ()), *olds.get("lingering", ())} - {*news.get("lingering", ())}:
+        kept["dropped"] = sorted(dropped)
     return kept
 
 

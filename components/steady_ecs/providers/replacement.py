@@ -29,7 +29,7 @@ from steady_ecs.rollout.writer import refuse_if_held
 from steady_ecs.text import printable
 from steady_ecs.up.last_run import release_of
 from steady_ecs.up.plan import Desired
-from steady_ecs.up.successor import Successor, check_side_by_side, check_successor
+from steady_ecs.up.successor import Successor, check_new_providers, check_side_by_side, check_successor
 
 _SECONDS_TO_DRAIN = 600
 _DOWNTIME = "with downtime: it is deleted before the new service starts."
@@ -54,6 +54,11 @@ class ReplacementProvider(Provider):
             _announce_new_targets(old.service, olds.get("targets", {}), news.get("targets", {}))
         if service.leaving and is_known(news["connection"]):
             _check_move(service, service.leaving)
+        elif last_run.live and is_known(news["connection"]):
+            context = run.context_of(news)
+            check_new_providers(
+                context, last_run.live.service, service.successor, _deadline(context, service)
+            )
         return {}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
@@ -198,11 +203,15 @@ def _check(service: run.ServiceRun, old: Live) -> Context:
     release = last_run.earlier_release
     if release is None and old.release:  # A preview has not read that much.
         release = release_of(context.ecs, old, last_run.record, None)
-    # A preview checks only what was there before it, so it need not wait for anything to appear.
-    deadline = 0 if service.is_previewed else lookups.deadline_for_new(context.aws)
+    deadline = _deadline(context, service)
     for note in check_successor(context, old.service, service.successor, release, deadline):
         say(printable(f"{old.service.id}: {note}"))
     return context
+
+
+def _deadline(context: Context, service: run.ServiceRun) -> float:
+    """A preview checks only what was there before it, so it need not wait for anything to appear."""
+    return 0 if service.is_previewed else lookups.deadline_for_new(context.aws)
 
 
 def _check_renames(before: Mapping[str, list[str]], now: Mapping[str, list[str]]) -> None:

@@ -24,6 +24,7 @@ _ARGUMENTS = {
     "portMappings": ("ports", "port"),
     "stopTimeout": ("stop_timeout",),
 }
+_LEAST = {"cpu": 0, "memory": 0, "memoryReservation": 0, "startTimeout": 2, "stopTimeout": 2}
 _HEALTH_CHECK_RANGES = {"interval": (5, 300), "timeout": (2, 60), "retries": (1, 10), "startPeriod": (0, 300)}
 _MOST_ENVIRONMENT_FILES = 10
 _LONGEST_FARGATE_STOP = 120
@@ -97,7 +98,7 @@ def check_together(task: TaskFacts, containers: list[Declared]) -> None:
 
 def _check_ranges(container: Declared) -> None:
     definition, path = container.definition, container.path
-    for field, least in (("cpu", 0), ("memory", 0), ("memoryReservation", 0), ("stopTimeout", 2)):
+    for field, least in _LEAST.items():
         if definition.get(field, least) < least:
             raise InputError(f"{definition[field]} is too small. Use {least} or more.", path=path(field))
     if 0 < definition.get("memory", 0) < definition.get("memoryReservation", 0):

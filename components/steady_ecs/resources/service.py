@@ -121,6 +121,7 @@ class Service(pulumi.ComponentResource):
             Output.from_input(getattr(last_run, key).future()) for key in ("slot", "as_before")
         )
         first_name = as_before.apply(lambda known: (known or {}).get("name", resource_name))
+        self._fields.reset(as_before.apply(lambda known: (known or {}).get("dropped", [])))
         scope = Scope(self, resource_name, args.get("tags"), first_name)
         self._fields.values |= parts.connect(scope, self._network)
         first_revision = None if self._fields.can_start_empty else self._first_revision(resource_name)
@@ -190,6 +191,7 @@ class Service(pulumi.ComponentResource):
             capacity=self._fields.capacity(self._where),
             application=self._member_tags.get(APPLICATION_TAG),
             starts_first=self._starts_first or None,
+            lingering=self._fields.lingering or None,
             is_imported=self._args.get("import_existing") or None,
             named_after=name if "name" not in self._args.get("cloud_map", {"name": ""}) else None,
             preview=pulumi.runtime.is_dry_run() or None,

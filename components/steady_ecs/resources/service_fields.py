@@ -56,6 +56,8 @@ _SET_LATER = {
 _GRACE = "health_check_grace_period_seconds"
 _GRACE_SECONDS = 60
 _LONGEST_GRACE = 2**31 - 1
+# pulumi-aws leaves these as they are when the code drops them, so their defaults are then sent instead.
+_RESETS = {_GRACE: 0, "deployment_configuration": {"strategy": "ROLLING", "bake_time_in_minutes": "0"}}
 _OWN_ARGUMENTS = {
     **{
         key: f"use the argument {key} instead." for key in ("cluster", "desired_count", "launch_type", "tags")
@@ -122,6 +124,7 @@ class ServiceFields:
         if _STRATEGY not in chosen:
             passed = checker.when_known(_as_strategy, given.get(_STRATEGY))
             checker.when_known(partial(check_strategy, f"service_args.{_STRATEGY}"), passed)
+        self._resets: dict[str, Any] = {}
         self.values = self._defaults(args, launch_type, given) | given
         self.rollout_settings()
 
@@ -142,7 +145,8 @@ class ServiceFields:
         """What `aws.ecs.Service` is given."""
         # With an external controller, only task sets may say how tasks are launched.
         left_out = (*_ROLLOUT_FIELDS, "launch_type") if self.controller == "EXTERNAL" else ()
-        fields = {key: value for key, value in (self.values | self._capacity).items() if key not in left_out}
+        merged = self._resets | self.values | self._capacity
+        fields = {key: value for key, value in merged.items() if key not in left_out}
         if "service_connect_configuration" in fields:
             fields["service_connect_configuration"] = _without_timeouts(
                 fields["service_connect_configuration"]
@@ -172,6 +176,18 @@ class ServiceFields:
                 "maximumPercent": self.values.get("deployment_maximum_percent", 100),
             },
         }
+
+    @property
+    def lingering(self) -> list[str]:
+        """LastRun's input: the fields that are set now, and would stay so if the code dropped them."""
+        return [key for key in _RESETS if key in self.values]
+
+    def reset(self, dropped: Output[list[str]]) -> None:
+        """`dropped` are the fields that were `lingering` in an earlier update."""
+        if self.controller == "ECS":
+            self._resets = {
+                key: dropped.apply(partial(_reset_value, key)) for key in _RESETS if key not in self.values
+            }
 
     def follow(self, capacity_change: Output[Change | None]) -> None:
         """Sets the fields that carry out what LastRun decided about the capacity providers."""
@@ -240,6 +256,10 @@ class ServiceFields:
         elif "load_balancers" in given or args.get("routes") or "load_balancer" in args:
             defaults[_GRACE] = _GRACE_SECONDS
         return defaults
+
+
+def _reset_value(key: str, dropped: list[str]) -> Any:
+    return _RESETS[key] if key in dropped else None
 
 
 def _plain(given: Mapping[str, Any], key: str) -> Any:

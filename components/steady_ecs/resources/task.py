@@ -37,6 +37,7 @@ from steady_ecs.resources.task_size import SIZE_ARGUMENTS, TaskSize, task_size
 from steady_ecs.text import shown
 
 _DEFAULT_RETENTION_DAYS = 30
+_INCLUDED_GIB = 20
 _OWN_ARGUMENTS = {
     **{
         key: f"use the argument {key} instead." for key in ("cpu", "family", "memory", "network_mode", "tags")
@@ -221,7 +222,8 @@ class Task:
         }
         if "ephemeral_storage" in args:
             refuse(given, ["ephemeral_storage"], "the argument ephemeral_storage sets it too.", path)
-            own["ephemeral_storage"] = {"size_in_gib": args["ephemeral_storage"]}
+            if args["ephemeral_storage"] != _INCLUDED_GIB:  # ECS refuses to be told its default.
+                own["ephemeral_storage"] = {"size_in_gib": args["ephemeral_storage"]}
         return own | given
 
     def _for_task(self) -> list[Input[Any]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from steady_ecs.aws import lookups
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RefusedError, RemoteError
+from steady_ecs.model.capacity_providers import live_strategy
 from steady_ecs.model.identity import Arn, ServiceId, short_name
 from steady_ecs.model.revision import Revision, has_placeholder
 from steady_ecs.model.service import ServiceView, alternate_group
@@ -63,6 +65,15 @@ def check_successor(
     if problems:
         raise RefusedError(f"{preflight.refusal(old.id, problems, 'replaced')}\nThe service was not changed.")
     return notes
+
+
+def check_new_providers(context: Context, service: ServiceView, new: Successor, deadline: float) -> None:
+    """For a change in place. ECS would refuse a missing capacity provider only after the update's other writes."""
+    has = {item["capacityProvider"] for item in live_strategy(service)}
+    if new.capacity and {item["capacityProvider"] for item in new.capacity["strategy"]} - has:
+        with suppress(RemoteError):
+            if problems := list(_cluster_problems(context.aws, service, new, deadline)):
+                raise preflight.refusal(service.id, problems)
 
 
 def check_side_by_side(old: ServiceView, new: Successor) -> None:

@@ -38,6 +38,7 @@ class ServiceRole:
         self.policy = aws.iam.RolePolicy(
             name,
             name=None if overlaps else "steady-ecs",
+            name_prefix="steady-ecs-" if overlaps else None,
             role=self.role.name,
             policy=statements.apply(grants.document),
             opts=scope.options(replace_on_changes=["policy"] if overlaps else []),
