@@ -7,6 +7,7 @@ import ast
 import inspect
 import re
 import sys
+import textwrap
 import typing
 from dataclasses import dataclass
 from functools import cache
@@ -26,12 +27,14 @@ INTRODUCTION = """\
 <!-- Generated. Edit the docstrings, then run: .venv/bin/python tests/docs/reference.py -->
 
 Everything here is imported from `steady_ecs`. A component is called as `Component(name, opts=None, **arguments)`,
-and nested arguments are plain dictionaries with tables of their own. The column Output says whether an argument can
-be a Pulumi Output: "yes", or "inside" if only its items can. The outputs of a `Service` resolve only when its
-rollout has succeeded, so whatever uses them waits for it.
+and its arguments are typed as `<Component>Args`. Nested arguments are plain dictionaries: in their tables, `a.b` is
+the key `b` of `a`, `a[].b` that of each item of a list, and `a.*.b` that of each value of a dictionary. The column
+Output says whether an argument can be a Pulumi Output: "yes", or "inside" if only its items can. The outputs of a
+`Service` resolve only when its rollout has succeeded, so whatever uses them waits for it.
 
-Commands have `--help`, and are described in [Pipelines](pipelines.md), [Audit](audit.md), [Retention](retention.md)
-and [Adoption](adoption.md). [Automation](automation.md) describes `steady_ecs.automation`."""
+Commands have `--help`, and are described in [Pipelines](pipelines.md), [Applications](applications.md),
+[Operating](operating.md), [Audit](audit.md), [Retention](retention.md) and [Adoption](adoption.md).
+[Automation](automation.md) describes `steady_ecs.automation`."""
 
 PARTS = """\
 ## Parts
@@ -49,23 +52,20 @@ class Field:
 
 def page():
     components = sorted(_public(_is_component), key=lambda found: found is not steady_ecs.Service)
-    own = [_arguments_of(component) for component in components]
-    nested = [found for found in _public(typing.is_typeddict) if found not in own]
-    errors = _public(lambda found: inspect.isclass(found) and issubclass(found, Exception))
-    parts = [found for found in _public(inspect.isclass) if found not in components + own + nested + errors]
     headings = [found.__name__ for found in components] + ["Nested arguments", "Parts", "Functions", "Errors"]
+    parts = [[f"`{part.__name__}`", _attributes(_resources_of(part)), _doc(part)] for part in _parts()]
     blocks = [
         INTRODUCTION,
         " · ".join(_link(heading) for heading in headings),
         *map(_component, components),
         "## Nested arguments",
-        *(_section("###", found, _argument_table(found)) for found in nested),
+        *(_section("###", found, _argument_table(found)) for found in _with_own_table()),
         PARTS,
-        *(_section("###", part, _attribute_table(_resources_of(part))) for part in parts),
+        _table(["Part", "Attributes", "Meaning"], parts),
         "## Functions",
         *map(_function, _public(inspect.isfunction)),
         "## Errors",
-        _table(["Error", "Meaning"], [[f"`{error.__name__}`", _doc(error)] for error in errors]),
+        _table(["Error", "Meaning"], [[f"`{error.__name__}`", _doc(error)] for error in _public(_is_error)]),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -78,19 +78,46 @@ def _is_component(found):
     return inspect.isclass(found) and issubclass(found, pulumi.ComponentResource)
 
 
+def _is_error(found):
+    return inspect.isclass(found) and issubclass(found, Exception)
+
+
+def _parts():
+    others = (_is_component, _is_error, typing.is_typeddict)
+    return [found for found in _public(inspect.isclass) if not any(is_one(found) for is_one in others)]
+
+
 def _arguments_of(component):
     return PUBLIC[f"{component.__name__}Args"]
 
 
+def _nested_in(key):
+    """The dictionary type that a key takes, if any."""
+    names = [node.id for node in ast.walk(key.annotation) if isinstance(node, ast.Name)]
+    return next((PUBLIC[name] for name in names if typing.is_typeddict(PUBLIC.get(name))), None)
+
+
+@cache
+def _with_own_table():
+    """The dictionaries that a component takes directly. Deeper ones are listed under the key that takes them."""
+    taken = {_nested_in(key) for found in _public(_is_component) for key in _keys(_arguments_of(found))}
+    return _public(lambda found: found in taken)
+
+
 def _component(component):
-    arguments = _arguments_of(component)
-    return _section(
-        "##",
-        component,
-        f"Its arguments are typed as `{arguments.__name__}`.",
-        _argument_table(arguments),
-        _attribute_table(_fields(component)),
-    )
+    arguments, fields = _arguments_of(component), _fields(component)
+    if arguments is steady_ecs.TaskDefinitionArgs:
+        names = ", ".join(f"`{key.name}`" for key in _keys(arguments))
+        taken = _wrapped(f"It takes these arguments of {_link('Service')}: {names}.")
+    else:
+        taken = _argument_table(arguments)
+    if any(field.doc for field in fields):
+        return _section("##", component, taken, _attribute_table(fields))
+    return _section("##", component, taken, _wrapped(f"Its attributes are {_attributes(fields)}."))
+
+
+def _wrapped(text):
+    return textwrap.fill(text, 120, break_long_words=False, break_on_hyphens=False)
 
 
 def _function(function):
@@ -154,12 +181,24 @@ def _resources_of(part):
 
 
 def _argument_table(arguments):
-    rows = []
+    return _table(["Argument", "Type", "Output", "Default", "Meaning"], list(_argument_rows(arguments)))
+
+
+def _argument_rows(arguments, prefix=""):
     for key in _keys(arguments):
         meaning, default = _meaning_and_default(key)
-        kind = _type(key.annotation, key.owner)
-        rows.append([f"`{key.name}`", kind, _takes_output(key.annotation), default, meaning])
-    return _table(["Argument", "Type", "Output", "Default", "Meaning"], rows)
+        kind, inner = _type(key.annotation, key.owner), _nested_in(key)
+        row = [f"`{prefix}{key.name}`", kind, _takes_output(key.annotation), default]
+        if inner is None or inner in _with_own_table():
+            yield [*row, meaning]
+        else:
+            yield [*row, f"{meaning} {_doc(inner)}"]
+            each = "[]" if kind.startswith("list of") else ".*" if kind.startswith("dict of") else ""
+            yield from _argument_rows(inner, f"{prefix}{key.name}{each}.")
+
+
+def _attributes(fields):
+    return ", ".join(f"`{field.name}` ({_type(field.annotation, field.owner)})" for field in fields)
 
 
 def _attribute_table(fields):
@@ -221,8 +260,14 @@ def _type(node, owner):
         case ast.Name(name):
             found = vars(sys.modules[owner.__module__])[name]
             is_literal = typing.get_origin(found) is typing.Literal
-            return _choices(typing.get_args(found)) if is_literal else _link(name)
+            return _choices(typing.get_args(found)) if is_literal else _mention(found)
     return f"`{ast.unparse(node)}`"
+
+
+def _mention(found):
+    if _is_component(found) or found in _with_own_table():
+        return _link(found.__name__)
+    return f"[{found.__name__}](#parts)" if found in _parts() else f"`{found.__name__}`"
 
 
 def _grouped(node, owner):
