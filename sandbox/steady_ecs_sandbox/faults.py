@@ -218,6 +218,7 @@ class Faults(CallFaults):
         self._from_now().stale_reads = times
 
     def no_capacity(self, on: bool = True) -> None:
+        """No task can be placed."""
         self._from_now().no_capacity = on
 
     def unplaceable(self, times: int = 1) -> None:
@@ -254,7 +255,7 @@ class Faults(CallFaults):
         self._from_now().parameter_lag = seconds
 
     def require_execution_role(self, on: bool = True) -> None:
-        """Refuse, as ECS does, a definition that needs an execution role and names none."""
+        """Refuse, as ECS does, secrets, and on Fargate ECR images and `awslogs`, without an execution role."""
         self._from_now().require_execution_role = on
 
     def exec_not_connected(self, on: bool = True) -> None:
@@ -266,6 +267,7 @@ class Faults(CallFaults):
         self._from_now().empty_log_pages = on
 
     def no_digests(self, on: bool = True) -> None:
+        """New tasks report no image digest."""
         self._from_now().no_digests = on
 
     def keep_failed_deployments(self, on: bool = True) -> None:
@@ -281,7 +283,10 @@ class Faults(CallFaults):
         self._from_now().bad_hosts.add(instance_id)
 
     def stale_host(self, instance_id: str, digest: str | None = None) -> None:
-        """Pulls fail on this host. For a tag it starts `digest`, or what it last pulled under that tag."""
+        """Pulls fail on this host. For a tag it starts `digest`, or what it last pulled under that tag.
+
+        A reference with a digest never gets other content.
+        """
         self._from_now().stale_hosts[instance_id] = digest
 
 

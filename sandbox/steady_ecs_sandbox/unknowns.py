@@ -16,7 +16,10 @@ class Unknowns:
     unchanged_fields_deploy: bool = False
     """Sending a task definition, network or the like starts a deployment even if it is the same."""
     inactive_revisions_deploy: bool = True
-    """A service can be forced onto, or rolled back to, a deregistered revision that it has run."""
+    """A service can be forced onto, or rolled back to, a deregistered revision that it has run.
+
+    Naming that revision is refused either way.
+    """
     rolls_back_to_empty: bool = True
     """A deployment that completed with a count of 0 is a candidate for a rollback."""
     partial_configuration_merges: bool = True
@@ -28,4 +31,7 @@ class Unknowns:
     update_keeps_volumes: bool = True
     """A new revision deploys with the service's `volumeConfigurations` when the call omits them."""
     providers_imply_launch_type: bool = False
-    """A service created with capacity providers can drop them, and gets the matching launch type."""
+    """A service created with capacity providers can drop them, and gets the matching launch type.
+
+    Those from before June 2025 can. Otherwise it gets the cluster's default, or an error.
+    """
