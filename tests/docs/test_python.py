@@ -5,13 +5,14 @@ import json
 import re
 import shlex
 import sys
+from types import SimpleNamespace
 from unittest.mock import create_autospec
 
 import pytest
 
 from steady_ecs import automation
 from tests.docs.pages import PAGES, block_with, blocks
-from tests.docs.shell import run
+from tests.docs.shell import assert_shows, run
 from tests.support.ecs import Seen
 from tests.support.examples import dns_namespace
 from tests.support.stacks import Stack
@@ -64,14 +65,14 @@ def prefix_of(block):
 
 def as_code(block):
     """Resources get a prefix, so that all pages fit one stack. Bare `key={...}` lines are a Service's arguments."""
-    tree = ast.parse(block.text)
     if re.match(r"\w+=", block.text):
-        arguments = ", ".join(f"{line.targets[0].id}={ast.unparse(line.value)}" for line in tree.body)
+        arguments = re.sub(r"\n(?=\w+=)", ",\n", block.text)
         return f"service_with('{prefix_of(block)}web', {arguments})"
+    tree = ast.parse(block.text)
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Name(kind) | ast.Attribute(attr=kind), [ast.Constant(str()) as name, *_]):
-                if kind[0].isupper() and kind != "Path":
+                if kind[0].isupper() and kind not in ("Path", "ProviderResource"):
                     name.value = prefix_of(block) + name.value
     return ast.unparse(tree)
 
@@ -114,20 +115,29 @@ def test_the_topic_pages_declarations_pass_one_preview(live_box, tmp_path):
 @pytest.mark.engine
 def test_the_readmes_example_is_deployed_released_to_and_left_alone(live_box, tmp_path):
     """To save engine runs, the automation page's script does the `up`, and the merged pack judges the preview."""
-    first, second, sidecar = map(live_box.push, ("app:v1", "app:v2", "log-router:stable"))
-    stack, seen = Stack(live_box, tmp_path / "infra", README.text, name="prod"), Seen(live_box, "web")
+    first, second = map(live_box.push, ("shop:v1", "shop:v2"))
+    stack = Stack(live_box, tmp_path / "infra", README.text, name="prod")
+    members = [Seen(live_box, name) for name in ("web", "worker")]
     output = run(shlex.join([sys.executable, "-c", DRIVER.text]), tmp_path, stack.env)
     assert re.search(rf"^web .*{first.digest}", output, re.MULTILINE), output
-    assert seen.digests() == [first.digest] * 2
-    assert seen.container("logs")["image"] == sidecar.pinned
+    assert [seen.digests() for seen in members] == [[first.digest]] * 2
 
-    run(block_with("README.md", "steady-ecs deploy").text, tmp_path, stack.env)
-    assert seen.digests() == [second.digest] * 2
+    shown(block_with("README.md", "$ steady-ecs deploy"), tmp_path, stack.env)
+    assert [seen.digests() for seen in members] == [[second.digest]] * 2
 
     result = stack.preview(policy_packs=[write_merged_pack(tmp_path / "policy")])
     assert result.steps == []
     assert "platform@" in result.output
     assert "ecs-no-public-ip" in result.output
+
+    (tmp_path / "infra/__main__.py").write_text(README.text.replace("512", "1024"))
+    shown(block_with("README.md", "$ pulumi preview"), tmp_path / "infra", stack.env)
+
+
+def shown(block, directory, env):
+    """Runs a console block's command, which must print the block's other lines."""
+    command, _, printed = block.text.removeprefix("$ ").partition("\n")
+    assert_shows(SimpleNamespace(text=printed), run(command, directory, env))
 
 
 def write_merged_pack(directory):

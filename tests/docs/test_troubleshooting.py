@@ -76,16 +76,13 @@ def superseded(box):
     return resized(stack)
 
 
-SITUATIONS = [
-    exits,
-    unhealthy,
-    no_capacity,
-    first,
-    stale_host,
-    moved_tag,
-    refused,
-    superseded,
-]
+SITUATIONS = [exits, unhealthy, moved_tag, refused]
+QUOTED = {
+    no_capacity: "there is no capacity for the new tasks",
+    first: "There was nothing to roll back to",
+    stale_host: "ECS reports a steady state, but not every task runs what was deployed",
+    superseded: "was superseded by another deployment",
+}
 
 
 def without_ids(text):
@@ -96,3 +93,9 @@ def without_ids(text):
 def test_the_page_shows_the_real_report(box, situation):
     report = situation(box).up(fails=True).error
     assert without_ids(report) in without_ids(PAGE.read_text(encoding="utf-8")), report
+
+
+@pytest.mark.parametrize("situation", QUOTED)
+def test_the_table_of_messages_quotes_the_real_report(box, situation):
+    assert QUOTED[situation] in situation(box).up(fails=True).error
+    assert f"{QUOTED[situation]}` |" in PAGE.read_text(encoding="utf-8")
