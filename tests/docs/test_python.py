@@ -52,7 +52,9 @@ def service_with(name, **arguments):
         arguments |= {"launch_type": "EC2", "memory": 512}
     return Service(name, cluster=cluster_name, subnets=subnet_ids, containers={"app": app}, **arguments)
 
-web, worker = service_with("web"), service_with("worker")
+certificate = f"arn:aws:acm:us-east-1:{account}:certificate/given"
+web = service_with("web", load_balancer={"subnets": subnet_ids, "certificate": certificate})
+worker = service_with("worker")
 
 for where, code in declarations.items():
     exec(compile(code, where, "exec"), dict(globals()))
@@ -84,6 +86,7 @@ def write_given_files(directory, registry):
     ]
     task = {"family": "web", "requiresCompatibilities": ["FARGATE"], "networkMode": "awsvpc"}
     task |= {"cpu": "512", "memory": "1024", "containerDefinitions": containers}
+    task["executionRoleArn"] = f"arn:aws:iam::{registry.partition('.')[0]}:role/billing"
     (directory / "task.json").write_text(json.dumps(task))
     selection = {"tagStatus": "any", "countType": "imageCountMoreThan", "countNumber": 5}
     rule = {"rulePriority": 1, "selection": selection, "action": {"type": "expire"}}
