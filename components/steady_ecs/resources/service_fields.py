@@ -57,7 +57,11 @@ _GRACE = "health_check_grace_period_seconds"
 _GRACE_SECONDS = 60
 _LONGEST_GRACE = 2**31 - 1
 # pulumi-aws leaves these as they are when the code drops them, so their defaults are then sent instead.
-_RESETS = {_GRACE: 0, "deployment_configuration": {"strategy": "ROLLING", "bake_time_in_minutes": "0"}}
+_RESETS = {
+    _GRACE: 0,
+    "propagate_tags": "NONE",
+    "deployment_configuration": {"strategy": "ROLLING", "bake_time_in_minutes": "0"},
+}
 _OWN_ARGUMENTS = {
     **{
         key: f"use the argument {key} instead." for key in ("cluster", "desired_count", "launch_type", "tags")

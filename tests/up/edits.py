@@ -1,0 +1,243 @@
+"""Every argument, with the edits that the matrix makes to it."""
+
+from dataclasses import dataclass, field
+
+from steady_ecs.resources import grants
+from tests.support.examples import dns_namespace
+
+STATEMENT = {"Effect": "Allow", "Resource": "*"}
+
+
+@dataclass
+class Row:
+    """One resource. Each edited argument has two values: it gets the first, the second, none, and the first."""
+
+    edits: dict
+    fixed: dict = field(default_factory=dict)
+    app: dict = field(default_factory=dict)
+    """Edits of the container `app`."""
+    protectable: bool = True
+    """False if an edit deletes a role, log group or security group, which `protect` refuses."""
+
+
+def at(step, edits):
+    return {key: values[step % 3] for key, values in edits.items() if step % 3 < 2}
+
+
+class Surroundings:
+    """What the arguments refer to. Without a sandbox it has only placeholders, for listing the arguments."""
+
+    def __init__(self, box=None):
+        self.subnets, self.groups, self.roles, self.images = ["a", "b"], ["a", "b"], ["a", "b"], ["a", "b"]
+        self.vpc = self.listener = self.secret = self.sidecar = ""
+        self.namespace = {"Id": "", "Arn": ""}
+        if box is None:
+            return
+        self.subnets, self.vpc, self.listener = box.subnets[:2], box.vpc_id, box.listener_arn
+        self.namespace = dns_namespace(box)
+        self.images = [box.push(f"app:v{n}").reference for n in (1, 2)]
+        self.sidecar = box.push("sidecar:v1").reference
+        ec2, iam = box.client("ec2"), box.client("iam")
+        trust = grants.trust("ecs-tasks.amazonaws.com")
+        self.groups = [
+            ec2.create_security_group(GroupName=name, Description=name, VpcId=box.vpc_id)["GroupId"]
+            for name in "ab"
+        ]
+        self.roles = [
+            iam.create_role(RoleName=name, AssumeRolePolicyDocument=trust)["Role"]["Arn"] for name in "ab"
+        ]
+        login = '{"username": "a", "password": "b"}'
+        self.secret = box.client("secretsmanager").create_secret(Name="login", SecretString=login)["ARN"]
+        for name in "ab":
+            box.client("ssm").put_parameter(Name=f"/{name}", Value="x", Type="String")
+            box.client("logs").create_log_group(logGroupName=name)
+        box.client("ecs").create_cluster(clusterName="other")
+        box.client("ecs").put_cluster_capacity_providers(
+            cluster="sandbox",
+            capacityProviders=["FARGATE", "FARGATE_SPOT"],
+            defaultCapacityProviderStrategy=[],
+        )
+        box.add_hosts(6)
+
+
+def in_place(around, name=""):
+    """The rows of `Service`. `name` goes into what two services cannot share."""
+    router = {"image": around.sidecar, "log_router": {}}
+    route = {"listener": around.listener, "hosts": [f"{name}.example.com"]}
+    # The sandbox looks a scaling policy up by its name alone.
+    metric = "cpu" if name.endswith("protected") else "memory"
+    job = {"schedule": "rate(1 day)", "command": ["job"]}
+    return {
+        "task": Row(
+            {
+                "cpu": (512, 1024),
+                "memory": (2048, 3072),
+                "ephemeral_storage": (30, 20),
+                "architecture": ("X86_64", "X86_64"),
+                "family": (f"{name}-a", f"{name}-b"),
+                "volumes": ({"data": {}}, {"cache": {}}),
+                "task_role_statements": (
+                    [STATEMENT | {"Action": "s3:GetObject"}],
+                    [STATEMENT | {"Action": "sqs:*"}],
+                ),
+                "execution_role_statements": (
+                    [STATEMENT | {"Action": "s3:*"}],
+                    [STATEMENT | {"Action": "kms:*"}],
+                ),
+                "log_retention_days": (7, 14),
+                "keep_images": (False, True),
+                "tags": ({"team": "a"}, {"owner": "b"}),
+                "task_definition_args": ({"pid_mode": "task"}, {"enable_fault_injection": True}),
+                "ecs_exec": (True, False),
+                # A container is renamed, removed and added.
+                "containers": ({"router": router}, {"logs": router}),
+            },
+            app={
+                "image": tuple(around.images),
+                "image_mode": ("locked", "pipeline"),
+                "pin_with_tag": (True, False),
+                "pipeline_env": (["GIT_*"], ["BUILD"]),
+                "pipeline_fields": (["docker_labels"], ["entry_point"]),
+                "environment": ({"A": "1"}, {"B": "2"}),
+                "secrets": ({"C": "/a"}, {"D": "/b"}),
+                "port": (3001, 3002),
+                "ports": ([4000], [4001]),
+                "command": (["a"], ["b"]),
+                "entry_point": (["a"], ["b"]),
+                "essential": (True, True),
+                "cpu": (64, 128),
+                "memory": (256, 384),
+                "memory_reservation": (64, 128),
+                "health_check": ({"command": "true"}, {"command": "test 1"}),
+                "stop_timeout": (10, 20),
+                "depends_on": ({"router": "START"}, {"logs": "START"}),
+                "mounts": ({"/data": "data"}, {"/data": "cache"}),
+                "firelens": ({"options": {"Name": "stdout"}}, {"options": {"Name": "null"}}),
+                "docker_labels": ({"a": "1"}, {"b": "2"}),
+                "repository_credentials": (around.secret, around.secret),
+                "registry_login": ({"username": "a", "password": "b"}, {"username": "c", "password": "d"}),
+                "container_args": ({"user": "1"}, {"user": "2"}),
+            },
+        ),
+        "traffic": Row(
+            {
+                "subnets": (around.subnets[:1], around.subnets[1:]),
+                "vpc_id": (around.vpc, around.vpc),
+                "assign_public_ip": (True, False),
+                "health_check_grace": (30, 90),
+                "routes": ({"site": route}, {"site": route | {"paths": ["/a"], "draining_seconds": 5}}),
+                "cloud_map": tuple(
+                    {"namespace_id": around.namespace["Id"], "name": f"{name}-{n}", "clients": {"c": group}}
+                    for n, group in enumerate(around.groups)
+                ),
+                "service_connect": tuple({"namespace": around.namespace[key]} for key in ("Arn", "Arn")),
+                "desired_count": (3, 1),
+                "minimum_healthy_percent": (50, 100),
+                "maximum_percent": (300, 200),
+                "capacity_providers": ([{"name": "FARGATE_SPOT"}], [{"name": "FARGATE"}]),
+            },
+            app={"port": (3001, 3002)},
+        ),
+        "rollout": Row(
+            {
+                "scaling": ({"max": 4, metric: 60}, {"min": 2, "max": 5, metric: 70}),
+                "scheduled_tasks": ({"first": job}, {"second": job}),
+                "strategy": ({"type": "rolling", "bake_minutes": 1}, {"type": "rolling"}),
+                "application": (f"{name}-a", f"{name}-b"),
+                "replacement": ("start_first", "stop_first"),
+                "wait": ("complete", "complete"),
+                "timeout": (3000, 4000),
+                "max_failed_tasks": (3, 4),
+                "stable_for": (10, 20),
+                "before_rollout": ({"command": ["a"]}, {"command": ["b"]}),
+                "service_args": ({"propagate_tags": "SERVICE"}, {"enable_ecs_managed_tags": True}),
+            },
+            fixed={"desired_count": None},
+            app={"environment": ({"A": "1"}, {"A": "2"})},
+        ),
+        "hosts": Row(
+            {
+                "placement": ({"distinct_hosts": True}, {"strategies": [{"type": "random"}]}),
+                "network_mode": ("bridge", "host"),
+                # It only decides how later deployments go.
+                "singleton": (False, False),
+            },
+            fixed={"launch_type": "EC2", "memory": 128, "subnets": None, "network_mode": "bridge"},
+            app={"environment": ({"A": "1"}, {"A": "2"})},
+        ),
+        "given": Row(
+            {
+                "task_role": tuple(around.roles),
+                "execution_role": tuple(around.roles),
+                "log_group": ("a", "b"),
+                "security_groups": tuple([group] for group in around.groups),
+            },
+            protectable=False,
+        ),
+    }
+
+
+REPOSITORY = Row(
+    {
+        "retention": ([{"keep_newest": 5}], [{"untagged": True, "keep_days": 3}]),
+        "lifecycle_rules": tuple(
+            [
+                {
+                    "selection": {
+                        "tagStatus": "tagged",
+                        "tagPrefixList": ["pr-"],
+                        "countType": "imageCountMoreThan",
+                        "countNumber": n,
+                    },
+                    "action": {"type": "expire"},
+                }
+            ]
+            for n in (3, 4)
+        ),
+        "delete_images_on_destroy": (True, False),
+        "tags": ({"a": "1"}, {"b": "2"}),
+        "repository_args": ({"image_tag_mutability": "MUTABLE"}, {"image_tag_mutability": "IMMUTABLE"}),
+    }
+)
+
+
+def pipeline_roles(around):
+    other = {"cluster": "sandbox", "service_name": "other", "family": "other"}
+    repository = around.sidecar.rpartition(":")[0]
+    provider = "arn:aws:iam::123456789012:oidc-provider/token.actions.githubusercontent.com"
+    subjects = ["repo:a/b:environment:c"]
+    return {
+        "made": Row(
+            {
+                "services": ([other | {"service_name": f"other-{n}"} for n in range(6)], [other]),
+                "github_subjects": (["repo:a/b:environment:d"], ["repo:a/b:environment:e"]),
+                "oidc_provider": (provider, provider),
+                "push_images": (True, False),
+                "ecs_exec": (True, False),
+                "repositories": ([repository], [f"{repository}-2"]),
+                "tags": ({"a": "1"}, {"b": "2"}),
+                "role_args": ({"max_session_duration": 7200}, {"description": "b"}),
+            },
+            fixed={"services": [other], "github_subjects": subjects},
+        ),
+        "attached": Row({"role": tuple(around.roles)}, fixed={"services": [other], "role": "a"}),
+    }
+
+
+def with_downtime(around):
+    """By argument: a service's other arguments, and its two values."""
+    on_hosts = {"launch_type": "EC2", "memory": 128}
+    routed = {"routes": {"site": {"listener": around.listener, "paths": ["/hosts"]}}}
+    balancer = {"subnets": around.subnets}
+    return {
+        "cluster": ({}, ("sandbox", "other")),
+        "service_name": ({}, ("before", "after")),
+        "launch_type": ({"memory": 512}, ("FARGATE", "EC2")),
+        "daemon": (on_hosts | {"desired_count": None}, (None, True)),
+        "network_mode": (on_hosts | routed | {"subnets": None}, ("bridge", "awsvpc")),
+        "load_balancer": ({}, (balancer, balancer | {"internal": True})),
+    }
+
+
+# Tested one at a time, because the first refusal ends a preview.
+OTHERS = {"Service": {"import_existing"}, "Repository": {"import_existing", "repository_name"}}
