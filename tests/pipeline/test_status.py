@@ -193,12 +193,28 @@ def test_our_own_rollbacks_are_called_what_they_are(box):
 @pytest.mark.parametrize(("columns", "widest"), [(60, 60), (80, 80), (120, 100), (None, 100)])
 def test_it_fits_the_terminal_and_100_columns(box, monkeypatch, columns, widest):
     monkeypatch.setenv("COLUMNS", str(columns or ""))
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("CI", raising=False)
     name = "payments-production-" + "x" * 100
     pipeline_stack(box, name, app={"pipeline_env": [f"VARIABLE_{index}" for index in range(20)]})
     ship(box, "a" * 40, "--note", "why " * 100, service=name)
     on_service(box, "hold", "--reason", "because " * 25, service=name)
-    for ran in (on_service(box, "status", service=name), listing(box)):
+    for chosen in (["--service", name], []):
+        ran = steady_ecs(box, "status", "--cluster", "sandbox", *chosen, terminals=("out", "err"))
         assert max(map(len, ran.out.splitlines())) <= widest and flat(ran).count("because") == 25
+
+
+@pytest.mark.parametrize(
+    ("terminals", "ci"), [((), ""), (("err",), ""), (("out",), ""), (("out", "err"), "true")]
+)
+def test_nothing_is_folded_for_a_pipe_or_a_ci_log(box, monkeypatch, terminals, ci):
+    for name, value in {"COLUMNS": "60", "TERM": "xterm", "CI": ci}.items():
+        monkeypatch.setenv(name, value)
+    pipeline_stack(box)
+    reason = " ".join(["because"] * 25)
+    on_service(box, "hold", "--reason", reason)
+    for chosen in (["--service", "web"], []):
+        assert reason in steady_ecs(box, "status", "--cluster", "sandbox", *chosen, terminals=terminals).out
 
 
 def test_a_cluster_is_listed_with_releases_rollouts_holds_and_what_is_unwell(box):

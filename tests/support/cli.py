@@ -26,9 +26,10 @@ class Ran:
         return json.loads(self.out)
 
 
-def steady_ecs(box, *arguments, code=0):
-    """`code=None` accepts any exit code."""
+def steady_ecs(box, *arguments, code=0, terminals=()):
+    """`code=None` accepts any exit code. `terminals` holds those of "out" and "err" that are not pipes."""
     out, err = io.StringIO(), io.StringIO()
+    out.isatty, err.isatty = lambda: "out" in terminals, lambda: "err" in terminals
     with (
         mock.patch("steady_ecs.aws.connection.connect", lambda _: aws_of(box)),
         redirect_stdout(out),

@@ -1,11 +1,13 @@
-"""Fits text to the terminal, and never beyond 100 columns. Nothing is cut."""
+"""Fits text to a terminal, and to at most 100 columns of it. Nothing is cut, and only a terminal's text is folded."""
 
 from __future__ import annotations
 
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
+from steady_ecs.cli.output import is_interactive
 from steady_ecs.rollout.outcome import Diagnosis
 from steady_ecs.text import printable
 
@@ -18,6 +20,9 @@ Row = tuple[str, Sequence[str]]
 
 
 def _width() -> int:
+    # People search pipes and CI logs by line. A text may go to either stream, so both must be terminals.
+    if not (is_interactive(sys.stdout) and is_interactive(sys.stderr)):
+        return sys.maxsize
     return max(_NARROWEST, min(_WIDEST, shutil.get_terminal_size((_WIDEST, 0)).columns))
 
 

@@ -27,7 +27,7 @@ class Output:
     def progress(self, line: str) -> None:
         """On a terminal, the latest line has a spinner under it."""
         with self._lock:
-            if not _is_interactive(sys.stderr):
+            if not is_interactive(sys.stderr):
                 _print(printable(line), sys.stderr)
                 return
             from rich.console import Console
@@ -71,7 +71,7 @@ def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> list[str]:
     return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
 
 
-def _is_interactive(stream: TextIO) -> bool:
+def is_interactive(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
 
 
