@@ -91,7 +91,10 @@ def test_a_managed_service_without_its_template_is_not_taken_for_unmanaged(box):
     stack = pipeline_stack(box)
     stack.seen.ecs.deregister_task_definition(taskDefinition="web-template:1")
     assert "pulumi up --refresh" in on_service(box, "deploy", "--env", "app:A=b", code=3).err
-    assert "template in family web-template is gone" in on_service(box, "status").out
+    text = on_service(box, "status").out
+    assert "template in family web-template is gone" in text
+    assert "Template: missing" in text and "not managed" not in text
+    assert on_service(box, "status", "--json").json["managed"] is True
 
 
 def test_a_service_still_on_its_template_is_refused(box):

@@ -49,9 +49,11 @@ def _facts(status: Status) -> Iterator[Row]:
         yield "Scaling", [f"an autoscaler keeps {status.autoscaler}"]
     if status.application:
         yield "Part of", [f"application {status.application}"]
-    yield "Template", [short_name(status.template) if status.template else "none; not managed by steady-ecs"]
     if status.template:
+        yield "Template", [short_name(status.template)]
         yield "Drift", [str(found) for found in status.drift] or ["none"]
+    else:
+        yield "Template", ["missing; see the note" if status.managed else "none; not managed by steady-ecs"]
     yield "Note", status.notes
 
 

@@ -91,6 +91,8 @@ class Status:
     """Why tasks are missing or failing."""
     last_try: str | None = None
     """`setback` in a sentence."""
+    managed: bool = False
+    """True even if the template is gone. A note then says what to do."""
 
 
 def read_status(context: Context, live: Live, release_count: int = RECENT_RELEASES) -> Status:
@@ -117,10 +119,11 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
     failed = start(_HISTORY, lambda: last_failed_deployment(ecs, service))
     autoscaler = start("its autoscaler", lambda: autoscaler_of(context, service))
     diagnosis = start("its stopped tasks", lambda: diagnosis_of(context, live))
-    managed = None
     try:
         managed = find_managed(context, service)
+        is_managed = managed is not None
     except RefusedError as error:
+        managed, is_managed = None, True
         notes.append(str(error))
     setback = failed()
     return Status(
@@ -141,6 +144,7 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
         diagnosis=diagnosis(),
         last_try=story_of(context, service, setback) if setback else None,
         notes=tuple(dict.fromkeys(notes)),
+        managed=is_managed,
     )
 
 
