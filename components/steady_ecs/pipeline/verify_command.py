@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from steady_ecs.errors import InputError
-from steady_ecs.rollout.diagnose import log_excerpt
+from steady_ecs.rollout.diagnose import ADVICE, log_excerpt
 from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.outcome import Diagnosis
 from steady_ecs.text import shown
@@ -21,9 +21,6 @@ from steady_ecs.threads import in_background
 
 DEFAULT_TIMEOUT = 600
 _TAIL_LINES = 15
-_ADVICE = (
-    "Read its output. Run it by hand against the old release to see whether the test or the release is wrong."
-)
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,9 @@ class VerifyCommand:
             ending = f"could not be started: {error.strerror}"
         summary = f"the command that verifies the release {ending}"
         return (
-            Diagnosis(Cause.VERIFY_COMMAND, summary, _ADVICE, log_tail=log_excerpt(tail, ()))
+            Diagnosis(
+                Cause.VERIFY_COMMAND, summary, ADVICE[Cause.VERIFY_COMMAND], log_tail=log_excerpt(tail, ())
+            )
             if ending
             else None
         )

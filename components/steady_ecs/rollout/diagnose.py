@@ -65,6 +65,10 @@ ADVICE = {
     ),
     Cause.UNVERIFIED: "Renew the credentials or allow the call, then follow the rollout:",
     Cause.REFUSED: "Clear what stands in the way, then run this again.",
+    Cause.VERIFY_COMMAND: (
+        "Read its output. Run it by hand against the old release to see whether the test or the release is wrong."
+    ),
+    Cause.ANOTHER_SERVICE: "See its report.",
 }
 
 
