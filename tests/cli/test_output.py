@@ -70,7 +70,7 @@ def test_every_verb_has_help(box, verb):
 
 
 def test_a_bug_is_reported_without_a_traceback(box):
-    with mock.patch("steady_ecs.cli.invocation.find_service", side_effect=KeyError("oops")):
+    with mock.patch("steady_ecs.cli.invocation.named_service", side_effect=KeyError("oops")):
         text = on_service(box, "status", code=1).text
     assert "has a bug: KeyError" in text and "Traceback" not in text
 

@@ -70,11 +70,14 @@ def test_a_migrations_secret_variable_is_named_and_stays_secret():
         return MIGRATE | {"when": "release", "environment": variables}
 
     mocks = declared(before_rollout=migration)
-    holders = [
-        value for each in mocks.resources for value in each.inputs.values() if "hunter2" in json.dumps(value)
-    ]
-    assert len(holders) == 2
-    assert all(map(pulumi.runtime.rpc.is_rpc_secret, holders))
+    holders = {
+        (each.typ.rpartition(":")[2], key): value
+        for each in mocks.resources
+        for key, value in each.inputs.items()
+        if "hunter2" in json.dumps(value)
+    }
+    assert {kind for kind, _ in holders} == {"TaskDefinition", "Replacement", "Rollout"}
+    assert [place for place, value in holders.items() if not pulumi.runtime.rpc.is_rpc_secret(value)] == []
     assert owners(mocks)["app"]["before_rollout"]["secret_variables"] == ["URL"]
 
 
