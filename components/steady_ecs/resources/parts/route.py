@@ -45,6 +45,7 @@ class Route:
         service: ServiceArgs,
         own: LoadBalancer | None,
         strategy: Strategy,
+        neighbour: LoadBalancer | None,
     ) -> None:
         self.name, self.args, self._checker, self._own = name, args, checker, own
         self.path = path = f"routes.{name}"
@@ -53,8 +54,8 @@ class Route:
         self.port = choose_port(service["containers"], args, path)
         self.is_swapped = strategy.type != "rolling" or "alternate_target_group" in args
         self.shifted_by_ecs = self.is_swapped and not strategy.has_controller
-        self.neighbour: LoadBalancer | None = None
-        """Another service's own load balancer, if `listener` is one of its listeners."""
+        # Another service's own load balancer, if `listener` is one of its listeners.
+        self._neighbour = neighbour
         self.prerequisites: list[pulumi.Resource] = []
         route_checks.check_listening(checker, args, self.kind, path)
         route_checks.check_alternate(args, self.kind, self.shifted_by_ecs, path)
@@ -202,7 +203,7 @@ class Route:
 
     def _before_catch_all(self) -> int | None:
         """pulumi-aws would put the rule last, where a neighbour's catch-all route takes all of its requests."""
-        if not (self.neighbour and self.neighbour.has_catch_all):
+        if not (self._neighbour and self._neighbour.has_catch_all):
             return None
         # From the name, so that it does not move when other services come and go.
         return _NEIGHBOURS[zlib.crc32(self._scope.child(self.name).encode()) % len(_NEIGHBOURS)]
@@ -219,8 +220,8 @@ class Route:
             network.admit("load-balancer", self._own.source_group, self.port)
             return
         source = self.args.get("load_balancer_security_group")
-        if self.neighbour and source is not False:
-            self.neighbour.reach(self._scope, f"routes/{self.name}", network, self.port)
+        if self._neighbour and source is not False:
+            self._neighbour.reach(self._scope, f"routes/{self.name}", network, self.port)
         if source is False or network.security_group is None:
             return
         if source is None:

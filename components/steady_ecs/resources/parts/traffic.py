@@ -30,12 +30,11 @@ class Traffic:
         check_keys(given, "routes")
         if given and args.get("network_mode") == "none":
             refuse(args, ["load_balancer", "routes"], "tasks without a network take no traffic.")
+        neighbours = {name: owner_of(written_routes.get(name, {}).get("listener")) for name in given}
         self.routes = {
-            name: Route(checker, name, route, args, self.own, strategy)
+            name: Route(checker, name, route, args, self.own, strategy, neighbours[name])
             for name, route in sorted(given.items())
         }
-        for name, route in self.routes.items():
-            route.neighbour = owner_of(written_routes.get(name, {}).get("listener"))
         if self.own:
             self.own.has_catch_all = any(
                 route.kind == "application" and route.priority == LAST_PRIORITY
