@@ -36,7 +36,6 @@ GRANTS_AND_RECORDS = (
     "aws:ecs/taskDefinition:TaskDefinition",
     "pulumi-python:dynamic/steady-ecs:Rollout",
 )
-NOT_RELEASED_YET = {"pulumi-python:dynamic/steady-ecs:Replacement"}
 SERVICE_WRITES = ("CreateService", "UpdateService", "DeleteService", "RunTask")
 
 
@@ -103,4 +102,4 @@ def test_the_fixtures_hold_every_type_token_of_the_package():
         for release in RELEASES
         for resource in json.loads((release / "state.json").read_text())["deployment"]["resources"]
     }
-    assert declared - NOT_RELEASED_YET == {token for token in recorded if "steady-ecs" in token}
+    assert declared == {token for token in recorded if "steady-ecs" in token}
