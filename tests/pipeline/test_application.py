@@ -329,3 +329,89 @@ def test_promotion_gives_the_digests_and_variables_that_the_other_cluster_runs(b
     assert "itself" in production.run("promote", "--from-cluster", "sandbox", code=3).err
     steady_ecs(box, "deploy", "--cluster", "staging", "--service", "web", "--tag", "v1")
     assert "do not run one release" in production.run("promote", "--from-cluster", "staging", code=3).err
+
+
+def test_a_failed_verification_of_what_a_rollback_restored_fails_and_changes_nothing(box):
+    shop = Shop(box)
+    good = shop.release("v2")
+    shop.release("v3")
+    shop.run("rollback")
+    assert "login is broken" in shop.run("deploy", "--tag", "v2", "--verify", FAILS, code=5).out
+    on_service(box, "deploy", "--tag", "v2", "--verify", FAILS, code=5)
+    assert shop.runs(good)
+
+
+@pytest.mark.parametrize("updated", [["web"], ["web", "worker"]])
+def test_a_failed_verification_takes_back_members_that_an_update_has_changed_since(box, updated):
+    shop = Shop(box)
+    shop.release("v2", "--no-wait")
+    box.settle()
+    for stack in (getattr(shop, name) for name in updated):
+        stack.args["memory"] = 1024
+        stack.up()
+    shop.run("deploy", "--tag", "v2", "--verify", FAILS, code=4)
+    assert shop.runs(shop.first)
+
+
+def on_two_repositories(box):
+    shop = Shop(box)
+    return shop, shop.add("reports", image=box.push("reports:v1"))
+
+
+def test_a_member_that_crashes_while_another_still_rolls_takes_all_back(box):
+    shop, reports = on_two_repositories(box)
+    before = reports.seen.digests()
+    box.push("reports:v2", behaviour="slow", pull_seconds=600)
+    shop.release("v2", behaviour="crash", run_seconds=150, code=4)
+    assert shop.runs(shop.first) and reports.seen.digests() == before
+
+
+def test_one_image_is_refused_for_members_of_different_repositories(box):
+    shop, _ = on_two_repositories(box)
+    image = box.push("shop:v2")
+    box.calls.clear()
+    assert "different repositories" in shop.run("deploy", "--image", f"app={image.reference}", code=2).err
+    assert writes(box) == []
+
+
+def test_a_member_that_is_superseded_during_the_verification_is_reported(box, monkeypatch):
+    shop = Shop(box)
+    rival = box.push("shop:v3")
+
+    def deploy_meanwhile():
+        shop.web.seen.deploy({"app": rival.pinned}, deregister=False)
+
+    monkeypatch.setattr("steady_ecs.cli.releasing.verify_command", lambda *_: deploy_meanwhile)
+    shop.release("v2")
+    assert "may be split: someone else has deployed to sandbox/web" in shop.ran.out
+
+
+def test_a_migration_waits_for_that_of_an_earlier_release(box):
+    shop = Shop(box, before_rollout=MIGRATION)
+    box.push("shop:v2", run_seconds=400)
+    box.faults.after("RunTask", lambda: box.faults.before("*", kill, times=None))
+    with suppress(Killed):
+        shop.run("deploy", "--tag", "v2")
+    box.faults.clear()
+    ecs = box.client("ecs")
+    (earlier,) = ecs.list_tasks(cluster="sandbox", startedBy="steady-ecs")["taskArns"]
+    image = shop.release("v3")
+    arns = ecs.list_tasks(cluster="sandbox", startedBy="steady-ecs", desiredStatus="STOPPED")["taskArns"]
+    tasks = {task["taskArn"]: task for task in ecs.describe_tasks(cluster="sandbox", tasks=arns)["tasks"]}
+    assert max(task["createdAt"] for task in tasks.values()) > tasks[earlier]["executionStoppedAt"]
+    assert shop.runs(image)
+
+
+def test_a_member_that_is_deployed_alone_says_that_anothers_migration_does_not_run(box):
+    Shop(box, before_rollout=MIGRATION)
+    box.push("shop:v2")
+    assert "only with --application shop" in on_service(box, "deploy", "--tag", "v2", service="worker").err
+    assert "--application" not in on_service(box, "deploy", "--tag", "v2").err
+
+
+def test_a_preview_announces_the_migration_only_if_it_would_run(box):
+    web = Shop(box, before_rollout=MIGRATION).web
+    web.args["memory"] = 1024
+    assert "runs first" not in web.preview().output
+    web.container().update(image_mode="follow", image=box.push("shop:v2").reference, pipeline_env=[])
+    assert "runs first" in web.preview().output

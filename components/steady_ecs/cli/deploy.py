@@ -103,6 +103,16 @@ def command(
         head_start = HeadStart(run.context)
         members = share_out(run.context, run.choose(cluster, choice, meanwhile=head_start.begin), changes)
         deploy = Deploy(run.context, members, rollout, check, head_start=head_start)
+        if words is None and before_timeout != OneOff.timeout:
+            run.context.say(
+                "--before-timeout is only for --before. A declared migration has its own `timeout`."
+            )
+        if choice.application is None and (tag or changes.images) and not deploy.has_release_migration:
+            for name in sorted({live.service.application or "" for live, _ in members} - {""}):
+                run.context.say(
+                    f"This is part of application {name}. If another member declares a migration, it runs only "
+                    f"with --application {name}."
+                )
         releasing.release(run, choice, deploy, dry_run)
 
 

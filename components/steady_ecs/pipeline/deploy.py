@@ -14,7 +14,7 @@ from steady_ecs.model.diff import differences
 from steady_ecs.model.image_ref import Reference, parse_reference
 from steady_ecs.model.names import BUILT_ON_TAG, RELEASE_TAG, SEQUENCE_TAG
 from steady_ecs.model.ownership import pipeline_containers
-from steady_ecs.model.revision import Container, containers_of, image_of, set_image, tag_of
+from steady_ecs.model.revision import Container, containers_of, image_if_valid, image_of, set_image, tag_of
 from steady_ecs.model.tag_text import note_tags
 from steady_ecs.pipeline.base import MOST_TAGS, base_revision, pipeline_plan, starting_point
 from steady_ecs.pipeline.changes import Changes, change_variables, check_names, check_ownership
@@ -71,6 +71,10 @@ class Deploy:
             release = hashlib.sha256(json.dumps(sorted(content), sort_keys=True).encode()).hexdigest()[:16]
             for planner in self._planners:
                 planner.tags[RELEASE_TAG] = release
+
+    @property
+    def has_release_migration(self) -> bool:
+        return any(planner.migration for planner in self._planners)
 
     def dry_run(self) -> list[DryRun]:
         members = list(zip(self._lives, self._planners, strict=True))
@@ -138,10 +142,18 @@ def share_out(context: Context, lives: Sequence[Live], changes: Changes) -> list
     """Gives each of several services the images and variables for the containers that it has."""
     if len(lives) == 1:
         return [(lives[0], changes)]
-    names = all_or_none(lambda live: base_revision(context, live).containers.keys(), lives)
+    names = all_or_none(lambda live: base_revision(context, live).containers, lives)
     known = {name for found in names for name in found}
     for name in sorted({*changes.images, *changes.variables} - known):
         raise InputError(f"none of the services has a container {shown(name)}. {suggest(name, known)}")
+    for name in changes.images:
+        images = [image for own in names if name in own and (image := image_if_valid(own[name]))]
+        if not all(image.same_repository(images[0]) for image in images):
+            raise InputError(
+                f"the services run container {shown(name)} from different repositories, so one image cannot be "
+                "meant for all. Use --tag, or name only those that it is for with --service.",
+                path="--image",
+            )
     return [
         (
             live,

@@ -10,13 +10,13 @@ from typing import Any, TypeVar, cast
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
-from steady_ecs.model.names import FAILED_TAG, RELEASE_TAG
-from steady_ecs.pipeline.rollback import RollbackPlanner
+from steady_ecs.model.names import FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG
+from steady_ecs.pipeline.rollback import Arrival, RollbackPlanner
 from steady_ecs.rollout.apply import NOT_CHANGED, Rollout, roll_out
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.migration import NOT_UNDONE, Once
+from steady_ecs.rollout.migration import NOT_UNDONE, Once, is_due
 from steady_ecs.rollout.options import OneOff, RolloutOptions
 from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
 from steady_ecs.rollout.plan import Planner, Step
@@ -101,8 +101,11 @@ def roll_together(
     if len(members) == 1 and not run.all_serve():
         return run.result()
     failure = verify() if verify and run.all_serve() else None
-    if options.stable_for and run.all_serve() and failure is None:
-        run.everywhere(Rollout.stay_stable)
+    if run.all_serve() and failure is None:
+        if options.stable_for:
+            run.everywhere(Rollout.stay_stable)
+        elif verify or len(members) > 1:  # One that finished early may have crashed while it waited.
+            run.everywhere(Rollout.look_again)
     if failure or called_off.is_set():
         run.take_all_back(failure or run.blame())
     return run.result()
@@ -146,15 +149,12 @@ class _Run:
         return not self._outcomes
 
     def migrate(self, migrations: Sequence[tuple[int, OneOff]]) -> bool:
-        deploying = [one for one in self._rollouts if one.step is Step.DEPLOY and one.plan.differences]
-        changing = [one.live for one in deploying if one.plan.changes_images]
-        once = Once.of({one.live.service.id.name: one.digests for one in self._rollouts}, changing)
+        digests = {one.live.service.id.name: one.digests for one in self._rollouts}
         for index, command in migrations:
             rollout = self._rollouts[index]
-            is_due = changing if command.when == "release" else deploying
-            if is_due and (
-                failed := rollout.run_command(command, once if command.when == "release" else None)
-            ):
+            needing = [one.live for one in self._rollouts if is_due(command, one.step, one.plan)]
+            once = Once.of(digests, needing) if command.when == "release" else None
+            if needing and (failed := rollout.run_command(command, once)):
                 self._outcomes[rollout] = failed
                 return False
         return True
@@ -199,14 +199,14 @@ class _Run:
             self._outcomes[rollout] = back or outcome or rollout.not_started(why)
 
         each(take_back, self._rollouts)
+        if all(outcome.ok for outcome in self._outcomes.values()):
+            # Nothing was this release's to take back, but it has failed all the same.
+            self._outcomes = {one: one.not_started(why) for one in self._rollouts}
 
     def _undo_earlier_run(self, rollout: Rollout, why: Diagnosis) -> Outcome | None:
         """A run of this very release that was killed may have completed the service, which must go back too."""
         live, release = rollout.live, rollout.plan.tags.get(RELEASE_TAG)
         if rollout.step is not Step.NOTHING or live.release is None or release is None:
-            return None
-        # One of several that runs the image from an earlier release was not moved by this one.
-        if len(self._rollouts) > 1 and live.release.tags.get(RELEASE_TAG) != release:
             return None
         service, options = (
             live.service.id,
@@ -217,6 +217,8 @@ class _Run:
             if now.service.revision != live.release.arn:
                 return None
             planner = RollbackPlanner(self._context, now)
+            if not self._came_with(release, planner.arrival()):
+                return None
             planner.choose(is_sure=True)
             planner.tags[FAILED_TAG] = live.release.name
             back = roll_out(self._context, now, planner, options)
@@ -237,6 +239,11 @@ class _Run:
             replace(why, serving=serving),
         )
 
+    def _came_with(self, release: str, arrival: Arrival | None) -> bool:
+        """A rollback, or an earlier release of the same image to one of several, is not this release's to undo."""
+        tags = arrival.revision.tags if arrival else {}
+        return ROLLBACK_TAG not in tags and (len(self._rollouts) == 1 or tags.get(RELEASE_TAG) == release)
+
     def result(self) -> Together:
         outcomes = [self._outcomes.get(one) or one.not_started(self.blame()) for one in self._rollouts]
         notes = []
@@ -245,6 +252,9 @@ class _Run:
                 notes.append(NOT_UNDONE)
             ahead = [str(one.service) for one in outcomes if one.ok and one.verdict is not Verdict.UNCHANGED]
             notes += [f"The services are split: only {', '.join(ahead)} moved."] if ahead else []
+        elif len(outcomes) > 1 and (left := [one for one in self._rollouts if one.is_superseded]):
+            names = ", ".join(str(one.live.service.id) for one in left)
+            notes.append(f"The services may be split: someone else has deployed to {names} since.")
         planned = {one.live.service.id: one.plan.differences for one in self._rollouts}
         return Together(outcomes, tuple(notes), planned)
 

@@ -21,7 +21,7 @@ from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.finish import Finish, deadline_for, verify_tasks, wrong_image
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.managed import TemplateReads
-from steady_ecs.rollout.migration import NOT_UNDONE, Once, migrate
+from steady_ecs.rollout.migration import NOT_UNDONE, Once, is_due, migrate
 from steady_ecs.rollout.options import OneOff, RolloutOptions
 from steady_ecs.rollout.outcome import Diagnosis, Outcome, Verdict
 from steady_ecs.rollout.plan import Plan, Planner, Step, image_moves, next_step
@@ -83,6 +83,10 @@ class Rollout:
     def has_migrated(self) -> bool:
         return self._migration == NOT_UNDONE
 
+    @property
+    def is_superseded(self) -> bool:
+        return self._finish is not None and self._finish.watcher.state is DeploymentState.SUPERSEDED
+
     def check(self) -> Outcome | None:
         """Wait for other deployments, decide, and make the checks. Nothing is written."""
         return self._phase(self._check)
@@ -108,9 +112,18 @@ class Rollout:
 
     def stay_stable(self) -> Outcome | None:
         """Go on watching for `stable_for`."""
-        if not self._options.stable_for or not (self.revision and self.revision.is_release):
+        seconds, service = self._options.stable_for, self.live.service
+        if not seconds or not (self.revision and self.revision.is_release):
             return None
-        return self._phase(lambda: (self._finish or self._watch_tasks(self.live.service)).stay_stable())
+        self._context.say(f"{service.id}: watching {self.revision.name} for {seconds:g} s more")
+        return self._phase(lambda: (self._finish or self._watch_tasks(service)).stay_stable(seconds))
+
+    def look_again(self) -> Outcome | None:
+        """For a deployment that succeeded and was then left unwatched. None if it still serves."""
+        finish = self._finish
+        if finish is None or not finish.deploys or not finish.watcher.service.desired_count:
+            return None
+        return self._phase(lambda: finish.stay_stable(0))
 
     def take_back(self, why: Diagnosis) -> Outcome | None:
         """Go back for a reason from outside. None if it deployed nothing, or has gone back already."""
@@ -196,12 +209,10 @@ class Rollout:
         command, live = self._options.before_rollout, self.live
         if command and self.step is Step.RESUME and not self._migration:
             self._notes.append(prepare.COMMAND_SKIPPED)
-        if command is None or self.step is not Step.DEPLOY or not self.plan.differences:
+        if command is None or not is_due(command, self.step, self.plan):
             return None
-        if command.when == "update":
-            return self._run_command(command, None)
         once = Once.of({live.service.id.name: self.digests}, [live])
-        return self._run_command(command, once) if self.plan.changes_images else None
+        return self._run_command(command, once if command.when == "release" else None)
 
     def _run_command(self, command: OneOff, once: Once | None) -> Outcome | None:
         def tell(text: str) -> None:

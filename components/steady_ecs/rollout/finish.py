@@ -77,10 +77,9 @@ class Finish:
                 return self.outcome(Verdict.FAILED, wrong_image(found, watcher.service))
             has_mismatched = bool(found.mismatches)
 
-    def stay_stable(self) -> Outcome | None:
-        """Wait until `stable_for` seconds have passed with all tasks running and none failing. Returns a failure."""
-        watcher, clock, seconds = self.watcher, self.context.clock, self.options.stable_for
-        self.context.say(f"{watcher.service.id}: watching {watcher.revision.name} for {seconds:g} s more")
+    def stay_stable(self, seconds: float) -> Outcome | None:
+        """Wait until `seconds` have passed with all tasks running and none failing. Returns any other ending."""
+        watcher, clock = self.watcher, self.context.clock
         count, known = watcher.service.desired_count, len(watcher.failures)
         limit = known + (self.options.max_failed_tasks or min(max(count, 1), failure_limit(count, None)))
         first, calm_since = known, clock.monotonic()
@@ -89,9 +88,8 @@ class Finish:
             state = watcher.until(deadline, lambda _: True)
             ours = watcher.service.deployment(watcher.watch.deployment.id)
             if state is DeploymentState.SUPERSEDED:
-                return self.outcome(
-                    Verdict.SUCCEEDED, notes=(*self._successor(), "so it was not watched to the end")
-                )
+                cut_short = ["so it was not watched to the end"] if seconds else []
+                return self.outcome(Verdict.SUCCEEDED, notes=(*self._successor(), *cut_short))
             if not watcher.service.desired_count and len(watcher.failures) == first:
                 note = "its count is 0, so there was nothing to watch"
                 return replace(self.outcome(Verdict.SUCCEEDED, notes=(note,)), tasks=0)
@@ -104,7 +102,7 @@ class Finish:
             is_short = ours is None or ours.running < min(count, watcher.service.desired_count)
             if len(watcher.failures) > known or is_short:
                 known, calm_since = len(watcher.failures), clock.monotonic()
-            if clock.monotonic() - calm_since >= seconds:
+            elif clock.monotonic() - calm_since >= seconds:
                 return None
 
     def call_off(self, why: Diagnosis) -> Outcome:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from steady_ecs.aws.ecs import Task
 from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.revision import Revision
@@ -20,7 +21,7 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.one_off import OneOffTask, ending_of, runnable, running_one_offs
 from steady_ecs.rollout.options import OneOff
 from steady_ecs.rollout.outcome import Diagnosis
-from steady_ecs.rollout.plan import Plan
+from steady_ecs.rollout.plan import Plan, Step
 
 NOT_UNDONE = "The migration has run, and is not undone."
 _MOST_ATTEMPTS = 50
@@ -46,6 +47,12 @@ class Once:
         )
 
 
+def is_due(command: OneOff, step: Step, plan: Plan) -> bool:
+    """Whether this change of a service calls for the command."""
+    deploys = step is Step.DEPLOY and bool(plan.differences)
+    return deploys and (command.when == "update" or plan.changes_images)
+
+
 def migrate(
     context: Context,
     service: ServiceView,
@@ -58,7 +65,8 @@ def migrate(
     """Returns why it failed. `tell` gets what a later report should say of it."""
     revision = revision if revision.active else runnable(context, revision, revision.definition, plan.tags)
     task = OneOffTask(context, service, revision, command, plan)
-    arn = _start_or_find(context, task, once) if once else _start_after_others(context, task)
+    _wait_for_others(context, task, but_for=revision.containers[task.container]["image"] if once else None)
+    arn = _start_or_find(context, task, once) if once else task.start()
     tell(f"The migration was started as task {short_name(arn)}, and may still be running.")
     result = task.follow(arn, lambda line: context.say(f"{service.id}: | {line}"))
     if result.exit_code == 0:
@@ -74,8 +82,11 @@ def migrate(
     )
 
 
-def _start_after_others(context: Context, task: OneOffTask) -> str:
-    """A run that was interrupted leaves its command running, and two at once are seldom safe."""
+def _wait_for_others(context: Context, task: OneOffTask, *, but_for: str | None) -> None:
+    """A run that was interrupted leaves its command running, and two at once are seldom safe.
+
+    One on the image `but_for` is this release's own, which is followed instead.
+    """
     command, give_up_at = list(task.command.command), context.clock.monotonic() + task.command.timeout
 
     def others() -> list[str]:
@@ -83,6 +94,7 @@ def _start_after_others(context: Context, task: OneOffTask) -> str:
             short_name(found["taskArn"])
             for found in running_one_offs(context.ecs, task.service)
             if not ending_of(found, task.container)[0]
+            and (but_for is None or _image_in(found, task.container) != but_for)
             and any(
                 one.get("command") == command
                 for one in found.get("overrides", {}).get("containerOverrides", [])
@@ -96,7 +108,10 @@ def _start_after_others(context: Context, task: OneOffTask) -> str:
             if context.clock.monotonic() >= give_up_at:
                 raise RefusedError(f"task {running[0]} still runs the same command. Let it end, or stop it.")
             context.clock.sleep(_POLL_SECONDS)
-    return task.start()
+
+
+def _image_in(task: Task, container: str) -> str | None:
+    return next((one.get("image") for one in task.get("containers", []) if one["name"] == container), None)
 
 
 def _start_or_find(context: Context, task: OneOffTask, once: Once) -> str:

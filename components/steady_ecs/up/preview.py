@@ -19,6 +19,7 @@ from steady_ecs.model.revision import (
 )
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.migration import is_due
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import Forecast, Step, forecast, image_moves, is_barred_by_hold
 from steady_ecs.text import printable
@@ -151,7 +152,7 @@ def preview_existing(context: Context, desired: Desired, live: Live, edit: Edit)
     notes = [*ahead.plan.notes, *preview.notes]
     if ahead.step is Step.WAIT and live.coming and live.coming.revision and action != "nothing":
         notes.insert(0, f"it first waits for {live.coming.revision.name}, which is being deployed")
-    if edit.options.before_rollout and ahead.then is Step.DEPLOY and ahead.plan.differences:
+    if (command := edit.options.before_rollout) and is_due(command, ahead.then, ahead.plan):
         notes.insert(0, "its before_rollout command runs first")
     is_barred = is_barred_by_hold(ahead.plan, ahead.then) or action == "maybe-deploy"
     images = {
