@@ -27,7 +27,20 @@ def answer(region: Region, call: Call, request: Any) -> Response:
     response = moto_backends.dispatch(request)
     if call.operation == "DeregisterScalableTarget" and response.status == 200:
         moto_backends.forget_autoscaler(region, params["ResourceId"])
+    if call.operation == "DescribeScalingPolicies" and response.status == 200:
+        return _matching_policies(json.loads(response.body), params)
     return response
+
+
+def _matching_policies(reply: Json, params: Json) -> Response:
+    """Moto ignores the names, and takes service `web` to be meant by `web-admin` too."""
+    names, resource = params.get("PolicyNames"), params.get("ResourceId")
+    policies = [
+        policy
+        for policy in reply["ScalingPolicies"]
+        if resource in (None, policy["ResourceId"]) and (not names or policy["PolicyName"] in names)
+    ]
+    return json_response(reply | {"ScalingPolicies": policies})
 
 
 def _register(region: Region, params: Json, request: Any) -> Response:

@@ -164,6 +164,7 @@ def test_a_failed_migration_touches_no_member_and_is_tried_again(box):
     before = migrations(box)
     shop.release("v2", behaviour="crash", exit_code=9, code=5)
     assert "exited with code 9" in shop.ran.out and shop.runs(shop.first)
+    assert "sandbox/worker: not deployed to, because of another service" in shop.ran.out
     shop.run("deploy", "--tag", "v2", code=5)
     assert migrations(box) == before + 2
 
@@ -415,3 +416,10 @@ def test_a_preview_announces_the_migration_only_if_it_would_run(box):
     assert "runs first" not in web.preview().output
     web.container().update(image_mode="follow", image=box.push("shop:v2").reference, pipeline_env=[])
     assert "runs first" in web.preview().output
+
+
+def test_a_member_that_cannot_go_back_says_why(box):
+    shop = Shop(box)
+    box.faults.after("UpdateService", lambda: box.faults.deny_pulls(shop.first.digest))
+    shop.release("v2", "--verify", FAILS, code=5)
+    assert "failed too: " in shop.ran.out and "pull" in shop.ran.out.partition("failed too: ")[2]

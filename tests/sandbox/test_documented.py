@@ -395,3 +395,21 @@ def test_firelens_writes_where_fluent_bit_would(box, web, options, stream, as_js
     (event,) = box.client("logs").filter_log_events(logGroupName="web")["events"]
     assert event["logStreamName"] == stream.format(arn[-32:])
     assert (json.loads(event["message"])["log"] if as_json else event["message"]) == "Started"
+
+
+def test_scaling_policies_are_found_by_their_own_service_and_name(box, web):
+    """Application Auto Scaling's model: DescribeScalingPolicies."""
+    scaling = box.client("application-autoscaling")
+    target = {"ServiceNamespace": "ecs", "ScalableDimension": "ecs:service:DesiredCount"}
+    revision = web.register(box.push("app:v1"))
+    for name in ("web", "web-admin"):
+        web.create(revision, name=name)
+        target["ResourceId"] = f"service/sandbox/{name}"
+        scaling.register_scalable_target(**target, MinCapacity=1, MaxCapacity=2)
+        for policy in ("cpu", "memory"):
+            steps = {"AdjustmentType": "ChangeInCapacity", "StepAdjustments": [{"ScalingAdjustment": 1}]}
+            scaling.put_scaling_policy(
+                **target, PolicyName=policy, PolicyType="StepScaling", StepScalingPolicyConfiguration=steps
+            )
+    (found,) = scaling.describe_scaling_policies(**target, PolicyNames=["cpu"])["ScalingPolicies"]
+    assert (found["ResourceId"], found["PolicyName"]) == ("service/sandbox/web-admin", "cpu")

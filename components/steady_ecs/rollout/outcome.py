@@ -81,9 +81,7 @@ class Outcome:
         return tuple(f"{name}: {move['from']} -> {move['to']}" for name, move in self.images.items())
 
     def report(self) -> str:
-        is_idle = self.verdict is Verdict.SUCCEEDED and self.tasks == 0
-        headline = "{revision} is deployed, and has no tasks" if is_idle else _HEADLINES[self.verdict]
-        headline = headline.format(revision=short_name(self.revision))
+        headline = self._headline().format(revision=short_name(self.revision))
         rows: list[tuple[str, tuple[str, ...]]] = []
         if found := self.diagnosis:
             rows = [
@@ -97,6 +95,14 @@ class Outcome:
         for title, texts in [("Images", self.image_lines), *rows, ("Note", self.notes)]:
             lines += [f"  {'' if index else title + ':':<10}{text}" for index, text in enumerate(texts)]
         return "\n".join(map(printable, lines))
+
+    def _headline(self) -> str:
+        if self.verdict is Verdict.SUCCEEDED and self.tasks == 0:
+            return "{revision} is deployed, and has no tasks"
+        is_bystander = self.diagnosis is not None and self.diagnosis.cause is Cause.ANOTHER_SERVICE
+        if is_bystander and self.verdict is Verdict.FAILED and self.deployment is None:
+            return "not deployed to, because of another service"
+        return _HEADLINES[self.verdict]
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

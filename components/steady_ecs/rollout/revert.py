@@ -13,6 +13,7 @@ from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import Settings, restoring, settings_of
 from steady_ecs.rollout import watch
 from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.diagnose import Evidence, diagnose
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import deployment_id_of, describe_deployment
 from steady_ecs.rollout.state import DeploymentState
@@ -80,7 +81,9 @@ class Revert:
                 return Reverted(True, f"It was rolled back{to}.{idle}")
             if state is DeploymentState.UNDER_WAY:
                 return Reverted(False, f"The rollback to {revision.name} has not finished.")
-        return Reverted(False, f"The rollback to {revision.name if revision else 'it'} failed too.")
+        failures = self.watcher.failures
+        why = f": {diagnose(Evidence(failures)).summary}" if failures else ""
+        return Reverted(False, f"The rollback to {revision.name if revision else 'it'} failed too{why}.")
 
     def put_back_owed(self) -> Revision:
         """Deploy again the release that our last write overwrote, and any that this write overwrites in turn."""
