@@ -29,11 +29,16 @@ def command(
         lives = run.choose(cluster, choice, digests=False)
         for live in lives:
             check_can_hold(live.service, reason)
-        run.finish_each(choice, lives, lambda live: _hold(run, live, reason))
+        run.finish_each(choice, lives, lambda live: _hold(run, live, reason, choice.is_one_service))
 
 
-def _hold(run: Invocation, live: Live, reason: str) -> tuple[list[str], dict[str, Any]]:
+def _hold(run: Invocation, live: Live, reason: str, is_alone: bool) -> tuple[list[str], dict[str, Any]]:
     earlier, notes = live.service.hold, []
+    if earlier and reason not in ("", earlier) and not is_alone:
+        reason = earlier
+        notes.append(
+            "it was already on hold, and keeps that reason. Releasing these services together ends that hold too"
+        )
     reason = reason or earlier or ""
     hold(run.context.ecs, live.service, reason)
     if earlier and earlier != reason:
