@@ -79,7 +79,7 @@ def test_a_failed_deploy_that_was_undone_by_deploying_again_counts_as_taken_back
         box.push("web:v2")
     ship(box, "crash", behaviour="crash", code=4)
     assert "To go further back, add --to web:1" in on_service(box, "rollback", code=3).err
-    assert "web:3 ended STOPPED" in on_service(box, "status", "--watch", code=4).out
+    assert "web:3 failed and was rolled back" in on_service(box, "status", "--watch", code=4).out
     assert runs(stack, good)
     ship(box, "v3")
     on_service(box, "rollback")
@@ -281,3 +281,47 @@ def test_a_sidecar_that_code_locks_but_runs_by_a_moved_tag_stands_in_nobodys_way
         step()
         assert stack.seen.digests("proxy") == [tagged.digest] * 2
     assert runs(stack, stack.first)
+
+
+def test_a_number_is_never_taken_for_the_wrong_one_of_a_tag_and_a_revision(box):
+    stack = pipeline_stack(box)
+    first, second, third = (ship(box, tag) for tag in "123")
+    ship(box, "4", behaviour="crash", code=4)
+    assert "it does not run 4" in on_service(box, "rollback", "--from", "4").out
+    # The repository has the family's name.
+    assert "could be a revision or an image" in on_service(box, "rollback", "--from", "web:4", code=2).err
+    refusal = on_service(box, "rollback", "--to", "2", code=2).err
+    assert "--to web:2" in refusal and f"--to {second.reference}" in refusal
+    assert runs(stack, third)
+    on_service(box, "rollback", "--to", second.reference)
+    assert runs(stack, second)
+    on_service(box, "rollback", "--to", "web:2")
+    assert runs(stack, first)
+
+
+@pytest.mark.parametrize("wait", [(), ("--no-wait",)])
+def test_from_passes_over_every_release_of_that_name(box, wait):
+    stack = pipeline_stack(box, app={"pipeline_env": ["GIT_*"]})
+    good = ship(box, "v2")
+    ship(box, "v3")
+    on_service(box, "deploy", "--env", "app:GIT_A=1", *wait)
+    for _ in range(2):
+        on_service(box, "rollback", "--from", "v3")
+        assert runs(stack, good)
+
+
+def test_from_is_refused_if_every_release_has_that_name(box):
+    pipeline_stack(box)
+    ship(box, "v1")
+    assert "Each earlier one is also called v1" in on_service(box, "rollback", "--from", "v1", code=3).err
+
+
+def test_a_restart_is_no_change_of_configuration_and_hides_none(box):
+    stack = pipeline_stack(box)
+    ship(box, "v2")
+    on_service(box, "restart")
+    assert "of configuration" not in on_service(box, "rollback", "--dry-run").out
+    stack.args["memory"] = 1024
+    stack.up()
+    on_service(box, "restart")
+    assert "of configuration" in on_service(box, "rollback", "--dry-run").out

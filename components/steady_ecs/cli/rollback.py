@@ -17,7 +17,7 @@ from steady_ecs.rollout.options import DEFAULT_TIMEOUT, RolloutOptions
 
 To = Annotated[
     str | None,
-    typer.Option("--to", metavar="TAG_OR_REVISION", help="A release that `status` lists: v2, web:41 or 41."),
+    typer.Option("--to", metavar="TAG_OR_REVISION", help="A release that `status` lists: v2 or web:41."),
 ]
 From = Annotated[
     str | None,

@@ -1,13 +1,14 @@
-"""Chooses which of several services `rollback` takes back: those that are on the newest release."""
+"""Chooses which of several services `rollback` takes back, and keeps those that run one image together."""
 
 from __future__ import annotations
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from steady_ecs.errors import RefusedError
+from steady_ecs.errors import NotFoundError, RefusedError, SteadyEcsError
 from steady_ecs.model.names import RELEASE_TAG, ROLLBACK_TAG
 from steady_ecs.model.revision import Revision, image_if_valid, tagged_image
 from steady_ecs.pipeline.rollback import NoEarlierReleaseError, RollbackPlanner
@@ -24,29 +25,58 @@ def rollback_planners(
         going = _on_newest_release(context, planners)
     else:
         going = [planner for planner in planners if leaving is None or planner.runs(leaving)]
-    for planner in planners:
-        if planner not in going:
-            planner.stay(f"it does not run {leaving}" if leaving else "it is not on the newest release")
 
-    def choose(planner: RollbackPlanner) -> str:
+    problems: dict[RollbackPlanner, SteadyEcsError] = {}
+
+    def choose(planner: RollbackPlanner) -> None:
         try:
-            planner.choose(to, is_sure=leaving is not None)
-        except NoEarlierReleaseError as error:
-            return str(error)
-        return ""
+            planner.choose(to, is_sure=leaving is not None, leaving=leaving, is_alone=len(planners) == 1)
+        except (NoEarlierReleaseError, NotFoundError) as error:
+            problems[planner] = error
 
-    problems = dict(zip(going, all_or_none(choose, going), strict=True))
-    leaders = [planner for planner, problem in problems.items() if not problem]
-    for planner, problem in problems.items():
-        # A service that joined later has no history of its own, or one that skips a release.
-        earlier = leaders[: leaders.index(planner)] if planner in leaders else leaders
-        if not (to is None and any(map(planner.follow, earlier))) and problem:
-            raise RefusedError(problem)
+    all_or_none(choose, going)
+    leaders = [planner for planner in going if planner not in problems]
+    others = [planner for planner in planners if planner not in leaders]
+    named = next((leader for leader in leaders if to and leader.goes_to_revision(to)), None)
+    if named:
+        for planner in problems:
+            planner.join(named)
+    # Histories differ: a service may have joined later, skipped a release or had one of its own.
+    for leader, planner in itertools.permutations([*leaders, *others], 2):
+        if to is None or planner not in leaders:
+            planner.follow(leader)
+
+    def leave_out(planner: RollbackPlanner) -> None:
+        if planner not in problems:
+            planner.stay(f"it does not run {leaving}" if leaving else "it is not on the newest release")
+        elif named or (to is None and any(map(planner.shares_image_with, leaders))):
+            planner.stay("it has no part in what is taken back")
+        else:
+            raise problems[planner]
+
+    staying = [planner for planner in others if not planner.has_target]
+    all_or_none(leave_out, staying)
+    _refuse_to_split(planners)
+    going = [planner for planner in planners if planner not in staying]
     if len(going) > 1:
         names = " ".join(sorted(f"{one.live.service.id}@{one.live.deployment_id}" for one in going))
         for planner in going:
             planner.tags[RELEASE_TAG] = hashlib.sha256(names.encode()).hexdigest()[:16]
     return planners
+
+
+def _refuse_to_split(planners: Sequence[RollbackPlanner]) -> None:
+    for one, other in itertools.combinations(planners, 2):
+        if not (ends := one.parting_from(other)):
+            continue
+        # Nothing may stand in the way of stopping a rollout.
+        if one.live.coming or other.live.coming:
+            one.note(f"the services may end split, with {ends}. Check with `steady-ecs status`")
+            continue
+        raise RefusedError(
+            f"this would split services that run one image: it leaves {ends}. No service was changed. "
+            "Give --to the revision of one of them (`steady-ecs status` lists them), and the others follow it."
+        )
 
 
 @dataclass(frozen=True)
@@ -86,16 +116,22 @@ def _on_newest_release(context: Context, planners: Sequence[RollbackPlanner]) ->
         raise RefusedError(
             "none of the services has a release that the pipeline owns, so there is none to take back."
         )
-    versions = {
-        planner: _Version.of(arrival.revision, dict(arrival.digests), planner.containers)
-        for planner, arrival in known.items()
-    }
 
     def when(planner: RollbackPlanner) -> datetime:
         return known[planner].at
 
     leader = max(known, key=when)
     newest = known[leader]
+    # An image that the newest release left alone is no part of it, even if it has the same tag.
+    kept = {digest for name, digest in newest.digests.items() if name not in newest.changed}
+    versions = {
+        planner: _Version.of(
+            arrival.revision,
+            dict(arrival.digests),
+            [name for name in planner.containers if arrival.digests.get(name) not in kept],
+        )
+        for planner, arrival in known.items()
+    }
     # A rollback that was interrupted is finished, not followed by another.
     if left := newest.revision.tags.get(ROLLBACK_TAG):
         bad = _Version.of(context.ecs.revision(left), {}, newest.changed)
