@@ -43,7 +43,13 @@ class Row:
             shown, target = _range(results, "{:.2f}x".format), f"{self.most:g}x"
         other = f"{_range(self.others)} {self.unit}: {self.compared_with}" if pairs else ""
         good = sum(result <= self.most for result in results)
-        met = "met" if good == len(results) else f"met in {good}" if good else "**missed**"
+        met = (
+            "met"
+            if good == len(results)
+            else f"**missed** in {len(results) - good}"
+            if good
+            else "**missed**"
+        )
         cells = (
             self.work,
             len(results),
