@@ -128,7 +128,7 @@ class Service(pulumi.ComponentResource):
         self._settings = self._fields.rollout_settings()
         checked = self._replacement(resource_name, last_run, opts)
         resource = replacement.ServiceResource(resource_name, slot, starts_first=self._starts_first)
-        cluster = applied(
+        cluster: Output[Any] = applied(
             lambda given, known: (known or {}).get("cluster", given), args["cluster"], as_before
         )
         self.service = self._service(resource, cluster, first_revision, checked)

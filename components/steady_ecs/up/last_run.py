@@ -244,7 +244,7 @@ def _predecessor(
             return earlier, live_of(ecs, origin, digests=False)
     if live and (tried or not any(there.service.is_active for there in others.values())):
         return earlier, None
-    for found, there in reversed(others.items()):
+    for found, there in reversed(list(others.items())):
         if there.service.is_active or there.release:
             inherited = earlier.inherited if found.family == earlier.family else 0
             moved = replace(earlier, cluster=found.cluster, service=found.service, family=found.family)
