@@ -14,6 +14,7 @@ from steady_ecs.model.names import FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG
 from steady_ecs.pipeline.rollback import Arrival, RollbackPlanner
 from steady_ecs.rollout.apply import NOT_CHANGED, Rollout, roll_out
 from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.diagnose import ADVICE
 from steady_ecs.rollout.failures import Cause
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.migration import NOT_UNDONE, Once, is_due
@@ -184,7 +185,9 @@ class _Run:
 
     def blame(self) -> Diagnosis:
         failed = ", ".join(str(outcome.service) for outcome in self._outcomes.values() if not outcome.ok)
-        return Diagnosis(Cause.ANOTHER_SERVICE, f"the rollout of {failed} did not succeed", "See its report.")
+        return Diagnosis(
+            Cause.ANOTHER_SERVICE, f"the rollout of {failed} did not succeed", ADVICE[Cause.ANOTHER_SERVICE]
+        )
 
     def take_all_back(self, why: Diagnosis) -> None:
         def take_back(rollout: Rollout) -> None:
