@@ -184,6 +184,28 @@ PipelineRole({!r}, services=[web], github_subjects=["repo:a/b:environment:c"], o
 
 
 @through_engine
+def test_an_alias_outlasts_an_update_that_fails_halfway(live_box, tmp_path):
+    shared = SharedStack(live_box, tmp_path, CHECKED)
+    shared.add("web", scaling={"max": 3, "cpu": 50}, desired_count=None)
+    shared.up()
+    seen, release = shared.seen("web"), live_box.push("web:v2")
+    seen.deploy({"app": release.reference})
+    args = shared.services.pop("web")
+    broken = args | {"containers": {"app": args["containers"]["app"] | {"secrets": {"DB": "/missing"}}}}
+    program = "Service('site', **{!r}, opts=pulumi.ResourceOptions(aliases=[pulumi.Alias(name='web')]))"
+    shared.extra = program.format(broken)
+    assert "secret /missing" in shared.up(expect_failure=True).output
+    shared.extra = program.format(args)
+    live_box.calls.clear()
+    shared.up()
+    assert live_box.calls.of("CreateService", "DeleteService", "DeregisterScalableTarget") == []
+    scaling = live_box.client("application-autoscaling")
+    assert len(scaling.describe_scaling_policies(ServiceNamespace="ecs")["ScalingPolicies"]) == 1
+    assert set(seen.digests()) == {release.digest}
+    assert shared.preview().steps == []
+
+
+@through_engine
 def test_a_dropped_grant_outlasts_a_failed_rollout_even_under_protect(live_box, tmp_path):
     live_box.client("ssm").put_parameter(Name="/db", Value="x", Type="String")
     shared = SharedStack(live_box, tmp_path, CHECKED)

@@ -59,7 +59,7 @@ def test_whatever_would_fail_is_refused_before_the_service_is_deleted(shared):
         ({"service_name": "site", "containers": missing_secret}, "secret /missing of container 'app'"),
         ({"service_name": "taken"}, "sandbox/taken exists already"),
         ({"cluster": "other", "capacity_providers": [{"name": "FARGATE_SPOT"}]}, "capacity provider"),
-        ({"capacity_providers": [{"name": "FARGATE_SPT"}]}, "capacity provider 'FARGATE_SPT'"),
+        ({"capacity_providers": [{"name": "FARGATE_SPT"}]}, "Did you mean 'FARGATE_SPOT'"),
         ({"launch_type": "EC2"}, "has no container instance for the 2 tasks"),
         ({"cluster": "other", "security_groups": ["sg-0123"]}, "security group 'sg-0123' does not exist"),
     ]

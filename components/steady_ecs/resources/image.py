@@ -8,6 +8,7 @@ from pulumi import Input, Output
 
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.resources.account import account_of
+from steady_ecs.resources.aliases import passing_aliases_on
 from steady_ecs.resources.arguments import RegistryLoginArgs
 from steady_ecs.resources.dynamic import ImageDigest
 from steady_ecs.resources.inputs import Checker
@@ -44,7 +45,7 @@ class Image(pulumi.ComponentResource):
         checker = Checker("Image", resource_name)
         args = checker.arguments(ImageArgs, arguments)
         image = checked_reference(checker, args["image"], "image")
-        super().__init__("steady-ecs:index:Image", resource_name, None, opts)
+        super().__init__("steady-ecs:index:Image", resource_name, None, passing_aliases_on(opts))
         inputs = {
             **declaration(image, args, container="image"),
             "path": f"{resource_name}: image",

@@ -20,6 +20,7 @@ from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.resources import github_trust, grants
 from steady_ecs.resources.account import account_of
+from steady_ecs.resources.aliases import passing_aliases_on
 from steady_ecs.resources.arguments import Strings
 from steady_ecs.resources.containers import check_name
 from steady_ecs.resources.inputs import Checker, passed_through
@@ -104,7 +105,7 @@ class PipelineRole(pulumi.ComponentResource):
             else checker.when_known(partial(_checked, f"services[{index}]"), found)
             for index, found in enumerate(args["services"])
         ]
-        super().__init__("steady-ecs:index:PipelineRole", resource_name, None, opts)
+        super().__init__("steady-ecs:index:PipelineRole", resource_name, None, passing_aliases_on(opts))
 
         self._here = account_of(self).here
         self._child = pulumi.ResourceOptions(parent=self)

@@ -9,6 +9,7 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.aliases import passing_aliases_on
 from steady_ecs.resources.inputs import Checker, passed_through
 from steady_ecs.resources.mocks import MOCK_REGISTRY, or_stand_in
 from steady_ecs.resources.retention import policy_text
@@ -75,7 +76,7 @@ class Repository(pulumi.ComponentResource):
             others = passed_through(given, aws.ecr.RepositoryArgs, _OWN_ARGUMENTS, "repository_args")
         # As they were given: the checked copy drops a None, and a rule with no selection takes all images.
         policy = checker.when_known(policy_text, arguments.get("retention"), args.get("lifecycle_rules"))
-        super().__init__("steady-ecs:index:Repository", resource_name, None, opts)
+        super().__init__("steady-ecs:index:Repository", resource_name, None, passing_aliases_on(opts))
 
         defaults: dict[str, Any] = {
             "image_tag_mutability": "IMMUTABLE",

@@ -17,6 +17,7 @@ from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG, TEMPLATE_TAG
 from steady_ecs.providers.inputs import LastRunInputs, RolloutInputs
 from steady_ecs.resources import adoption, replacement
 from steady_ecs.resources.account import account_of
+from steady_ecs.resources.aliases import passing_aliases_on
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.containers import check_name
 from steady_ecs.resources.draft import draft_of, followed_images
@@ -104,7 +105,7 @@ class Service(pulumi.ComponentResource):
             "service_name": checker.when_known(partial(check_name, path="service_name"), service_name),
         }
         family = checker.when_known(checked_family, args.get("family", service_name))
-        super().__init__("steady-ecs:index:Service", resource_name, None, opts)
+        super().__init__("steady-ecs:index:Service", resource_name, None, passing_aliases_on(opts))
 
         account = account_of(self)
         # `self.urn` itself would make each child depend on all of its siblings.

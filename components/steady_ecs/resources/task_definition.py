@@ -9,6 +9,7 @@ import pulumi_aws as aws
 from pulumi import Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.aliases import passing_aliases_on
 from steady_ecs.resources.arguments import TaskDefinitionArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse
@@ -38,7 +39,7 @@ class TaskDefinition(pulumi.ComponentResource):
             _refuse_service_only(args)
         task = Task(checker, args)
         family = checker.when_known(checked_family, args.get("family", default_name(resource_name)))
-        super().__init__("steady-ecs:index:TaskDefinition", resource_name, None, opts)
+        super().__init__("steady-ecs:index:TaskDefinition", resource_name, None, passing_aliases_on(opts))
         task.create(self, resource_name, family)
         self.task_definition = task.definition
         self.task_role = task.task_role.role

@@ -14,7 +14,7 @@ from steady_ecs.model.capacity_providers import check_strategy
 from steady_ecs.resources.arguments import CapacityProviderArgs, PlacementArgs, ServiceArgs
 from steady_ecs.resources.inputs import Checker
 from steady_ecs.resources.parts.common import refuse, within
-from steady_ecs.text import shown
+from steady_ecs.text import shown, suggest
 
 _MOST_CONSTRAINTS = 10
 _MOST_STRATEGIES = 5
@@ -84,7 +84,8 @@ def _checked_providers(launch_type: str, path: str, providers: list[dict[str, An
     for name in (provider["capacity_provider"] for provider in providers):
         if (name in fargate.PROVIDERS) != (launch_type == "FARGATE"):
             needed = "'FARGATE'" if name in fargate.PROVIDERS else "'EC2' or 'MANAGED_INSTANCES'"
-            raise InputError(f"{shown(name)} needs launch_type {needed}.", path=path)
+            hint = f" {suggest(name, fargate.PROVIDERS)}" if launch_type == "FARGATE" else ""
+            raise InputError(f"{shown(name)} needs launch_type {needed}.{hint}", path=path)
     check_strategy(
         path, [{**provider, "capacityProvider": provider["capacity_provider"]} for provider in providers]
     )

@@ -1,0 +1,46 @@
+"""Gives each child of an aliased component its own alias.
+
+The engine passes an alias on only in the update that renames the parent. If that update fails, the next would create
+the children that it had not reached, and delete them under their old names.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from pulumi import (
+    Alias,
+    Input,
+    Output,
+    ResourceOptions,
+    ResourceTransformationArgs,
+    ResourceTransformationResult,
+    create_urn,
+)
+
+
+def passing_aliases_on(opts: ResourceOptions | None) -> ResourceOptions:
+    return ResourceOptions.merge(opts, ResourceOptions(transformations=[_inherit]))
+
+
+def _inherit(child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
+    parent = child.opts.parent
+    if parent is None or not parent._aliases:
+        return None
+    old_urn = partial(_old_urn, child, parent.pulumi_resource_name)
+    aliases: list[Input[str | Alias]] = [
+        Output.all(old_parent, own).apply(lambda known: old_urn(*known))
+        for old_parent in parent._aliases
+        for own in (Alias(), *(child.opts.aliases or ()))
+    ]
+    return ResourceTransformationResult(child.props, child.opts.merge(ResourceOptions(aliases=aliases)))
+
+
+def _old_urn(
+    child: ResourceTransformationArgs, parent: str, old_parent: str, own: str | Alias
+) -> Output[str]:
+    """By the engine's rule: a name that begins with the parent's followed it."""
+    name = own.name if isinstance(own, Alias) and isinstance(own.name, str) else child.name
+    if name.startswith(parent):
+        name = old_parent.split("::", 3)[-1] + name.removeprefix(parent)
+    return create_urn(name, child.type_, old_parent)
