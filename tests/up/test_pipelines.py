@@ -136,10 +136,9 @@ def test_a_failed_migration_stops_up_and_a_whole_json_file_shows_as_drift(live_b
     image = repr(box.push("web:v1").reference)
     stack = Stack(box, tmp_path, program(box, image, before_rollout={"command": ["migrate"]}))
     stack.up()
-    assert [call.operation for call in box.calls.of("RunTask", "UpdateService")] == [
-        "RunTask",
-        "UpdateService",
-    ]
+    migration, revision, count = box.calls.of("RunTask", "UpdateService")
+    assert migration.operation == "RunTask"
+    assert "taskDefinition" in revision.params and count.params["desiredCount"] > 0
 
     released = box.push("web:v2")
     seen.ecs.register_task_definition(
