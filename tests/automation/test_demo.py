@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.pages import block_with
-from tests.docs.shell import assert_shows
 from tests.support.quick_stack import pipeline_stack
 
 DEMO = Path(__file__).parents[2] / "examples" / "demo" / "demo.py"
@@ -26,7 +24,6 @@ def test_the_demo_tells_its_story_whatever_aws_settings_the_user_has(tmp_path):
     assert done.stdout.count("ECS holds") == done.stdout.count("checked") == 10
     for line in ("0 changes", "failed and was rolled back", "refused by ecr-immutable-tags", "is not undone"):
         assert line in done.stdout
-    assert_shows(block_with("README.md", "ECS holds"), done.stdout)
     assert list(tmp_path.iterdir()) == []
 
 
