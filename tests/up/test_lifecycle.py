@@ -83,12 +83,12 @@ def test_more_rollouts_wait_at_once_than_the_provider_host_has_threads(live_box,
     shared = SharedStack(live_box, tmp_path)
     for number in range(7):
         shared.add(f"web{number}")
-    live_box.clock.speed = 0  # No rollout can finish until all have begun.
+    speed, live_box.clock.speed = live_box.clock.speed, 0  # No rollout can finish until all have begun.
     run = shared.written().start("up", parallel=50)
     while len(live_box.calls.of("UpdateService")) < 7:
         assert run.process.poll() is None, run.output
         time.sleep(0.2)
-    live_box.settle()
+    live_box.clock.speed = speed
     assert "thread pool" not in run.wait().output
     assert all(len(shared.seen(name).tasks) == 2 for name in shared.services)
 
