@@ -159,7 +159,8 @@ class Rollout:
             outcome,
             notes=tuple(dict.fromkeys(notes)),
             step=self._first_step,
-            images=image_moves(self.live, self.plan),
+            # Only a pipeline's: code may mark an image secret.
+            images=image_moves(self.live, self.plan) if self.plan.owners is not None else {},
         )
 
     def _check(self) -> Outcome | None:

@@ -91,9 +91,9 @@ def next_step(live: Live, plan: Plan) -> Step:
 
 
 def image_moves(live: Live, plan: Plan) -> dict[str, dict[str, str]]:
-    """The images that the plan leaves and reaches, by container. Only a pipeline's: code may mark one secret."""
+    """The images that the plan leaves and reaches, by container."""
     moves = {}
-    for name, new in containers_of(plan.definition).items() if plan.owners is not None else ():
+    for name, new in containers_of(plan.definition).items():
         if name in live.released and any(
             found.field == f"containers.{name}.image" for found in plan.differences
         ):
