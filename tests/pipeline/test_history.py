@@ -98,9 +98,9 @@ def test_rollback_goes_back_across_two_replacements(box, name, cluster):
     seen = replace_service(replace_service(seen, "between", "sandbox"), name, cluster)
     seen.deploy({"app": box.push("web:main").reference})  # Another tool, which copies the tags.
     for image in (third, second, first):
-        on_service(box, "rollback", "--cluster", cluster, service=name)
+        on_service(box, "rollback", cluster=cluster, service=name)
         assert seen.digests() == [image.digest] * 2
-    assert "no earlier release" in on_service(box, "rollback", "--cluster", cluster, service=name, code=3).err
+    assert "no earlier release" in on_service(box, "rollback", cluster=cluster, service=name, code=3).err
 
 
 def test_a_release_that_failed_after_ecs_completed_it_is_reported_and_never_a_target(box):

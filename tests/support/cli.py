@@ -40,8 +40,8 @@ def steady_ecs(box, *arguments, code=0, terminals=()):
     return ran
 
 
-def on_service(box, verb, *arguments, service="web", code=0):
-    return steady_ecs(box, verb, "--cluster", "sandbox", "--service", service, *arguments, code=code)
+def on_service(box, verb, *arguments, service="web", cluster="sandbox", code=0):
+    return steady_ecs(box, verb, "--cluster", cluster, "--service", service, *arguments, code=code)
 
 
 def ship(box, tag, *arguments, behaviour="healthy", service="web", code=0):
