@@ -92,7 +92,7 @@ def test_a_bad_rule_fails_the_preview_without_a_traceback(live_box, tmp_path):
         ({"retention": [{"tag_pattern": None, "keep_days": 1}]}, "None can match no tag"),
         ({"repository_args": aws.ecr.RepositoryArgs(name="app")}, "use the argument repository_name"),
         ({"repository_args": {"force_delete": True}}, "use the argument delete_images_on_destroy"),
-        ({"repository_args": {"imageTagMutability": "MUTABLE"}}, "Did you mean 'image_tag_mutability'"),
+        ({"repository_args": {"imageTagMutability": "MUTABLE"}}, "is spelt 'image_tag_mutability'"),
     ],
 )
 def test_bad_arguments_are_refused_before_anything_is_registered(arguments, message):
