@@ -53,7 +53,13 @@ class Stage:
         stack = self.stacks[member]
         inputs, _ = stack.state["rollout"]
         mode, image = (stack.container()[key] for key in ("image_mode", "image"))
-        return Record(member, (inputs,), inputs, {"app": mode}, {"app": image})
+        return Record(
+            f"urn:pulumi:dev::shop::steady-ecs:index:Service::{member}",
+            (inputs,),
+            inputs,
+            {"app": mode},
+            {"app": image},
+        )
 
     def release(self, image):
         for stack in self.stacks.values():

@@ -65,7 +65,7 @@ def test_the_stored_record_keeps_its_format():
 @pytest.mark.parametrize(
     ("label", "expected"),
     [
-        (json.dumps({"version": 2, "image": "new"}), "newer steady-ecs"),
+        (json.dumps({"version": 3, "image": "new"}), "newer steady-ecs"),
         ("{", "cannot be read"),
         ("[]", "cannot be read"),
     ],
