@@ -17,6 +17,7 @@ Task = Mapping[str, Any]
 T = TypeVar("T")
 
 PAGE = 100
+SERVICES_PER_CALL = 10
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:
@@ -53,7 +54,7 @@ class Ecs:
 
     def services(self, cluster: str, names: Sequence[str]) -> list[ServiceView]:
         found: list[ServiceView] = []
-        for batch in batches(names, 10):
+        for batch in batches(names, SERVICES_PER_CALL):
             purpose = f"read service {short_name(cluster)}/{', '.join(map(short_name, batch))}"
             try:
                 reply = self.call(

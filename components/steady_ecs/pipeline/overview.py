@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from steady_ecs.aws.ecs import batches
+from steady_ecs.aws.ecs import SERVICES_PER_CALL, batches
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.revision import short_image
@@ -23,7 +23,6 @@ from steady_ecs.rollout.outcome import Diagnosis
 from steady_ecs.rollout.read import live_of, with_digests
 
 _THREADS = 16
-_SERVICES_PER_CALL = 10
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def read_overview(context: Context, cluster: str) -> Overview:
     except RemoteError as error:
         raise cluster_not_found(ecs, cluster) if error.code == "ClusterNotFoundException" else error from None
     with ThreadPoolExecutor(_THREADS) as pool:
-        described = pool.map(partial(ecs.services, cluster), batches(arns, _SERVICES_PER_CALL))
+        described = pool.map(partial(ecs.services, cluster), batches(arns, SERVICES_PER_CALL))
         services = [service for batch in described for service in batch if service.is_active]
         read = list(pool.map(partial(_read, context), sorted(services, key=lambda service: service.id.name)))
         applications = defaultdict(list)

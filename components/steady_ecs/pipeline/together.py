@@ -63,7 +63,7 @@ class Together:
                 headline + (printable(f" Serving: {found.serving}") if found and found.serving else "")
             )
             lines += [printable(f"  Note: {note}") for note in outcome.notes]
-            if found and found.cause is not Cause.ANOTHER_SERVICE:
+            if found and not outcome.is_bystander:
                 about = "" if found.cause is Cause.VERIFY_COMMAND else f" of {outcome.service}"
                 details[f"The failure{about}:"] = [line for line in rest if not line.startswith("  Serving:")]
         lines += [line for title, rest in details.items() for line in ("", title, *rest)]
@@ -75,12 +75,11 @@ class Together:
 
 
 def _weight(outcome: Outcome) -> tuple[bool, int, bool]:
-    is_bystander = outcome.diagnosis is not None and outcome.diagnosis.cause is Cause.ANOTHER_SERVICE
     is_back = outcome.verdict is Verdict.ROLLED_BACK or outcome.deployment is None
     return (
         outcome.ok,
-        _WORST_FIRST.index(Verdict.ROLLED_BACK if is_bystander and is_back else outcome.verdict),
-        is_bystander,
+        _WORST_FIRST.index(Verdict.ROLLED_BACK if outcome.is_bystander and is_back else outcome.verdict),
+        outcome.is_bystander,
     )
 
 

@@ -80,6 +80,11 @@ class Outcome:
     def image_lines(self) -> tuple[str, ...]:
         return tuple(f"{name}: {move['from']} -> {move['to']}" for name, move in self.images.items())
 
+    @property
+    def is_bystander(self) -> bool:
+        """It did not succeed only because another service of the release did not."""
+        return self.diagnosis is not None and self.diagnosis.cause is Cause.ANOTHER_SERVICE
+
     def report(self) -> str:
         headline = self._headline().format(revision=short_name(self.revision))
         rows: list[tuple[str, tuple[str, ...]]] = []
@@ -99,8 +104,7 @@ class Outcome:
     def _headline(self) -> str:
         if self.verdict is Verdict.SUCCEEDED and self.tasks == 0:
             return "{revision} is deployed, and has no tasks"
-        is_bystander = self.diagnosis is not None and self.diagnosis.cause is Cause.ANOTHER_SERVICE
-        if is_bystander and self.verdict is Verdict.FAILED and self.deployment is None:
+        if self.is_bystander and self.verdict is Verdict.FAILED and self.deployment is None:
             return "not deployed to, because of another service"
         return _HEADLINES[self.verdict]
 
