@@ -81,3 +81,14 @@ def test_rollback_says_how_to_stop_a_deploy_that_is_still_migrating(box):
     assert (
         "a deploy of web:2 is still migrating (`steady-ecs hold`" in on_service(box, "rollback", code=3).err
     )
+
+
+def test_of_two_builds_that_start_their_migrations_at_once_the_later_one_waits(box):
+    stack = pipeline_stack(box)
+    last, ecs = box.push("web:v2", run_seconds=300), box.client("ecs")
+    box.faults.before("RunTask", lambda call: ecs.run_task(**call.params | {"clientToken": "another-build"}))
+    on_service(box, "deploy", "--tag", "v2", "--before", "migrate")
+    arns = ecs.list_tasks(cluster="sandbox", startedBy="steady-ecs", desiredStatus="STOPPED")["taskArns"]
+    ran = [task for task in ecs.describe_tasks(cluster="sandbox", tasks=arns)["tasks"] if "startedAt" in task]
+    theirs, ours = sorted(ran, key=lambda task: task["startedAt"])
+    assert theirs["executionStoppedAt"] <= ours["startedAt"] and stack.seen.digests() == [last.digest] * 2

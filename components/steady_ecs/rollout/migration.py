@@ -67,17 +67,13 @@ def migrate(context: Context, attempt: Attempt) -> Attempt:
     revision = revision if revision.active else runnable(context, revision, revision.definition, plan.tags)
     task = OneOffTask(context, service, revision, command, plan)
     image = Image.of(revision.containers[task.container], attempt.digests.get(task.container))
-    if earlier := _other_runs(context, task, image):
-        _wait_for(context, task, image, earlier)
-        _give_way_to_a_newer_build(context, task, earlier, plan.sequence)
-        return attempt.from_the_top()
     try:
-        if command.when == "release":
-            arn = _start_or_find(
-                context, task, MigrationKey.of(service, command, image), _not_before(attempt)
-            )
-        else:
-            arn = task.start()
+        if earlier := _other_runs(context, task, image) or _start(context, attempt, task, image):
+            _wait_for(context, task, image, earlier)
+            _give_way_to_a_newer_build(context, task, earlier, plan.sequence)
+            return attempt.from_the_top()
+        arn = task.arn
+        assert arn is not None
         result = task.follow(arn, lambda line: context.say(f"{service.id}: | {line}"))
     except SteadyEcsError as error:
         started = [MigrationStarted(short_name(task.arn))] if task.arn else []
@@ -94,6 +90,27 @@ def migrate(context: Context, attempt: Attempt) -> Attempt:
         result.log_tail,
     )
     return attempt.ended(Ending(Verdict.FAILED, diagnosis))
+
+
+def _start(context: Context, attempt: Attempt, task: OneOffTask, image: Image) -> list[Task]:
+    """Starts the task. If another run of the command got in first, stops ours again and returns that run.
+
+    Two builds can both find that nothing runs, and then start at the same moment. A task whose command has begun is
+    never stopped for this, because half a migration is worse.
+    """
+    if task.command.when == "release":
+        key = MigrationKey.of(task.service, task.command, image)
+        arn = _start_or_find(context, task, key, _not_before(attempt))
+    else:
+        arn = task.start()
+    others = _other_runs(context, task, image)
+    ours = context.ecs.tasks(task.service.id.cluster, [arn]) if others else []
+    if not ours or ours[0]["lastStatus"] not in ("PROVISIONING", "PENDING"):
+        return []
+    if earlier := [found for found in others if found["createdAt"] <= ours[0]["createdAt"]]:
+        task.stop()
+        task.arn = None
+    return earlier
 
 
 def _not_before(attempt: Attempt) -> datetime:
@@ -115,7 +132,7 @@ def _other_runs(context: Context, task: OneOffTask, image: Image) -> list[Task]:
         overrides = found.get("overrides", {}).get("containerOverrides", [])
         name = next((one["name"] for one in overrides if one.get("command") == list(command.command)), None)
         container = next((one for one in found.get("containers", []) if one["name"] == name), None)
-        if container is None or ending_of(found, container["name"])[0]:
+        if container is None or found["taskArn"] == task.arn or ending_of(found, container["name"])[0]:
             return False
         theirs = Image.of({"image": "", **container}, container.get("imageDigest"))
         is_related = is_one_off_of(found, service) or (

@@ -103,12 +103,18 @@ class OneOffTask:
                 break
             log.relay()
         if task.get("desiredStatus") != "STOPPED":  # Out of time, or only sidecars are left.
-            context.ecs.call("stop the task", "stop_task", cluster=cluster, task=arn, reason="steady-ecs")
+            self.stop()
         context.clock.sleep(_LOG_DELAY_SECONDS)
         log.relay()
         reasons = (task.get("stoppedReason"), _container(task, name).get("reason"))
         reason = ": ".join(filter(None, reasons)) if ended else f"stopped after {command.timeout:g} s"
         return OneOffResult(short_name(arn), name, exit_code, reason, tuple(log.tail), not ended)
+
+    def stop(self) -> None:
+        cluster = self.service.id.cluster
+        self._context.ecs.call(
+            "stop the task", "stop_task", cluster=cluster, task=self.arn, reason="steady-ecs"
+        )
 
     def _launch(self) -> dict[str, Any]:
         settings = {**self.service.described, **settings_of(self.service), **self._plan.settings}

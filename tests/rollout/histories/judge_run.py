@@ -81,7 +81,9 @@ class RunJudge:
         can_fall = (
             run.of("zero") or intent.count == 0 or (intent.proof == "stable-for" and not intent.can_run)
         )
-        keep(7, can_fall or not run.went_down, "a service was left with no tasks", run.went_down)
+        # Somebody may have set a count of 0 just before the run, whose tasks were still to be stopped.
+        fallen = [member for member in run.went_down if self.before[member].count]
+        keep(7, can_fall or not fallen, "a service was left with no tasks", fallen)
 
     def _holds(self):
         run, intent = self.run, self.intent

@@ -19,9 +19,6 @@ class Fault(NamedTuple):
 
 
 KNOWN_FAULTS = [
-    # Two builds that have waited for a third one's migration can both start their own at the same moment.
-    Fault("two migrations ran at once", "application", 20457, "race_builds"),
-    # Releasing with `up`, and edits.
     Fault("`up` deployed a member before its release's migration had passed", "application", 15),
     Fault("under `up`, a member kept a release that failed", "application", 3),
     Fault("status does not see a split", "application", 17, "code_owns_image=True"),

@@ -176,6 +176,11 @@ class OneOff:
         return "exitCode" in _main(self._task).fields or not self._task.wanted
 
     @property
+    def was_called_off(self):
+        """It was stopped before its command began."""
+        return not self._task.wanted and "startedAt" not in self._task.fields
+
+    @property
     def has_passed(self):
         return _main(self._task).fields.get("exitCode") == 0
 

@@ -111,8 +111,7 @@ class Run:
         self.deployed = []
         self.migrations = []
         """The one-off tasks that it started."""
-        self.overlaps = []
-        """Those of them that it started while the same command still ran from the same repository."""
+        self._clashes = []
         self.verified = []
         """The services as they were at each start of its --verify command."""
         self.went_down = set()
@@ -137,6 +136,11 @@ class Run:
             self.ending = work()
         finally:
             self.seconds = self.stage.box.clock.monotonic() - self.began_at - self.seconds_lost
+
+    @property
+    def overlaps(self):
+        """The one-off tasks that it let run while the same command still ran from the same repository."""
+        return [pair[0] for pair in self._clashes if not any(task.was_called_off for task in pair)]
 
     def of(self, *names):
         return [found for found in self.happened if found.name in names]
@@ -168,7 +172,7 @@ class Run:
             known = {task.id for task in stage.migrations}
             for task in stage.account.one_offs(call.params["cluster"].rpartition("/")[2]):
                 if task.id not in known:
-                    self.overlaps += [task for other in stage.migrations if _clash(task, other)]
+                    self._clashes += [(task, other) for other in stage.migrations if _clash(task, other)]
                     stage.migrations.append(task)
                     self.migrations.append(task)
         if call.operation in ("DescribeServices", "DeleteService"):
