@@ -60,3 +60,13 @@ def test_an_overwritten_release_that_cannot_be_read_is_kept_or_named(box, denied
         assert "overwrote web:3, which is not running: deploy it again" in error
     else:
         assert stack.seen.digests() == [second.digest] * 2
+
+
+def test_a_hotfix_over_a_rollback_that_only_stopped_a_deployment_can_be_rolled_back(box):
+    stack = pipeline_stack(box)
+    stack.seen.deploy({"app": box.push("web:v2").reference}, wait=False)
+    box.faults.deny("StopServiceDeployment")
+    on_service(box, "rollback", "--no-wait")
+    stack.seen.deploy({"app": box.push("web:v3").reference})
+    on_service(box, "rollback")
+    assert stack.seen.digests() == [stack.first.digest] * 2

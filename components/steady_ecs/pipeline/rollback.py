@@ -10,6 +10,7 @@ from functools import partial
 
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, SupersededError
 from steady_ecs.model.diff import differences
+from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG, SEQUENCE_TAG
 from steady_ecs.model.revision import Revision, containers_of
 from steady_ecs.model.tag_text import note_tags
@@ -103,7 +104,12 @@ class Rollback:
         definition = target.on(base, live.owners)
         for name, container in containers_of(definition).items():
             change_variables(container, self.variables.get(name, {}))
-        marks = dict.fromkeys([ROLLBACK_TAG, *[FAILED_TAG] * self.marks_failure], base.name)
+        # Going back to the last completed release leaves only the one that was on its way.
+        is_present = live.is_stranded and target == self.member.present and not self.marks_failure
+        left = self.first.service.revision if is_present else None
+        marks = dict.fromkeys(
+            [ROLLBACK_TAG, *[FAILED_TAG] * self.marks_failure], short_name(left or base.name)
+        )
         plan = pipeline_plan(context, live, base, definition, {**self.tags, **marks})
         # Deployed again as it is, its tags would resolve afresh.
         if live.revision and live.is_stranded and not live.coming:

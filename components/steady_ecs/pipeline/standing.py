@@ -55,7 +55,12 @@ def _rollout_of(live: Live, after_failure: bool) -> RolloutStatus | None:
     primary, coming = live.service.primary, live.coming.revision if live.coming else None
     if primary is None or primary.state == "COMPLETED":
         return None
-    is_ours = bool(coming and live.revision and coming.tags.get(ROLLBACK_TAG) == live.revision.name)
+    # Other tools copy the tag from the revision before.
+    is_ours = bool(
+        coming
+        and live.revision
+        and coming.tags.get(ROLLBACK_TAG) not in (None, live.revision.tags.get(ROLLBACK_TAG))
+    )
     is_rollback = primary.state != "FAILED" and (live.is_rolling_back or is_ours or after_failure)
     return RolloutStatus(
         primary.id,

@@ -92,8 +92,11 @@ class Member:
     def is_going_back(self) -> bool:
         """Whether `coming` is from an earlier run of `rollback` that did not wait."""
         coming = self.coming
-        if coming is None or coming.rolled_back_from != self.present.revision.name:
+        if coming is None or coming.rolled_back_from is None:
             return False
+        if coming.rolled_back_from != self.present.revision.name:
+            # It stops a release that never completed, unless it only has the tags of the revision that it copies.
+            return coming == self.present and coming.rolled_back_from != self.present.rolled_back_from
         # Other tools copy a rollback's tags to their own release, which the service has never run. A member of a
         # joint rollback may never have run its target either.
         with suppress(AccessDeniedError):

@@ -47,7 +47,10 @@ def command(box, verb, *arguments):
     document = ran.json
     listed = document.get("services") or document.get("outcomes")
     reports = [one for one in (listed if isinstance(listed, list) else [document]) if "step" in one]
-    error = document.get("error", {}).get("kind", "done")
+    # `redeploy` lists the services that it refused to move, and has no error of its own for them.
+    error = document.get("error", {}).get(
+        "kind", "refused" if verb == "redeploy" and ran.code == 3 else "done"
+    )
     verdict = "dry run" if document.get("dry_run") and reports else document.get("verdict") or error
     return Ending(verdict, ran.text, document, reports, ran.code)
 
