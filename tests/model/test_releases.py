@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,11 +12,12 @@ from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Revision
-from steady_ecs.release.member import Member, PastDeployment
+from steady_ecs.release.member import History, Member, PastDeployment
 from steady_ecs.release.promotion import check_sources
 from steady_ecs.release.rollback_together import choose, ways_back
 from steady_ecs.release.split import splits
 from steady_ecs.release.value import Release
+from steady_ecs.threads import each
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 OWNERS = {"app": Ownership("pipeline", env=("FLAG",)), "otel": Ownership("follow")}
@@ -126,3 +128,16 @@ def test_rollbacks_in_a_row_end_and_never_return_to_an_image_that_one_has_left()
         for member in members:
             path = [member.present, *(step[member] for step in steps if member in step)]
             assert len({release.digest("app") for release in path}) == len(path), seed
+
+
+def test_several_threads_can_read_one_history_and_it_is_read_once():
+    reads = []
+
+    def read():
+        for number in range(5):
+            reads.append(number)
+            time.sleep(0.001)  # Lets another thread in, as a call to AWS does.
+            yield number
+
+    history = History(read)
+    assert each(lambda _: list(history), range(4)) == [[0, 1, 2, 3, 4]] * 4 and reads == [0, 1, 2, 3, 4]

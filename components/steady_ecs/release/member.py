@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -41,12 +41,19 @@ class History:
 
     def __init__(self, read: Callable[[], Iterable[PastDeployment]]) -> None:
         self._read = read
-        self._start: Iterator[PastDeployment] | None = None
+        self._unread: Iterator[PastDeployment] | None = None
+        self._known: list[PastDeployment] = []
+        self._reading = threading.Lock()
 
     def __iter__(self) -> Iterator[PastDeployment]:
-        if self._start is None:
-            (self._start,) = itertools.tee(self._read(), 1)
-        return copy.copy(self._start)
+        for index in itertools.count():
+            with self._reading:  # A service can be in several sets, which `prune` goes through at once.
+                self._unread = self._unread or iter(self._read())
+                if index == len(self._known):
+                    self._known += itertools.islice(self._unread, 1)
+            if index == len(self._known):
+                return
+            yield self._known[index]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ deployment between that registration and that deployment, the rollout never saw 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -13,7 +14,7 @@ from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import NotFoundError, RemoteError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.revision import Revision, short_image
-from steady_ecs.rollout.history import describe_records
+from steady_ecs.rollout.history import Listed, describe_records
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import own_deployments
 
@@ -36,13 +37,26 @@ def lost_release_notes(ecs: Ecs, live: Live) -> list[str]:
 
 
 def _overwritten(ecs: Ecs, live: Live) -> tuple[Revision, Revision] | None:
-    """The revision that the service's last deployment overwrote, and that deployment's own."""
+    """The revision that was overwritten and does not run, and the one that overwrote it."""
     records = own_deployments(ecs, live.service)
-    if live.is_overwritten or len(records) < 2 or records[1]["status"] not in ("STOPPED", "SUCCESSFUL"):
+    if live.is_overwritten or not records:
+        return None
+    # The run may have gone on to build on the overwritten release, in a deployment that then failed.
+    is_second_try = _has_failed(records[0]) and records[1:] and records[1]["status"] == "STOPPED"
+    return _overwritten_by_first(ecs, live, records) or (
+        _overwritten_by_first(ecs, live, records[1:]) if is_second_try else None
+    )
+
+
+def _overwritten_by_first(
+    ecs: Ecs, live: Live, records: Sequence[Listed]
+) -> tuple[Revision, Revision] | None:
+    if len(records) < 2 or records[1]["status"] not in ("STOPPED", "SUCCESSFUL"):
         return None
     heading = (live.coming or live).revision
-    has_failed = records[0]["status"] not in ("PENDING", "IN_PROGRESS", "SUCCESSFUL")
-    if heading is None or not (has_failed or _was_registered_by(heading, records[1]["createdAt"])):
+    if heading is None or not (
+        _has_failed(records[0]) or _was_registered_by(heading, records[1]["createdAt"])
+    ):
         return None  # The usual case, which needs no further call.
     last, before, *earlier = [one.revision for one in describe_records(ecs, records[:_LOOK_BACK])] or [""] * 2
     # An earlier revision that is deployed again is a way back, unless it came too soon for that, as a restart can.
@@ -54,6 +68,10 @@ def _overwritten(ecs: Ecs, live: Live) -> tuple[Revision, Revision] | None:
         theirs.definition, heading.definition
     )
     return (theirs, ours) if is_lost and theirs.is_release else None
+
+
+def _has_failed(record: Listed) -> bool:
+    return record["status"] not in ("PENDING", "IN_PROGRESS", "SUCCESSFUL")
 
 
 def _was_registered_by(revision: Revision, moment: datetime) -> bool:

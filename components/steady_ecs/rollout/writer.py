@@ -16,7 +16,14 @@ from steady_ecs.release.value import sequence_of
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.facts import Overwrote, Wrote
-from steady_ecs.rollout.read import deployment_id_of, overwritten_release, read_again, revision_of_record
+from steady_ecs.rollout.read import (
+    deployment_id_of,
+    overwritten_release,
+    own_deployments,
+    read_again,
+    read_until_shown,
+    revision_of_record,
+)
 from steady_ecs.rollout.template import read_template
 from steady_ecs.text import printable
 from steady_ecs.threads import both
@@ -42,7 +49,8 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
 
     If not, the attempt has ended or is to decide again. It never raises, because the attempt must record the write.
     """
-    seen, tries = attempt.latest, []
+    confirmed = seen = attempt.latest
+    tries = []
 
     def before_retry() -> None:
         tries.append(Wrote())  # The try before may have taken effect.
@@ -52,7 +60,7 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
     if "taskDefinition" in changes and (volumes := settings_of(seen).get("volumeConfigurations")):
         changes.setdefault("volumeConfigurations", volumes)
     try:
-        _confirm(context, attempt)
+        confirmed = _confirm(context, attempt)
         try:
             service = context.ecs.update_service(seen.id, before_retry=before_retry, **changes)
         except RemoteError as error:
@@ -64,6 +72,11 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
             raise
     except _Overtaken as overtaken:
         service = overtaken.service
+        with suppress(
+            SteadyEcsError
+        ):  # A read that lags may show their deployment, but not yet ours after it.
+            records = own_deployments(context.ecs, service) if tries else []
+            service = read_until_shown(context.ecs, service, records)
         is_ours = tries and _is_another(seen, service) and service.revision == changes.get("taskDefinition")
         if not is_ours:  # Otherwise only the answer was lost.
             return replace(attempt, service=service, watcher=None).noting(*tries[:1]).overtaken(), False
@@ -74,10 +87,12 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
     if attempt.watcher:
         attempt.watcher.service = service
     attempt = replace(attempt, service=service).noting(Wrote())
-    return _with_overwritten(context.ecs, attempt, seen) if "taskDefinition" in changes else attempt, True
+    return _with_overwritten(
+        context.ecs, attempt, confirmed
+    ) if "taskDefinition" in changes else attempt, True
 
 
-def _confirm(context: Context, attempt: Attempt) -> None:
+def _confirm(context: Context, attempt: Attempt) -> ServiceView:
     """A write rests on the same primary deployment, no hold, the same owners, and no newer build."""
     ecs, seen, owners = context.ecs, attempt.latest, attempt.plan.owners
     is_claimed = _is_claimed_by_a_newer_build(ecs, attempt)
@@ -92,6 +107,7 @@ def _confirm(context: Context, attempt: Attempt) -> None:
         raise _Overtaken(latest)
     if (template and template.owners != owners) or is_claimed:
         raise _Overtaken(latest)
+    return latest
 
 
 def _is_claimed_by_a_newer_build(ecs: Ecs, attempt: Attempt) -> bool:

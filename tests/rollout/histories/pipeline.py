@@ -189,9 +189,11 @@ class Pipeline:
         if self.shop.is_application:
             is_agreed &= now == history.now
         if not self.shop.is_application and now[web].is_under_way:
-            intent.goals = {
-                web: now[web].release if now[web].revision in web.ledger.rollbacks else web.ledger.present
-            }
+            # An earlier rollback goes on, unless it overwrote a release that had completed after it began.
+            goes_on = now[web].revision in web.ledger.rollbacks and all(
+                _number(one) < _number(now[web].revision) for one in web.ledger.completed[-1:]
+            )
+            intent.goals = {web: now[web].release if goes_on else web.ledger.present}
         elif is_agreed and web.ledger.target:
             intent.goals = {member: member.ledger.target for member in members}
             intent.refusals = [
@@ -205,10 +207,9 @@ class Pipeline:
         else:
             dry = history.run(partial(work, "--dry-run"))
             intent.goals, intent.is_certain = self._goals_of(dry), False
-            for member in members:
-                # A dry run supposes that a deployment under way completes.
-                if names_release and now[member].is_under_way and not now[member].release.is_healthy:
-                    intent.goals.pop(member, None)
+            # A dry run supposes that a deployment under way completes, and that can decide for every member.
+            if any(one.is_under_way and not one.release.is_healthy for one in now.values()):
+                intent.goals = {}
             intent.undecided = [member for member in members if dry.ending.ok and member not in intent.goals]
             is_lost = (
                 web.ledger.has_way_back
@@ -334,3 +335,7 @@ class Pipeline:
 
 def _intent(verb, goals, _now):
     return Intent(verb, list(goals), goals)
+
+
+def _number(revision):
+    return int(revision.rpartition(":")[2])
