@@ -17,9 +17,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import grpc
 import pulumi
 from pulumi import Input, Output
-from pulumi.runtime.proto import engine_pb2
+from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ _SECONDS_OF_DEBUG_LINES = 0.05
 # About as many as a resource needs to get from its inputs to its request.
 _TURNS_OF_THE_LOOP = 50
 _SECONDS_FOR_INPUTS = 0.3
+_SECONDS_TO_LOG = 10
 
 
 @dataclass
@@ -115,7 +117,7 @@ def start_provider_process(inputs: Iterable[Input[Any]]) -> None:
     if isinstance(engine, _PreviewEngine) and not engine.declared and not _is_inline():
         known = asyncio.ensure_future(resolve(Output.all(*inputs)))
         wait_for(asyncio.wait([known], timeout=_SECONDS_FOR_INPUTS))
-        wait_for(_take_turns())
+        wait_for(take_turns())
 
 
 def _is_inline() -> bool:
@@ -123,7 +125,7 @@ def _is_inline() -> bool:
     return threading.current_thread() is not threading.main_thread()
 
 
-async def _take_turns() -> None:
+async def take_turns() -> None:
     for _ in range(_TURNS_OF_THE_LOOP):
         await asyncio.sleep(0)
 
@@ -164,7 +166,7 @@ class _PreviewEngine:
         self.declared += 1
         if self.declared >= self._send_at and not _is_inline():
             self._send_at = self.declared * 1.3
-            wait_for(_take_turns())
+            wait_for(take_turns())
 
 
 # One for each program. The Automation API can run several in a process.
@@ -176,6 +178,40 @@ def wait_for(awaitable: Awaitable[T]) -> T:
     from pulumi.runtime.sync_await import _sync_await
 
     return _sync_await(awaitable)
+
+
+def is_program_blocked() -> bool:
+    """Call it from a coroutine. True while the program waits in an invoke or `wait_for`, and may declare more."""
+    return any(frame.f_code.co_name == "_sync_await" for frame, _ in traceback.walk_stack(sys._getframe()))
+
+
+def is_engine_busy() -> bool:
+    """Whether the program waits for the engine's answer on any resource or invoke. The SDK has a thread for each."""
+    for innermost in sys._current_frames().values():
+        modules = {frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(innermost)}
+        if "grpc._channel" in modules and any(name.startswith("pulumi.runtime.") for name in modules):
+            return True
+    return False
+
+
+def ancestors_of(parent: pulumi.Resource) -> list[pulumi.Resource]:
+    """The outermost first, down to `parent`.
+
+    A resource knows its children but not its parent, so each is looked for among the variables of the callers.
+    """
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    known = [
+        one for frame in frames for one in frame.f_locals.values() if issubclass(type(one), pulumi.Resource)
+    ]
+    line = [parent]
+    while above := next((one for one in known if line[0] in vars(one).get("_childResources", ())), None):
+        line.insert(0, above)
+    return line
+
+
+def is_protected(resource: pulumi.Resource) -> bool:
+    """By its own option or by a parent's."""
+    return bool(getattr(resource, "_protect", False))
 
 
 def aliases_of(resource: pulumi.Resource) -> list[Input[str]]:
@@ -213,14 +249,40 @@ def widen_provider_threads(count: int) -> bool:
     return False
 
 
+def log_to_engine(text: str, urn: str, *, is_warning: bool, is_passing: bool) -> bool:
+    """Call it from a provider's method. Returns whether the engine took the line.
+
+    `pulumi.log` has no engine in the provider process, though the engine's address is that process's last argument.
+    """
+    severity = engine_pb2.WARNING if is_warning else engine_pb2.INFO
+    if not _is_provider_process():
+        return False
+    try:
+        request = engine_pb2.LogRequest(severity=severity, message=text, urn=urn, ephemeral=is_passing)
+        _engine_at(sys.argv[-1]).Log(request, timeout=_SECONDS_TO_LOG)
+    except grpc.RpcError:
+        return False
+    return True
+
+
+@functools.cache
+def _engine_at(address: str) -> Any:
+    # The engine is on this machine, whatever proxy the environment names.
+    channel = grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)])
+    return engine_pb2_grpc.EngineStub(channel)
+
+
+def _is_provider_process() -> bool:
+    return getattr(sys.modules["__main__"].__spec__, "name", None) == "pulumi.dynamic.__main__"
+
+
 def omit_provider_traceback(kind: type[Exception]) -> None:
     """Makes the provider process report exceptions of this kind by their message alone.
 
     The SDK has no way to fail a step without a traceback. Older SDKs show only the message anyway.
     """
     host = sys.modules["__main__"]
-    is_host = getattr(host.__spec__, "name", None) == "pulumi.dynamic.__main__"
-    if is_host and vars(host).get("traceback") is traceback:
+    if _is_provider_process() and vars(host).get("traceback") is traceback:
         vars(host)["traceback"] = _Traceback(kind)
 
 

@@ -12,14 +12,14 @@ import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from pulumi import automation as auto
 from rich.console import Console
 from rich.text import Text
 
-from steady_ecs import Repository, Service, SteadyEcsError
+from steady_ecs import ContainerArgs, Repository, Service, SteadyEcsError
 from steady_ecs.automation import EcsStack, Result, Verdict
 from steady_ecs_sandbox import Sandbox
 
@@ -36,8 +36,11 @@ class Code:
     memory: int = 512
     mutable_repository: bool = False
     has_worker: bool = False
+    image_mode: Literal["pipeline", "follow"] = "pipeline"
+    worker_variables: dict[str, str] = field(default_factory=dict)
 
     def __call__(self) -> None:
+        app: ContainerArgs = {"image": self.app_image, "image_mode": self.image_mode}
         member: dict[str, Any] = {}
         if self.has_worker:
             member = {"application": "shop", "before_rollout": {"command": ["migrate"], "when": "release"}}
@@ -47,7 +50,7 @@ class Code:
                 application="shop",
                 cluster="sandbox",
                 subnets=self.subnets,
-                containers={"app": {"image": self.app_image, "image_mode": "pipeline"}},
+                containers={"app": {**app, "environment": self.worker_variables}},
             )
         Service(
             "web",
@@ -58,7 +61,7 @@ class Code:
             memory=self.memory,
             desired_count=2,
             containers={
-                "app": {"image": self.app_image, "image_mode": "pipeline", "port": 3000},
+                "app": {**app, "port": 3000},
                 "logs": {"image": self.sidecar_image},
             },
             **member,
@@ -121,6 +124,10 @@ class Story:
             self.release_together()
         with step(10, "One comes back together", "v4 starts well, but fails the smoke test."):
             self.back_together()
+        with step(
+            11, "`pulumi up` releases too", "The code takes the image over and names v5. The worker crashes."
+        ):
+            self.back_together_under_up()
 
     def first_up(self) -> None:
         result = self.stack.up()
@@ -215,6 +222,17 @@ class Story:
         self.deploy("--tag", "v4", "--verify", "false", status=4)
         self.expect_both_running()
         passed("Both run v3 again.")
+
+    def back_together_under_up(self) -> None:
+        _, self.code.app_image = self.push("app:v5")
+        self.code.image_mode, self.code.worker_variables = "follow", {"SANDBOX_BEHAVIOUR": "crash"}
+        result = self.stack.up(check=False)
+        for name in ("web", "worker"):
+            show("up", verdict_of(result, name), "red")
+        self.expect_both_running()
+        outcomes = [service.outcome for service in result.services.values()]
+        expect(all(one and one.verdict == Verdict.ROLLED_BACK for one in outcomes), "both to be rolled back")
+        passed("One member failed, so both run v3 again.")
 
     def deploy(self, *options: str, status: int) -> None:
         arguments = ["deploy", "--cluster", "sandbox", "--application", "shop", *options]
@@ -325,7 +343,7 @@ def main() -> int:
     except SteadyEcsError as error:
         console.print(f"\nThe demo failed. {error}", style="bold red")
         return 1
-    console.print(f"\nAll 10 steps went as told, in {time.monotonic() - started:.0f} s.", style="bold")
+    console.print(f"\nAll 11 steps went as told, in {time.monotonic() - started:.0f} s.", style="bold")
     console.print("The program is the class `Code` in examples/demo/demo.py.")
     return 0
 

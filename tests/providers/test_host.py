@@ -40,7 +40,7 @@ def test_every_way_out_of_a_provider_disarms_commands(capfd):
         def derive(self, olds, news):
             raise InputError(COMMANDS)
 
-    say(COMMANDS)
+    say("", COMMANDS)
     assert capfd.readouterr().out == f"{DISARMED}\n"
     assert Refusing().check({}, {}).failures[0].reason == DISARMED
     assert str(Failed(COMMANDS)).strip() == DISARMED

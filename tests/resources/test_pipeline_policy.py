@@ -170,3 +170,13 @@ def test_the_component_sees_a_members_application_and_where_its_router_logs():
     for cluster in ("main", "second"):
         context = {"ecs:cluster": f"{here}:cluster/{cluster}"}
         assert allows([policy], "ecs:DescribeServices", f"{here}:service/{cluster}/unknown", context)
+
+
+def test_a_role_cannot_retag_the_revisions_of_its_family_that_another_cluster_runs():
+    def retags(built_for):
+        revision = "arn:aws:ecs:us-east-1:123456789012:task-definition/web:7"
+        context = {"aws:TagKeys": ["steady-ecs:sequence"]}
+        context |= {"aws:ResourceTag/steady-ecs:built-for": built_for} if built_for else {}
+        return allows([policy_for([target("web")])], "ecs:TagResource", revision, context)
+
+    assert retags("production-cluster/web") and retags(None) and not retags("production-cluster-2/web")

@@ -156,7 +156,7 @@ def test_a_kill_at_any_step_of_the_first_up_converges(box, behaviour):
 def test_a_kill_at_any_step_of_a_replacement_loses_neither_image_nor_count(box):
     for step in steps(30):
         box.reset()
-        stack = pipeline_stack(box)
+        stack = pipeline_stack(box, replacement="stop_first")
         second = box.push("web:v2")
         stack.seen.deploy({"app": second.reference})
         stack.seen.autoscale(5)
@@ -176,7 +176,9 @@ def test_a_kill_at_any_step_of_a_replacement_loses_neither_image_nor_count(box):
 @pytest.mark.parametrize("change", [{"cluster": "other"}, {"service_name": "site"}])
 def test_a_moved_service_returns_on_its_last_good_release_and_count(box, change):
     box.client("ecs").create_cluster(clusterName="other")
-    stack = pipeline_stack(box, desired_count=None, app={"pipeline_env": ["GIT_HASH"]})
+    stack = pipeline_stack(
+        box, replacement="stop_first", desired_count=None, app={"pipeline_env": ["GIT_HASH"]}
+    )
     second = box.push("web:v2")
     stack.seen.deploy({"app": second.reference}, env={"app": {"GIT_HASH": "abc"}})
     stack.seen.deploy({"app": box.push("web:v3", behaviour="crash").reference})
@@ -189,14 +191,14 @@ def test_a_moved_service_returns_on_its_last_good_release_and_count(box, change)
 
 
 def test_a_replaced_service_returns_on_the_digest_it_ran_if_the_tag_has_moved(box):
-    stack = pipeline_stack(box)
+    stack = pipeline_stack(box, replacement="stop_first")
     box.push("web:v1")
     assert "is pinned" in stack.up(replace=True).output
     assert runs(stack, stack.first, 512)
 
 
 def test_a_replacement_that_fails_still_remembers_the_release(box):
-    stack = pipeline_stack(box)
+    stack = pipeline_stack(box, replacement="stop_first")
     second = box.push("web:v2")
     stack.seen.deploy({"app": second.reference})
     stack.container()["environment"] = {"SANDBOX_BEHAVIOUR": "crash"}
@@ -217,7 +219,7 @@ def test_a_service_deleted_by_hand_returns_on_the_release_that_ecs_remembers(box
 
 
 def test_a_service_that_ecs_has_forgotten_asks_for_an_image(box):
-    stack = pipeline_stack(box)
+    stack = pipeline_stack(box, replacement="stop_first")
     stack.up()
     second = box.push("web:v2")
     stack.seen.deploy({"app": second.reference})
@@ -243,7 +245,7 @@ def test_a_service_that_ecs_has_forgotten_asks_for_an_image(box):
 
 @pytest.mark.parametrize("under_way", [False, True])
 def test_a_release_that_a_replacement_drops_is_named_and_fails_the_update(box, under_way):
-    stack = pipeline_stack(box)
+    stack = pipeline_stack(box, replacement="stop_first")
     second = box.push("web:v2")
     if under_way:
         stack.seen.deploy({"app": second.reference}, wait=False)
@@ -257,7 +259,7 @@ def test_a_release_that_a_replacement_drops_is_named_and_fails_the_update(box, u
 
 
 def test_a_release_that_is_being_rolled_back_is_not_missed_by_a_replacement(box):
-    stack = pipeline_stack(box)
+    stack = pipeline_stack(box, replacement="stop_first")
     crashing = stack.seen.deploy({"app": box.push("web:v2", behaviour="crash").reference}, wait=False)
     while stack.seen.service["taskDefinition"] == crashing:
         box.clock.advance(1)

@@ -45,8 +45,14 @@ class Result:
 class Update:
     """One run of the engine. A resource's entry in a `state` is its inputs and its outputs."""
 
-    def __init__(self, box, *, preview=False, refresh=False):
+    def __init__(self, box, *, preview=False, refresh=False, stacks=(), is_chained=False):
+        """`stacks` are all the program's. If it `is_chained`, each of its components depends on the one before."""
         self.box, self.preview, self.refresh = box, preview, refresh
+        self.stacks, self.is_chained = stacks, is_chained
+        self.ready = []
+        """The stacks that have only their Rollout left."""
+        self._programs, self._through, self._program = 0, set(), threading.local()
+        self._arriving = threading.Condition()
         self.result = Result()
         self._errors = []
         self._deletions = []
@@ -61,7 +67,8 @@ class Update:
             redirect_stdout(printed),
         ):
             try:
-                each(self._try, [functools.partial(program, self) for program in programs])
+                self._programs = len(programs)
+                each(self._declare, list(enumerate(programs)), 1 if self.is_chained else len(programs))
                 for deletion in () if self.preview else self._deletions:
                     self._try(deletion)
             finally:
@@ -92,6 +99,25 @@ class Update:
         if not self.preview:
             state[name] = (checked.inputs, outputs)
         return outputs
+
+    def wait_for_the_others(self, stack):
+        """As a member's Rollout does in a program, unless they depend on it."""
+        self.ready.append(stack)
+        self._stop_holding_up()
+        with self._arriving:
+            self._arriving.wait_for(lambda: self.is_chained or len(self._through) == self._programs)
+
+    def _declare(self, numbered):
+        self._program.number, program = numbered
+        try:
+            self._try(functools.partial(program, self))
+        finally:
+            self._stop_holding_up()
+
+    def _stop_holding_up(self):
+        with self._arriving:
+            self._through.add(self._program.number)
+            self._arriving.notify_all()
 
     def begin_step(self):
         if self._errors:

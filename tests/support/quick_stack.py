@@ -22,11 +22,12 @@ from steady_ecs.resources.base.secret_arguments import SecretArguments
 from steady_ecs.resources.container import definition as definitions
 from steady_ecs.resources.jobs.one_off import for_template
 from steady_ecs.rollout.context import Context
+from steady_ecs.up import members
 from steady_ecs.up.draft import Draft
 from tests.support.ecs import Seen
 from tests.support.quick_engine import Killed, Update, aws_of
 
-__all__ = ["LOG_GROUP", "Killed", "QuickStack", "aws_of", "context_of", "pipeline_stack"]
+__all__ = ["LOG_GROUP", "Killed", "QuickStack", "aws_of", "context_of", "pipeline_stack", "up_together"]
 
 LOG_GROUP = "/ecs/quick"
 
@@ -42,7 +43,7 @@ class QuickStack:
     """
 
     def __init__(self, box, name="web", **args):
-        self.box, self.name = box, name
+        self.box, self.name, self.stack_name = box, name, "dev"
         self.args = {
             "service_name": name,
             "cluster": "sandbox",
@@ -59,6 +60,10 @@ class QuickStack:
     @property
     def seen(self):
         return Seen(self.box, self.args["service_name"], self.args["cluster"])
+
+    @property
+    def owner_tag(self):
+        return f"quick/{self.stack_name}/{self.name}"
 
     def container(self, name="app"):
         return self.args["containers"][name]
@@ -77,30 +82,49 @@ class QuickStack:
         connection = connection_text(Connection(self.box.region))
         shared = {"owner": f"urn:{self.name}", "connection": connection, "account": self.box.account}
         count, starts_first = args.get("desired_count"), args.get("replacement") == "start_first"
-        about = {**shared, **where, "desired_count": count}
+        stops_first = args.get("replacement") == "stop_first" or None
+        about = {
+            **shared,
+            **where,
+            "desired_count": count,
+            "owner_tag": self.owner_tag,
+            "stops_first": stops_first,
+        }
         last_run = LastRunInputs.build(
             **about,
             family=family,
             preview=update.preview,
             application=args.get("application"),
             starts_first=starts_first or None,
+            containers=list(args["containers"]),
         )
         slot = update.step(state, "last-run", LastRunProvider(), last_run).get("slot")
         containers = [self._container(update, name, shared) for name in sorted(args["containers"])]
         definition = self._definition(family, containers)
         template = self._template(update, definition)
-        self._replacement(update, shared, definition)
+        attempt = self._replacement(update, shared, definition).get("attempt")
         suffix, move_tag = self._take_slot(slot, starts_first)
         draft = Draft({key: value for key, value in definition.items() if key != "tags"})
         inputs = RolloutInputs.with_options(
             args,
             **about,
-            service_arn=self._service(update, suffix, where | move_tag, template, replace),
+            service_arn=self._service(
+                update,
+                suffix,
+                where | move_tag | ({"attempt": attempt} if attempt else {}),
+                template,
+                replace,
+            ),
             template=template,
             settings=self._settings(),
             start_count=1 if count is None else count,
             draft=draft.to_text() if update.preview else None,
         )
+        if args.get("application") and update.stacks:
+            update.wait_for_the_others(self)
+            inputs["members"] = members.to_text(
+                one._as_member(update) for one in update.stacks if one is not self
+            )
         update.step(state, f"rollout{suffix}", RolloutProvider(), inputs, shown_as="rollout")
         images = {f"image:{name}" for name in args["containers"]}
         update.at_the_end(
@@ -110,6 +134,24 @@ class QuickStack:
     def remove(self, update):
         """In place of `declare`, once the Service has left the program."""
         update.at_the_end(self._delete)
+
+    def _as_member(self, update):
+        args, modes = (
+            self.args,
+            {name: one.get("image_mode", "follow") for name, one in self.args["containers"].items()},
+        )
+        return members.OtherMember(
+            self.name,
+            args["cluster"],
+            args["service_name"],
+            "later" if update.is_chained and self not in update.ready else "ready",
+            {
+                name: (self.container(name)["image"], mode)
+                for name, mode in modes.items()
+                if mode != "pipeline"
+            },
+            args.get("before_rollout"),
+        )
 
     def _container(self, update, name, shared):
         given = self.container(name)
@@ -146,7 +188,10 @@ class QuickStack:
             "memory": str(args["memory"]),
             "networkMode": "awsvpc",
             "requiresCompatibilities": [self._launch_type()],
-            "tags": [{"key": "steady-ecs:service", "value": f"{args['cluster']}/{args['service_name']}"}],
+            "tags": [
+                {"key": "steady-ecs:service", "value": f"{args['cluster']}/{args['service_name']}"},
+                {"key": "steady-ecs:owner", "value": self.owner_tag},
+            ],
             **args.get("task_definition", {}),
         }
 
@@ -174,7 +219,9 @@ class QuickStack:
             "settings": self._settings(),
             "limits": {"deploymentController": {"type": "ECS"}, "schedulingStrategy": "REPLICA"},
         }
-        update.step(self.state, "replacement", ReplacementProvider(), shared | {"successor": successor})
+        return update.step(
+            self.state, "replacement", ReplacementProvider(), shared | {"successor": successor}
+        )
 
     def _take_slot(self, slot, starts_first):
         """Follows LastRun's aliases. Returns what the service's name in state ends in, and its move's tag."""
@@ -212,11 +259,10 @@ class QuickStack:
     def _create_service(self, identity, template):
         breaker = {"deploymentCircuitBreaker": {"enable": True, "rollback": True}}
         family = self.args.get("family", identity["service_name"])
-        tags = {"steady-ecs:template": f"{family}-template"}
+        tags = {"steady-ecs:template": f"{family}-template", "steady-ecs:owner": self.owner_tag}
         if application := self.args.get("application"):
             tags |= {"steady-ecs:application": application, "steady-ecs:member": self.name}
-        if "move" in identity:
-            tags["steady-ecs:move"] = identity["move"]
+        tags |= {f"steady-ecs:{key}": identity[key] for key in ("move", "attempt") if key in identity}
         try:
             created = self.seen.ecs.create_service(
                 cluster=identity["cluster"],
@@ -278,3 +324,9 @@ def pipeline_stack(box, name="web", **args):
     stack.first = first
     stack.up()
     return stack
+
+
+def up_together(stacks, *, target=None, fails=False, **options):
+    """One update of a program that declares them all. `options` are those of `Update`."""
+    update = Update(stacks[0].box, stacks=stacks, **options)
+    return update.run([stack.declare for stack in target or stacks], fails=fails)

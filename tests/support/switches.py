@@ -10,17 +10,7 @@ INHERIT_OPTIONS = {switches.VARIABLE: switches.INHERIT_OPTIONS}
 OFF = {switches.VARIABLE: ""}
 
 
-def both_ways(on, *, fault):
-    """Runs a test with `switches` off, and then on, where the product is known to fail it for `fault`."""
-    expected = pytest.mark.xfail(strict=True, raises=WrongResult, reason=fault)
+def both_ways(on):
+    """Runs a test with `switches` off, and then on."""
     off = pytest.param(OFF, id="off", marks=pytest.mark.pinned_engine)
-    return pytest.mark.parametrize("switches", [off, pytest.param(on, id="on", marks=expected)])
-
-
-class WrongResult(AssertionError):
-    """The one failure that such a test expects. Any other is a real failure."""
-
-
-def expect(actual, right):
-    if actual != right:
-        raise WrongResult(f"{actual!r} is not {right!r}")
+    return pytest.mark.parametrize("switches", [off, pytest.param(on, id="on")])

@@ -1,6 +1,9 @@
 """Every argument, with the edits that the matrix makes to it."""
 
+import copy
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 
 from steady_ecs.resources.iam import grants
 from tests.support.examples import dns_namespace
@@ -16,6 +19,8 @@ class Row:
     fixed: dict = field(default_factory=dict)
     app: dict = field(default_factory=dict)
     """Edits of the container `app`."""
+    inside: dict = field(default_factory=dict)
+    """Edits within the `fixed` arguments, by path. A key that `fixed` has gets that value instead of none."""
     protectable: bool = True
     """False if an edit deletes a role, log group or security group, which `protect` refuses."""
 
@@ -24,12 +29,20 @@ def at(step, edits):
     return {key: values[step % 3] for key, values in edits.items() if step % 3 < 2}
 
 
+def edit_inside(args, step, inside):
+    args = copy.deepcopy(args)
+    for path, edits in inside.items():
+        reduce(getitem, path, args).update(at(step, edits))
+    return args
+
+
 class Surroundings:
     """What the arguments refer to. Without a sandbox it has only placeholders, for listing the arguments."""
 
     def __init__(self, box=None):
         self.subnets, self.groups, self.roles, self.images = ["a", "b"], ["a", "b"], ["a", "b"], ["a", "b"]
-        self.vpc = self.listener = self.secret = self.sidecar = ""
+        self.vpc = self.listener = self.secret = self.sidecar = self.file_system = ""
+        self.access_points = ["a", "b"]
         self.namespace = {"Id": "", "Arn": ""}
         if box is None:
             return
@@ -48,6 +61,12 @@ class Surroundings:
         ]
         login = '{"username": "a", "password": "b"}'
         self.secret = box.client("secretsmanager").create_secret(Name="login", SecretString=login)["ARN"]
+        efs = box.client("efs")
+        self.file_system = efs.create_file_system(CreationToken="a")["FileSystemId"]
+        self.access_points = [
+            efs.create_access_point(ClientToken=name, FileSystemId=self.file_system)["AccessPointId"]
+            for name in "ab"
+        ]
         for name in "ab":
             box.client("ssm").put_parameter(Name=f"/{name}", Value="x", Type="String")
             box.client("logs").create_log_group(logGroupName=name)
@@ -175,6 +194,204 @@ def in_place(around, name=""):
             protectable=False,
         ),
     }
+
+
+def nested(around):
+    """The rows that edit what lies inside an argument."""
+    app, tags = ("containers", "app"), ({"tags": {"a": "1"}}, {"tags": {"b": "2"}})
+    ports = [{"port": 4000, "name": "api"}, {"port": 5000}]
+    one_off = {
+        "command": (["a"], ["b"]),
+        "container": ("app", "app"),
+        "environment": ({"A": "1"}, {"B": "2"}),
+        "cpu": (512, 1024),
+        "memory": (2048, 3072),
+        "capacity_providers": ([{"name": "FARGATE_SPOT"}], [{"name": "FARGATE"}]),
+        "timeout": (600, 900),
+    }
+    clients = tuple({"c": group} for group in around.groups)
+    return {
+        "inner-task": Row(
+            {},
+            fixed={
+                "volumes": {
+                    "data": {"efs": {"file_system": around.file_system}},
+                    "more": {"efs": {"file_system": around.file_system}},
+                },
+                "containers": {
+                    "router": {"image": around.sidecar, "log_router": {}},
+                    "app": {
+                        "ports": ports,
+                        "health_check": {"command": "true"},
+                        "secrets": {"A": {"ssm": "/a"}, "B": {"secrets_manager": around.secret}},
+                        "mounts": {"/data": {"volume": "data"}},
+                        "firelens": {"options": {"Name": "stdout"}},
+                        "registry_login": {"username": "a", "password": "b"},
+                    },
+                },
+            },
+            inside={
+                ("volumes", "data", "efs"): {
+                    "access_point": tuple(around.access_points),
+                    "root_access": (True, False),
+                    "security_group": tuple(around.groups),
+                },
+                ("volumes", "more", "efs"): {"root_directory": ("/a", "/b")},
+                ("volumes", "more"): {"volume_args": ({"configure_at_launch": False}, {})},
+                ("containers", "router", "log_router"): {
+                    "type": ("fluentbit", "fluentd"),
+                    "options": ({"enable-ecs-log-metadata": "true"}, {"enable-ecs-log-metadata": "false"}),
+                },
+                (*app, "ports", 0): {
+                    "port": (4001, 4002),
+                    "name": ("a", "b"),
+                    "app_protocol": ("http", "grpc"),
+                },
+                (*app, "ports", 1): {"protocol": ("udp", "tcp"), "host_port": (5000, 5000)},
+                (*app, "health_check"): {
+                    "command": ("true", ["test", "1"]),
+                    "interval": (10, 20),
+                    "timeout": (3, 4),
+                    "retries": (2, 4),
+                    "start_period": (5, 10),
+                },
+                (*app, "secrets", "A"): {
+                    "ssm": ("/a", "/b"),
+                    "kms_key": tuple(f"arn:aws:kms:us-east-1:123456789012:key/{name}" for name in "ab"),
+                },
+                (*app, "secrets", "B"): {
+                    "secrets_manager": (around.secret, "login"),
+                    "key": ("username", "password"),
+                },
+                (*app, "mounts", "/data"): {"volume": ("data", "more"), "read_only": (True, False)},
+                (*app, "firelens"): {
+                    "options": ({"Name": "stdout"}, {"Name": "null"}),
+                    "secrets": ({"k": "/a"}, {"k": "/b"}),
+                },
+                (*app, "registry_login"): {"username": ("c", "d"), "password": ("c", "d")},
+            },
+        ),
+        "inner-traffic": Row(
+            {},
+            fixed={
+                "routes": {
+                    "site": {"listener": around.listener, "hosts": ["inner.example.com"], "port": 3000}
+                },
+                "cloud_map": {"namespace_id": around.namespace["Id"], "port": 3000},
+                "service_connect": {"namespace": around.namespace["Arn"], "endpoints": {"api": {}}},
+                "capacity_providers": [{"name": "FARGATE"}],
+                "containers": {"app": {"ports": ports}},
+            },
+            app={"environment": ({"A": "1"}, {"A": "2"})},
+            inside={
+                ("routes", "site"): {
+                    "container": ("app", "app"),
+                    "port": ("api", 5000),
+                    "hosts": (["a.inner.example.com"], ["b.inner.example.com"]),
+                    "paths": (["/a"], ["/b"]),
+                    "priority": (4000, 4001),
+                    "health_check_path": ("/a", "/b"),
+                    "health_check_codes": ("200", "200-299"),
+                    "draining_seconds": (5, 10),
+                    "load_balancer_security_group": tuple(around.groups),
+                    "target_group_args": tags,
+                    "rule_args": tags,
+                },
+                ("cloud_map",): {
+                    "name": ("inner-a", "inner-b"),
+                    "container": ("app", "app"),
+                    "port": ("api", 5000),
+                    "ttl": (5, 20),
+                    "clients": clients,
+                    "service_args": ({"description": "a"}, {"description": "b"}),
+                },
+                ("service_connect",): {
+                    "clients": clients[::-1],
+                    "configuration_args": ({"enabled": True}, {}),
+                },
+                ("service_connect", "endpoints", "api"): {
+                    "dns_name": ("a", "b"),
+                    "port": (80, 81),
+                    "discovery_name": ("api-a", "api-b"),
+                    "endpoint_args": tuple({"timeout": {"idle_timeout_seconds": n}} for n in (60, 90)),
+                },
+            },
+        ),
+        "inner-rollout": Row(
+            {},
+            fixed={
+                "desired_count": None,
+                "scaling": {
+                    "max": 4,
+                    "queue": {"name": "a", "messages_per_task": 5},
+                    "schedules": {"day": {"schedule": "rate(1 day)", "min": 2}},
+                },
+                "scheduled_tasks": {"job": {"schedule": "rate(1 day)", "command": ["job"]}},
+                "before_rollout": {"command": ["migrate"]},
+                "strategy": {},
+                "capacity_providers": [{"name": "FARGATE"}],
+            },
+            app={"environment": ({"A": "1"}, {"A": "2"})},
+            inside={
+                ("scaling",): {
+                    "min": (2, 1),
+                    "max": (5, 6),
+                    "scale_in_cooldown": (100, 200),
+                    "scale_out_cooldown": (30, 40),
+                    "target_args": tags,
+                    "policy_args": ({"disable_scale_in": True}, {"disable_scale_in": False}),
+                },
+                ("scaling", "queue"): {"name": ("b", "c"), "messages_per_task": (10, 20)},
+                ("scaling", "schedules", "day"): {
+                    "schedule": ("rate(2 days)", "rate(3 days)"),
+                    "timezone": ("Europe/Oslo", "Asia/Tokyo"),
+                    "min": (1, 3),
+                    "max": (3, 4),
+                    "action_args": tuple({"end_time": f"209{n}-01-01T00:00:00Z"} for n in (0, 1)),
+                },
+                ("scheduled_tasks", "job"): one_off
+                | {
+                    "schedule": ("rate(2 days)", "rate(3 days)"),
+                    "timezone": ("Europe/Oslo", "Asia/Tokyo"),
+                    "schedule_args": ({"state": "DISABLED"}, {"state": "ENABLED"}),
+                    "state_machine_args": tags,
+                    "role_args": tags,
+                },
+                ("before_rollout",): one_off | {"when": ("release", "update")},
+                ("strategy",): {"type": ("rolling", "rolling"), "bake_minutes": (1, 0)},
+            },
+        ),
+    }
+
+
+NESTED_ELSEWHERE = {
+    # The rows of `in_place` edit these, with the whole argument.
+    "CapacityProviderArgs": {"name"},
+    "PlacementArgs": {"distinct_hosts", "strategies"},
+    "PlacementStrategyArgs": {"type"},
+    "ScalingArgs": {"cpu", "memory"},
+}
+NESTED_UNEDITED = {
+    # A load balancer takes a minute to make, so only `with_downtime` edits one.
+    "LoadBalancerArgs": "all",
+    "RouteArgs": {
+        "listener",
+        "target_group",
+        "listener_rule",
+        "listener_port",
+        "alternate_target_group",
+        "test_listener_rule",
+    },
+    "ScalingArgs": {"requests", "route"},
+    "StrategyArgs": {"step_percent", "step_minutes", "alarms", "lifecycle_hooks", "role", "role_args"},
+    "CapacityProviderArgs": {"weight", "base"},
+    "PlacementArgs": {"constraints"},
+    "PlacementStrategyArgs": {"field"},
+    "ServiceConnectArgs": {"namespace"},
+    "CloudMapArgs": {"namespace_id"},
+    "EfsArgs": {"file_system"},
+    "VolumeArgs": {"host_path"},
+}
 
 
 REPOSITORY = Row(

@@ -1,5 +1,9 @@
 """No ordinary edit takes a service down: it is made in place, refused, or announced as downtime."""
 
+import typing
+from collections import defaultdict
+from functools import partial
+
 import pytest
 
 from steady_ecs import ContainerArgs, PipelineRoleArgs, RepositoryArgs, ServiceArgs
@@ -49,13 +53,41 @@ def test_the_matrix_has_every_argument():
     assert covered == {schema: set(schema.__annotations__) for schema in covered}
 
 
+def schemas_in(hint):
+    if typing.is_typeddict(hint):
+        return [hint] if hint.__module__.startswith("steady_ecs") else []
+    return [schema for inner in typing.get_args(hint) for schema in schemas_in(inner)]
+
+
+def test_the_matrix_has_every_nested_argument_or_lists_it():
+    covered, schemas = defaultdict(set), [ServiceArgs]
+    for row in edits.nested(edits.Surroundings()).values():
+        for path, edited in row.inside.items():
+            schema = ServiceArgs
+            for key in path:
+                if inner := schemas_in(schema.__annotations__.get(key)):
+                    covered[schema.__name__].add(key)
+                    (schema,) = inner
+            covered[schema.__name__] |= edited.keys()
+    for schema in schemas:
+        schemas += {inner for hint in schema.__annotations__.values() for inner in schemas_in(hint)} - {
+            *schemas
+        }
+    for schema in {*schemas} - {ServiceArgs, ContainerArgs}:
+        name, keys = schema.__name__, set(schema.__annotations__)
+        unedited = edits.NESTED_UNEDITED.get(name, set())
+        assert unedited == "all" or keys - covered[name] == unedited | edits.NESTED_ELSEWHERE.get(
+            name, set()
+        ), name
+
+
 def declare_in_place(shared, around, step):
-    """Each row twice: plainly, and protected. Returns the services' names."""
+    """Each row plainly, and each of `in_place` protected too. Returns the services' names."""
     lines, names = [], []
     for suffix, options in (("", ""), ("-protected", PROTECT)):
-        for key in edits.in_place(around):
+        for key in (*edits.in_place(around), *([] if options else edits.nested(around))):
             name = key + suffix
-            row = edits.in_place(around, name)[key]
+            row = (edits.in_place(around, name) | edits.nested(around))[key]
             if options and not row.protectable:
                 continue
             args = {"cluster": "sandbox", "service_name": name, "subnets": around.subnets, "desired_count": 2}
@@ -63,7 +95,9 @@ def declare_in_place(shared, around, step):
             app = (
                 {"image": around.images[0], "port": 3000} | (CHECKED if step == 0 else {}) | at(step, row.app)
             )
-            args["containers"] = args.get("containers", {}) | {"app": app}
+            containers = args.get("containers", {})
+            args["containers"] = containers | {"app": app | containers.get("app", {})}
+            args = edits.edit_inside(args, step, row.inside)
             lines.append(f"Service({name!r}, **{args!r}, {options})")
             names.append(name)
         lines.append(f"Repository('images{suffix}', **{at(step, edits.REPOSITORY.edits)!r}, {options})")
@@ -80,7 +114,8 @@ def test_edits_in_place_keep_tasks_serving_and_remove_nothing_before_the_rollout
     shared.up(parallel=32)
 
     def described():
-        return box.client("ecs").describe_services(cluster="sandbox", services=names)["services"]
+        describe = partial(box.client("ecs").describe_services, cluster="sandbox")
+        return [one for some in (names[:10], names[10:]) for one in describe(services=some)["services"]]
 
     faults = []
 
@@ -103,7 +138,8 @@ def test_edits_in_place_keep_tasks_serving_and_remove_nothing_before_the_rollout
         assert order == [*box.calls.of("UpdateService"), *box.calls.of(*REMOVALS)]
         assert [one["serviceName"] for one in described() if one["taskDefinition"] in before.values()] == []
         if step == 2:
-            assert [one["serviceName"] for one in described() if settings(one) != DEFAULTS] == []
+            plain = [one for one in described() if one["serviceName"] not in edits.nested(around)]
+            assert [one["serviceName"] for one in plain if settings(one) != DEFAULTS] == []
     assert shared.preview().steps == []
 
     shared.extra = ""
@@ -139,6 +175,11 @@ def test_the_other_edits_are_announced_as_downtime_or_refused(live_box, tmp_path
         shared.services[name][key] = second
     shared.services["network-mode"]["subnets"] = around.subnets
     shared.extra = repository.replace("first", "second")
+    for name in ("launch-type", "network-mode"):  # Pulumi's own question, and LastRun's check.
+        for other in rows:
+            shared.services[other]["replacement"] = None if other == name else "stop_first"
+        assert "To accept the downtime" in shared.preview(expect_failure=True).output
+    shared.services["network-mode"]["replacement"] = "stop_first"
     warnings = [line for line in shared.preview().output.splitlines() if "with downtime" in line]
     assert [
         name for name, place in places.items() if not any(f"warning: {place}" in one for one in warnings)
@@ -177,8 +218,8 @@ PipelineRole({!r}, services=[web], github_subjects=["repo:a/b:environment:c"], o
     live_box.calls.clear()
     for options in ("parent=parent, aliases=[pulumi.Alias(name=old, parent=None)]", "parent=parent"):
         shared.extra = program.format(options, "site", args, "store", "release")
-        # LastRun only notes the name that clients look up.
-        assert [step for step in shared.up().steps if not step[1].endswith(":LastRun")] == []
+        # Only our records change: the owner's name, and the name that clients look up.
+        assert {operation for operation, _, _ in shared.up().steps} <= {"update"}
     assert shared.preview().steps == []
     assert live_box.calls.of("UpdateService", *REMOVALS) == []
 
@@ -226,7 +267,7 @@ def test_a_dropped_grant_outlasts_a_failed_rollout_even_under_protect(live_box, 
     up()
     assert "ssm:GetParameters" not in grants_of(live_box, role)
 
-    args["service_name"] = "site"
+    args |= {"service_name": "site", "replacement": "stop_first"}
     assert "marked for protection" in up(expect_failure=True).output
     assert "protected" in shared.stack.destroy(expect_failure=True).output
     assert seen.digests() == [image.digest] * 2

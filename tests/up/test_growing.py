@@ -79,6 +79,7 @@ def test_a_running_service_that_joins_keeps_its_own_release(box, shop):
     mailer.up()
     mailer.args["application"] = "shop"
     assert mailer.up().changed == []
+    mailer.args["replacement"] = "stop_first"
     mailer.up(replace=True)
     assert set(mailer.seen.digests()) == {shop[0].digest}
 

@@ -95,7 +95,7 @@ def test_the_release_that_is_on_its_way_is_the_one_that_is_kept(box, web):
 
 
 def test_a_renamed_service_is_compared_with_the_one_that_it_replaces(web):
-    web.args.update(service_name="shop", family="web", memory=1024)
+    web.args.update(service_name="shop", family="web", memory=1024, replacement="stop_first")
     lines = said(web)
     assert {"will deploy; keeps release web:v2", "memory: 512 -> 1024"} <= set(lines)
 

@@ -6,7 +6,7 @@ from tests.support.ecs import Seen
 from tests.support.examples import dns_namespace
 from tests.support.shared_stack import CHECKED
 from tests.support.stacks import Stack
-from tests.support.switches import INHERIT_OPTIONS, RUN_PROGRAM, both_ways, expect
+from tests.support.switches import INHERIT_OPTIONS, RUN_PROGRAM, both_ways
 
 pytestmark = [pytest.mark.engine, pytest.mark.slow]
 
@@ -46,7 +46,7 @@ def ended(run):
     return run.wait(expect_failure=run.process.wait() != 0)
 
 
-@both_ways(RUN_PROGRAM, fault="the Rollout's refresh calls AWS with the expired keys in the state")
+@both_ways(RUN_PROGRAM)
 def test_a_renamed_service_gets_its_tasks_though_the_keys_in_the_state_have_expired(web, switches):
     def with_key(key, **arguments):
         provider = f"provider = aws.Provider('keys', access_key={key!r}, secret_key='secret')"
@@ -61,10 +61,10 @@ def test_a_renamed_service_gets_its_tasks_though_the_keys_in_the_state_have_expi
     assert result.ok or "ExpiredToken" in result.output, result.output
     site = Seen(web.box, "site")
     assert site.service["status"] == "ACTIVE"
-    expect((site.digests(), result.ok), ([release.digest], True))
+    assert (site.digests(), result.ok) == ([release.digest], True), result.output
 
 
-@both_ways(INHERIT_OPTIONS, fault="LastRun is replaced with the cluster, and forgets the release")
+@both_ways(INHERIT_OPTIONS)
 def test_a_service_that_is_deleted_with_its_cluster_keeps_its_release_in_a_new_one(web):
     def in_cluster(name):
         cluster = (
@@ -82,11 +82,10 @@ def test_a_service_that_is_deleted_with_its_cluster_keeps_its_release_in_a_new_o
     result = ended(in_cluster("new").start("up"))
     # Refusing the update is right too, if the old service still serves.
     digests = Seen(web.box, cluster="new" if result.ok else "old").digests()
-    assert digests in ([web.first.digest], [release.digest]), result.output
-    expect(digests, [release.digest])
+    assert digests == [release.digest], result.output
 
 
-@both_ways(INHERIT_OPTIONS, fault="a role's policy and a security group's rule inherit retain_on_delete")
+@both_ways(INHERIT_OPTIONS)
 def test_a_retained_service_loses_the_access_that_its_code_no_longer_grants(web):
     def access():
         seen = Seen(web.box)
@@ -105,14 +104,14 @@ def test_a_retained_service_loses_the_access_that_its_code_no_longer_grants(web)
     web.declare(options="retain_on_delete=True", **grants).up()
     assert access() == {"policies": 1, "rules": 1}
     web.declare(options="retain_on_delete=True", cloud_map=cloud_map).up()
-    expect(access(), {"policies": 0, "rules": 0})
+    assert access() == {"policies": 0, "rules": 0}
 
 
-@both_ways(INHERIT_OPTIONS, fault="the old service is retained, and every later update takes it for a move")
+@both_ways(INHERIT_OPTIONS)
 def test_the_move_of_a_retained_service_ends(web):
     retained = {"options": "retain_on_delete=True", "replacement": "start_first"}
     web.declare(**retained).up()
     release = web.release()
     web.declare(service_name="site", **retained).up()
     assert Seen(web.box, "site").digests() == [release.digest]
-    expect([line for line in web.stack.preview().output.splitlines() if "sandbox/web will be" in line], [])
+    assert "sandbox/web will be" not in web.stack.preview().output

@@ -255,7 +255,15 @@ def _notes(service: ServiceView, revision: Revision) -> Iterator[str]:
     if stack := service.tags.get("aws:cloudformation:stack-name"):
         yield (
             f"CloudFormation stack {stack} manages this service. First give the service and its task definition "
-            "DeletionPolicy: Retain, update that stack, then remove both from it."
+            "DeletionPolicy: Retain, update that stack, then remove both from it. Do not delete that stack: the "
+            "service goes on using its roles, log group, security groups, target groups and listener rules. "
+            "Retain those too, or move the program to its own first."
+        )
+    if "copilot-application" in service.tags:
+        yield (
+            "Copilot made this service. `copilot svc delete` deletes its roles and routes, and if it is the last one "
+            "to use them, the environment's load balancer, NAT gateways and EFS file system too. Copilot's stacks "
+            "retain nothing, so move the program to resources of its own before you delete them."
         )
     if TEMPLATE_TAG in service.tags:
         yield "A steady-ecs stack already manages this service, or did. Two stacks must not."

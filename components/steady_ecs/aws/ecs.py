@@ -44,6 +44,15 @@ class Ecs:
         purpose = f"list the services of cluster {short_name(cluster)}"
         return list(dict.fromkeys(self.pages(purpose, "list_services", "serviceArns", cluster=cluster)))
 
+    def all_services(self, cluster: str) -> list[ServiceView]:
+        """Empty if the cluster does not exist. An update may be about to create it."""
+        try:
+            return self.services(cluster, sorted(self.service_arns(cluster)))
+        except RemoteError as error:
+            if error.code == "ClusterNotFoundException":
+                return []
+            raise
+
     def service(self, cluster: str, name: str) -> ServiceView | None:
         """The service, or None if ECS says that there is none. One deleted lately is still returned."""
         return next(iter(self.services(cluster, [name])), None)

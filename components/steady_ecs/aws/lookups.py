@@ -95,6 +95,24 @@ def cluster(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> Map
     return until_found(aws, look, deadline) or None
 
 
+def namespace_exists(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> bool:
+    """A Cloud Map namespace of this account, or one that is shared with it."""
+    call = partial(_call, aws, f"namespace {name_or_arn}", "servicediscovery", "list_namespaces")
+
+    def look() -> bool:
+        return any(
+            name_or_arn
+            in (
+                one.get("Arn"),
+                one.get("Name"),
+                one.get("Properties", {}).get("HttpProperties", {}).get("HttpName"),
+            )
+            for one in listed(call, "Namespaces", "NextToken")
+        )
+
+    return until_found(aws, look, deadline)
+
+
 def vpcs_of(
     aws: Aws, subnets: Sequence[str], groups: Sequence[str], *, deadline: float | None = None
 ) -> dict[str, str]:

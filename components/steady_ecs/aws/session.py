@@ -79,10 +79,17 @@ class Aws:
 
     @property
     def account(self) -> str:
+        return self._caller("Account")
+
+    @property
+    def caller_arn(self) -> str:
+        return self._caller("Arn")
+
+    def _caller(self, key: str) -> str:
         if not self._identity:
             purpose = "find out which account the credentials belong to"
             self._identity.update(self.retrying_at_most(10).call(purpose, "sts", "get_caller_identity"))
-        return str(self._identity["Account"])
+        return str(self._identity[key])
 
     def call(
         self,

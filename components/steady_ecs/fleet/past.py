@@ -11,7 +11,10 @@ from steady_ecs.aws.ecs import PAGE, Ecs
 from steady_ecs.fleet.model import Depth, Role
 from steady_ecs.fleet.survey import Past
 from steady_ecs.model.earlier_releases import DeploymentRecord
-from steady_ecs.model.names import RELEASE_TAG
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.names import FAILED_TAG, RELEASE_TAG
+from steady_ecs.model.renames import earlier_names
+from steady_ecs.model.revision import Container
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
 from steady_ecs.release.rollback_together import ways_back
@@ -39,7 +42,7 @@ def read_past(ecs: Ecs, view: ServiceView, depth: Depth) -> Past:
     if previous[0].id == member.deployment or depth.earlier_images or not member.has_pipeline:
         needed += previous
     if depth.earlier_images:
-        needed += [past_deployment(ecs.revision, record) for record in _with_other_images(records)]
+        needed += [past_deployment(ecs.revision, record) for record in _with_other_images(ecs, records)]
     # With `--keep 5`, you can still roll back four times in a row.
     recent = [*newest[: depth.keep], *itertools.islice(targets, max(depth.keep - 2, 0))]
     joint = {one.revision.tags.get(RELEASE_TAG) for one in newest} | {view.application}
@@ -86,13 +89,27 @@ def _present(ecs: Ecs, view: ServiceView, newest: PastDeployment) -> Live:
     return replace(unread(ecs, view), revision=newest.revision, deployment_id=newest.id, reported=reported)
 
 
-def _with_other_images(records: Sequence[DeploymentRecord]) -> Iterator[DeploymentRecord]:
-    """For each container, the last deployment with another image: what a revert of the code goes back to."""
+def _with_other_images(ecs: Ecs, records: Sequence[DeploymentRecord]) -> Iterator[DeploymentRecord]:
+    """For each container, the last good deployment with another image: what a revert of the code goes back to."""
+    today = _containers(records[0]) if records else {}
 
     def differs(record: DeploymentRecord, name: str) -> bool:
-        if name in record.digests and name in records[0].digests:
-            return record.digests[name] != records[0].digests[name]
-        return name in record.images and record.images[name] != records[0].images[name]
+        old = earlier_names(today, _containers(record)).get(name)
+        if old in record.digests and name in records[0].digests:
+            return record.digests[old] != records[0].digests[name]
+        return old is not None and record.images[old] != records[0].images[name]
 
-    for name in records[0].images if records else ():
-        yield from [record for record in records if differs(record, name)][:1]
+    def has_failed(record: DeploymentRecord, later: DeploymentRecord) -> bool:
+        return past_deployment(ecs.revision, later).revision.tags.get(FAILED_TAG) == short_name(
+            record.revision
+        )
+
+    for name in today:
+        pairs = itertools.pairwise(records)
+        yield from itertools.islice(
+            (one for later, one in pairs if differs(one, name) and not has_failed(one, later)), 1
+        )
+
+
+def _containers(record: DeploymentRecord) -> dict[str, Container]:
+    return {name: {"name": name, "image": image} for name, image in record.images.items()}

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from steady_ecs.model.names import MEMBER_TAG, MOVE_TAG
+from steady_ecs.model.names import MEMBER_TAG, MOVE_TAG, MOVED_TO_TAG
 from steady_ecs.model.service import ServiceView
 
 
 def members_among(services: Iterable[ServiceView], application: str) -> list[ServiceView]:
     """In order of name. `services` are those of one cluster."""
     tagged = [one for one in services if one.is_active and one.application == application]
-    return sorted(
-        (one for one in tagged if not _is_unfinished_move(one, tagged)), key=lambda one: one.id.name
+    places = {str(one.id) for one in tagged}
+    members = (
+        one
+        for one in tagged
+        if not (_is_unfinished_move(one, tagged) or one.tags.get(MOVED_TO_TAG) in places)
     )
+    return sorted(members, key=lambda one: one.id.name)
 
 
 def member_name(service: ServiceView) -> str:

@@ -40,3 +40,8 @@ def short_name(name_or_arn: str) -> str:
 
 def family_of(revision: str) -> str:
     return short_name(revision).partition(":")[0]
+
+
+def principal_of(caller: str) -> str:
+    """A caller's ARN without the name of its session, which differs each time that a role is assumed."""
+    return caller.rpartition("/")[0] if ":assumed-role/" in caller else caller

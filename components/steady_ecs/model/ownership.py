@@ -19,6 +19,7 @@ from steady_ecs.model.names import (
     TEMPLATE_SUFFIX,
 )
 from steady_ecs.model.records import read_record
+from steady_ecs.model.renames import followed
 from steady_ecs.model.revision import (
     Container,
     Definition,
@@ -106,8 +107,8 @@ def _read(container: Container, template: Revision) -> Ownership:
 
 
 def merge(template: Revision, released: Mapping[str, Container]) -> Definition:
-    """The template, with what the pipeline owns taken from the containers that it has released."""
-    definition = template.copy()
+    """The template, with what the pipeline owns taken from the containers that it has released, under any name."""
+    definition, released = template.copy(), followed(template.containers, released)
     definition["family"] = template.family.removesuffix(TEMPLATE_SUFFIX)
     owners = ownership_of(template)
     for name, container in containers_of(definition).items():

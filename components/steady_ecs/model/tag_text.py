@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Mapping
 
@@ -10,6 +11,7 @@ from steady_ecs.model.names import NOTE_TAG
 
 LONGEST_VALUE = 256
 _MOST_PARTS = 4
+_HASH_LENGTH = 16
 # A value may not begin with "aws:", and spaces at its ends may be trimmed.
 _NEEDS_ESCAPE = re.compile(r"[^A-Za-z0-9 _.:/+@-]|\A | \Z|(?<=\A[Aa][Ww][Ss]):")
 
@@ -21,6 +23,14 @@ def escape(text: str) -> str:
         return "".join(f"={byte:02X}" for byte in found[0].encode(errors="surrogateescape"))
 
     return _NEEDS_ESCAPE.sub(in_hex, text)
+
+
+def fitted(name: str) -> str:
+    """One tag's value. A name that is too long ends in its hash, so that two names never share a value."""
+    value = escape(name)
+    if len(value) <= LONGEST_VALUE:
+        return value
+    return value[: LONGEST_VALUE - _HASH_LENGTH] + hashlib.sha256(value.encode()).hexdigest()[:_HASH_LENGTH]
 
 
 def unescape(value: str) -> str:

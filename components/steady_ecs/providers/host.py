@@ -7,14 +7,14 @@ import threading
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from pulumi import contains_unknowns
 from pulumi.dynamic import CheckFailure, CheckResult, ConfigureRequest, ResourceProvider
 
 from steady_ecs.errors import InputError, SteadyEcsError
 from steady_ecs.model.records import check_version
-from steady_ecs.pulumi_sdk import omit_provider_traceback, widen_provider_threads
+from steady_ecs.pulumi_sdk import log_to_engine, omit_provider_traceback, widen_provider_threads
 from steady_ecs.text import harmless
 
 FORMAT_VERSION = 1
@@ -33,8 +33,9 @@ class Provider(ResourceProvider):
     def configure(self, req: ConfigureRequest) -> None:
         omit_provider_traceback(Failed)
         if not widen_provider_threads(_THREADS):
-            say(
-                "warning: steady-ecs could not widen the provider host's thread pool: only four rollouts run at once."
+            warn(
+                "",
+                "steady-ecs could not widen the provider host's thread pool: only four rollouts run at once.",
             )
 
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
@@ -46,18 +47,39 @@ class Provider(ResourceProvider):
             except SteadyEcsError as error:
                 where = news.get("path") if isinstance(error, InputError) and not error.path else None
                 reason = f"{where}: {error}" if where else str(error)
-                return CheckResult(news, [CheckFailure("", harmless(reason))])
+                return CheckResult(
+                    news, [CheckFailure("", harmless(reason + self.after_refusal(plain(news))))]
+                )
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         """Inputs to add. Unlike outputs, they are known in preview, and are saved even when nothing differs."""
         return {}
 
+    def after_refusal(self, news: dict[str, Any]) -> str:
+        """Called when `check` fails. Returns what to add to the error."""
+        return ""
 
-def say(text: str) -> None:
-    """Print progress, which the engine shows while it waits for the provider."""
-    with _printing:
-        sys.stdout.buffer.write(f"{harmless(text)}\n".encode(errors="backslashreplace"))
-        sys.stdout.flush()
+
+def say(urn: str, text: str) -> None:
+    """Pulumi shows it on that resource, or on the stack if `urn` is empty, and again when the run has ended."""
+    _log("info", urn, text)
+
+
+def warn(urn: str, text: str) -> None:
+    _log("warning", urn, text)
+
+
+def show_progress(urn: str, text: str) -> None:
+    """A terminal shows it until the next line comes. A CI log gets every line."""
+    _log("progress", urn, text)
+
+
+def _log(kind: Literal["info", "warning", "progress"], urn: str, text: str) -> None:
+    text = harmless(text).encode(errors="backslashreplace").decode()
+    if not log_to_engine(text, urn, is_warning=kind == "warning", is_passing=kind == "progress"):
+        with _printing:
+            sys.stdout.buffer.write(f"{'warning: ' * (kind == 'warning')}{text}\n".encode())
+            sys.stdout.flush()
 
 
 class Failed(Exception):

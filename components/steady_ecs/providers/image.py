@@ -13,26 +13,37 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from pulumi import UNKNOWN
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.image_ref import EcrRepository, parse_reference
 from steady_ecs.model.keep_tags import former_owner, resource_owner
 from steady_ecs.model.revision import Container
-from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, differ, is_known, only, say
+from steady_ecs.providers import application, log_group, renames, run
+from steady_ecs.providers.host import Provider, differ, is_known, only, say, warn
 from steady_ecs.providers.new_member import release_to_join
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.keep_tags import hand_over, keep_images
 from steady_ecs.text import printable
-from steady_ecs.up.pins import Pin, choose, in_place_of_declared
+from steady_ecs.up.pins import Pin, choose, former_name, in_place_of_declared
 
-_OUTPUTS = ("reference", "digest")
+_OUTPUTS = ("reference", "digest", log_group.KEEPS)
 
 
 class ImageProvider(Provider):
+    def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
+        checked = super().check(_olds, news)
+        checked.inputs.pop(renames.KEY, None)
+        return checked
+
+    def after_refusal(self, news: dict[str, Any]) -> str:
+        return application.call_off(news)
+
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        return self._pinned(olds, news) | log_group.derive(olds, news)
+
+    def _pinned(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         old = Pin(**{field.name: olds.get(field.name, "") for field in fields(Pin)}) if olds else None
         service = run.service_run(news) if news.get("owner") else None
         name = news["container"]
@@ -41,35 +52,38 @@ class ImageProvider(Provider):
             service.images[name] = run.ImageState.EDIT_IGNORED
         if not is_known(news["declared"], news["connection"], news.get("logins"), news.get("credentials")):
             is_ignored = old and service and news["mode"] == "pipeline" and name in service.last_run.released
-            return only(olds, *_OUTPUTS) if is_ignored else {"digest": UNKNOWN}
+            return only(olds, "reference", "digest") if is_ignored else {"digest": UNKNOWN}
         platform = news.get("platform", "")
         asked = Pin(
             news["mode"], news["declared"], news["declared"], platform=platform if is_known(platform) else ""
         )
         container = {"name": name, "repositoryCredentials": {"credentialsParameter": news.get("credentials")}}
         context = run.context_of(news)
-        if service and (joined := _as_new_member(context, service, container, asked, old)):
-            say(
-                printable(
-                    f"{news['path']}: as a new member of application {service.declared.application}, it starts on that "
-                    f"application's present release, {joined.reference}, with the pipeline's variables."
-                )
+        if service is None:
+            return asdict(choose(context, container, asked, old, None))
+        service.asked[name] = asked
+        renames.check(news)
+        ran_as = former_name(name, asked, service.last_run, service.declared.containers)
+        is_released = ran_as in service.last_run.released
+        if not is_released and (joined := _as_new_member(context, service, container, asked, old)):
+            line = (
+                f"{news['path']}: as a new member of application {service.declared.application}, it starts on that "
+                f"application's present release, {joined.reference}, with the pipeline's variables."
             )
+            say(service.owner, printable(line))
             return asdict(joined)
-        chosen = choose(context, container, asked, old, service.last_run if service else None)
-        if (
-            service
-            and chosen.mode == "pipeline"
-            and not chosen.digest
-            and name not in service.last_run.released
-        ):
+        chosen = service.asked[name] = choose(context, container, asked, old, service.last_run, ran_as)
+        if chosen.mode == "pipeline" and not (chosen.digest or is_released):
             service.images[name] = run.ImageState.AWAITED
         return asdict(chosen)
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         before, after = _olds.get("digest"), _news.get("digest")
         if before and after and is_known(after) and before != after and not differ(_olds, _news, "reference"):
-            say(printable(f"{_news['path']}: the tag has moved from {before} to {after}"))
+            say(
+                _news.get("owner", ""),
+                printable(f"{_news['path']}: the tag has moved from {before} to {after}"),
+            )
         is_kept = "kept_by" in _olds
         return DiffResult(changes=differ(_olds, _news, *_OUTPUTS) or is_kept != bool(_to_keep(_news)))
 
@@ -89,7 +103,7 @@ class ImageProvider(Provider):
 def _as_new_member(
     context: Context, service: run.ServiceRun, container: Container, asked: Pin, old: Pin | None
 ) -> Pin | None:
-    if asked.mode != "pipeline" or container["name"] in service.last_run.released:
+    if asked.mode != "pipeline":
         return None
     present = release_to_join(context, service)
     image = present and present.image_for(parse_reference(asked.declared))
@@ -122,7 +136,7 @@ def _keep(inputs: dict[str, Any], olds: dict[str, Any]) -> dict[str, Any]:
         image = parse_reference(inputs["reference"])
         (protection,) = keep_images(aws, resource_owner(**owner), [(image, inputs["digest"])])
         if not protection.protected:
-            say(printable(f"warning: {inputs['path']} is not protected from removal: {protection.reason}"))
+            warn("", printable(f"{inputs['path']} is not protected from removal: {protection.reason}"))
         return {"kept_by": owner, "connection": inputs["connection"]}
     return {}
 
@@ -149,4 +163,4 @@ def _warning(consequence: str) -> Iterator[None]:
     try:
         yield
     except SteadyEcsError as error:
-        say(printable(f"warning: {consequence} {error}"))
+        warn("", printable(f"{consequence} {error}"))

@@ -23,7 +23,10 @@ class _Inputs:
     account: str
     cluster: str
     service_name: str
+    owner_tag: str = ""
     desired_count: int | None = None
+    stops_first: bool | None = None
+    """The code accepts downtime."""
 
     @classmethod
     def build(cls, **values: Any) -> dict[str, Any]:
@@ -48,10 +51,22 @@ class LastRunInputs(_Inputs):
     """The service's fields that must be reset if the code drops them."""
     named_after: str | None = None
     """The component's name, if a DNS name is made from it."""
+    makes_log_group: bool | None = None
+    targets: Mapping[str, str] | None = None
+    """For each route, a hash of the arguments whose change interrupts its requests."""
+    containers: list[str] | None = None
+    """Their names. This and all that follow are never stored."""
+    takes_over: bool | None = None
+    """The service was an `aws.ecs.Service` of this stack."""
+    is_protected: bool | None = None
+    caller: str | None = None
+    """The ARN as which an explicit AWS provider calls AWS."""
     preview: bool | None = None
-    """Pulumi does not tell a provider. It is never stored."""
+    """Pulumi does not tell a provider."""
     followed: list[str] | None = None
-    """In a preview, the images whose tags will be resolved. It is never stored."""
+    """In a preview, the images whose tags will be resolved."""
+
+    NOT_STORED = ("containers", "takes_over", "is_protected", "caller", "preview", "followed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +80,8 @@ class RolloutInputs(_Inputs):
     logins: Mapping[str, Mapping[str, str]] | None = None
     draft: str | None = None
     """In a preview, a `Draft` as secret text. It is never stored."""
+    members: str | None = None
+    """The application's other members, as secret text. It is never stored."""
 
     @classmethod
     def with_options(cls, arguments: Mapping[str, Any], **values: Any) -> dict[str, Any]:

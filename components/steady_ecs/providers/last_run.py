@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from pulumi import UNKNOWN
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 
-from steady_ecs.errors import AccessDeniedError, InputError
-from steady_ecs.model.identity import Arn, short_name
+from steady_ecs.errors import AccessDeniedError, InputError, RefusedError
+from steady_ecs.model.identity import Arn, principal_of, short_name
+from steady_ecs.model.owner import described
 from steady_ecs.model.service import alternate_group
-from steady_ecs.providers import capacity_change, run
+from steady_ecs.providers import application, capacity_change, log_group, run
+from steady_ecs.providers.downtime import announce_downtime, of_move, refuse_unless_accepted
 from steady_ecs.providers.handover import with_history
 from steady_ecs.providers.host import Provider, differ, is_known, only
 from steady_ecs.providers.inputs import LastRunInputs
@@ -19,8 +22,9 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.up.last_run import DeclaredService, Destination, LastRun, LastRunRecord, read_last_run
 from steady_ecs.up.move import Slot, next_slot
+from steady_ecs.up.ownership import Claimant
 
-_OUTPUTS = (capacity_change.KEY, "slot", "as_before")
+_OUTPUTS = (capacity_change.KEY, "slot", "as_before", log_group.KEEPS)
 
 
 class LastRunProvider(Provider):
@@ -28,13 +32,19 @@ class LastRunProvider(Provider):
 
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
         checked = super().check(_olds, news)
-        for key in ("preview", "followed"):  # A saved plan must hold the same inputs as its update.
+        for key in LastRunInputs.NOT_STORED:  # A saved plan must hold the same inputs as its update.
             checked.inputs.pop(key, None)
         return checked
 
+    def after_refusal(self, news: dict[str, Any]) -> str:
+        return application.call_off(news)
+
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        derived = self._remember(olds, news) | capacity_change.derive(olds, news)
+        derived = (
+            self._remember(olds, news) | capacity_change.derive(olds, news) | log_group.derive(olds, news)
+        )
         service = run.service_run(news)
+        _check_new_targets(service, olds.get("targets", {}), news.get("targets", {}))
         if olds:  # After an alias, the engine asks about the Rollout under its old owner.
             run.services[olds["owner"]] = service
         optional = {"slot": _slot(olds.get("slot"), service), "as_before": _as_before(olds, news)}
@@ -46,8 +56,11 @@ class LastRunProvider(Provider):
         connection = news if is_known(inputs.connection) else olds
         if not is_known(*where):  # A preview of a new cluster: what counts is what the old service runs.
             where = (earlier.cluster, earlier.service, earlier.family) if earlier else ()  # type: ignore[assignment]
+        declaration = _declaration(news, inputs)
         if not where or not connection:
-            run.services[inputs.owner] = run.ServiceRun(LastRun(LastRunRecord("", "", "")))
+            run.services[inputs.owner] = run.ServiceRun(
+                inputs.owner, LastRun(LastRunRecord("", "", "")), declaration
+            )
             return {"memory": ""}
         context = run.context_of(connection)
         cluster, name, family = where
@@ -59,24 +72,42 @@ class LastRunProvider(Provider):
                 "move it there, declare it as a new Service."
             )
         here = LastRunRecord(short_name(cluster), name, family)
-        place = here.place if is_known(inputs.cluster, inputs.service_name) else ""
+        _check_caller(inputs.caller, context)
         slot: Slot | None = olds.get("slot")
-        was_starting = bool(slot and slot["starts_first"] and slot["place"] == place)
+        was_starting = bool(slot and slot["starts_first"] and slot["place"] == declaration.place)
+        claimant = Claimant(
+            inputs.owner_tag,
+            (olds.get("owner_tag", ""), earlier.owner if earlier else ""),
+            is_new=not olds,
+            takes_over=bool(
+                (inputs.takes_over and not olds) or (inputs.is_imported and not olds.get("is_imported"))
+            ),
+        )
         declared = DeclaredService(
-            here, inputs.desired_count, bool(inputs.starts_first), bool(inputs.is_imported), was_starting
+            here,
+            claimant,
+            inputs.desired_count,
+            bool(inputs.starts_first),
+            bool(inputs.is_imported),
+            was_starting,
         )
 
         def read() -> LastRun:
             return _checked(read_last_run(context.ecs, declared, earlier, stores=not inputs.preview), inputs)
 
         service = run.services[inputs.owner] = run.ServiceRun(
+            inputs.owner,
             run.read_ahead().start(context, read, inputs.followed or ()) if inputs.preview else read(),
-            run.Declaration(
-                place, inputs.application if is_known(inputs.application) else None, declared.starts_first
-            ),
+            declaration,
         )
         if inputs.preview:
             return {"memory": UNKNOWN}
+        if (
+            service.leaving and not declaration.starts_first
+        ):  # Replacement would refuse only after other changes.
+            refuse_unless_accepted(
+                service, service.leaving.service, of_move(service, service.leaving.service)
+            )
         launch_types = {(side.get("capacity") or {}).get("launch_type") for side in (olds, news)}
         if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
             service.reading = _with_history(context, service.last_run, old, here)
@@ -90,6 +121,51 @@ class LastRunProvider(Provider):
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
         return UpdateResult(only(_news, *_OUTPUTS))
+
+
+def _declaration(news: dict[str, Any], inputs: LastRunInputs) -> run.Declaration:
+    declaration = run.Declaration(
+        run.place_of(news),
+        run.area_of(news),
+        inputs.application if is_known(inputs.application) else None,
+        "start_first" if inputs.starts_first else "stop_first" if inputs.stops_first else None,
+        inputs.owner_tag,
+        inputs.containers or (),
+        bool(inputs.is_protected),
+    )
+    other = run.service_at(declaration.area, declaration.place) if declaration.area else None
+    if other and other.owner != inputs.owner:
+        raise RefusedError(
+            f"{declaration.place} is also declared by {described(other.declared.owner_tag)}, and a service has one "
+            "owner. Give one of them another service_name."
+        )
+    return declaration
+
+
+def _check_caller(providers: str | None, context: Context) -> None:
+    if providers and is_known(providers) and principal_of(providers) != principal_of(context.aws.caller_arn):
+        raise AccessDeniedError(
+            f"The AWS provider calls AWS as {providers}, but steady-ecs's own calls would be made as "
+            f"{context.aws.caller_arn}. They cannot follow the option env_var_mappings: give the provider its "
+            "credentials, profile or role as arguments instead."
+        )
+
+
+def _check_new_targets(service: run.ServiceRun, before: Mapping[str, str], now: Mapping[str, str]) -> None:
+    changed = [
+        name
+        for name in sorted(before.keys() & now.keys())
+        if is_known(now[name]) and now[name] != before[name]
+    ]
+    old = (service.last_run.predecessor or service.last_run.live) if changed else None
+    for name in changed if old else ():
+        assert old is not None
+        announce_downtime(
+            service,
+            old.service,
+            f"{old.service.id}: routes.{name} gets a new target group, listener or load balancer, with downtime "
+            "until that has healthy tasks. To avoid that, move its clients to a second route or service.",
+        )
 
 
 def _earlier_record(olds: dict[str, Any]) -> LastRunRecord | None:

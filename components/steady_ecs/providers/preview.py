@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
-from steady_ecs.providers import reports, run
+from steady_ecs.providers import application, reports, run
 from steady_ecs.providers.desired import WANTED, desired_of
-from steady_ecs.providers.host import differ, is_known, say
+from steady_ecs.providers.host import differ, is_known, say, warn
 from steady_ecs.providers.inputs import RolloutInputs
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
@@ -35,21 +36,24 @@ def announce(olds: dict[str, Any], news: dict[str, Any], draft: Draft | None) ->
     except SteadyEcsError as error:
         # Only `diff` fails a preview. The rest of this update may remove the cause, as by granting access.
         preview = ServicePreview(_name(news), "refused", notes=(str(error),))
-    service.checked = run.RolloutCheck(
-        draft.secret if draft else (), has_nothing_to_do=preview.action == "nothing"
+    assert service.checked is not None
+    service.checked = replace(
+        service.checked,
+        secret_fields=draft.secret if draft else (),
+        has_nothing_to_do=preview.action == "nothing",
     )
     if is_edited or preview.action != "nothing" or preview.ignored:
-        say(preview.report())
+        (warn if preview.is_blocked else say)(service.owner, preview.report())
         if service.replacing and service.replacing.announcement:  # It has been printed already.
             preview = replace(preview, notes=(service.replacing.announcement, *preview.notes))
         reports.write(news["owner"], "preview", preview=asdict(preview))
     if live and preview.stopped_by_hold is None:
-        mention_hold(live)
+        mention_hold(service.owner, live)
 
 
-def mention_hold(live: Live) -> None:
+def mention_hold(owner: str, live: Live) -> None:
     if live.service.hold is not None:
-        say(printable(f"{live.service.id} is on hold: {live.service.hold}"))
+        warn(owner, printable(f"{live.service.id} is on hold: {live.service.hold}"))
 
 
 def _preview(
@@ -68,6 +72,7 @@ def _preview(
         ignored_images=service.containers_with(run.ImageState.EDIT_IGNORED),
         replaces_template=differ(olds, news, "template"),
         creates_service=not is_known(inputs.service_arn),
+        release_notes=partial(application.preview_notes, news),
     )
     if draft and not (last_run.live or last_run.earlier_release):
         return preview_new(draft.template({}), edit)
@@ -80,7 +85,9 @@ def _preview(
     )
 
     def preview_of(template: Revision) -> ServicePreview:
-        desired = desired_of(context, olds, assumed, last_run.live, template)
+        desired = replace(
+            desired_of(context, olds, assumed, last_run.live, template), migration=edit.options.before_rollout
+        )
         if last_run.live:
             return preview_existing(context, desired, last_run.live, edit)
         return preview_returning(context, desired, edit) if desired.earlier else preview_new(template, edit)

@@ -9,40 +9,59 @@ for a `diff` of each dependent, with unknowns for what came from that resource. 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.aws import lookups
-from steady_ecs.errors import InputError, RefusedError
+from steady_ecs.errors import InputError, RefusedError, RemoteError
+from steady_ecs.model.containers import main_repositories
 from steady_ecs.model.identity import Arn
+from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.names import ATTEMPT_TAG, MOVED_TO_TAG
+from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.service import ServiceView
-from steady_ecs.providers import run
+from steady_ecs.providers import application, renames, run
+from steady_ecs.providers.downtime import DOWNTIME, TO_ACCEPT, announce_downtime, of_move
 from steady_ecs.providers.handover import Handover, left_behind, with_history
-from steady_ecs.providers.host import Failed, Provider, is_known, only, say, without_traceback
+from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, say, warn, without_traceback
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.writer import refuse_if_held
 from steady_ecs.text import printable
-from steady_ecs.up.last_run import release_of
+from steady_ecs.up.last_run import EarlierRelease, is_unused, release_of
+from steady_ecs.up.pins import refuse_exchanged_names
 from steady_ecs.up.plan import Desired
-from steady_ecs.up.successor import Successor, check_new_providers, check_side_by_side, check_successor
+from steady_ecs.up.successor import (
+    Successor,
+    check_namespace,
+    check_new_providers,
+    check_side_by_side,
+    check_successor,
+)
 
 _SECONDS_TO_DRAIN = 600
-_DOWNTIME = "with downtime: it is deleted before the new service starts."
 
 
 class ReplacementProvider(Provider):
-    """It stores the names of routes and rules. Its only write deletes the empty services of a killed move."""
+    """It stores the names of routes and rules. Its only write deletes the empty services of a killed update."""
 
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
         checked = super().check(_olds, news)
-        for key in ("successor", "logins"):  # They hold secrets, and a saved plan must match its update.
+        for key in (
+            "successor",
+            "logins",
+            renames.KEY,
+        ):  # Some hold secrets, and a saved plan must match its update.
             checked.inputs.pop(key, None)
         return checked
+
+    def after_refusal(self, news: dict[str, Any]) -> str:
+        return application.call_off(news)
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service, given = run.service_run(news), news["successor"]
@@ -50,24 +69,62 @@ class ReplacementProvider(Provider):
         known = {one.name: given.get(one.name) for one in fields(Successor) if is_known(given.get(one.name))}
         successor = Successor(**known)
         service.replacing = run.Replacing(successor, news)
+        renames.check(news)
+        refuse_exchanged_names(service.asked, last_run.released)
         if old := last_run.predecessor or last_run.live:
             _check_renames(olds.get("claims", {}), news.get("claims", {}))
-            _announce_new_targets(old.service, olds.get("targets", {}), news.get("targets", {}))
+        if successor.namespace and is_known(news["connection"]):
+            context = run.context_of(news)
+            check_namespace(context.aws, old.service if old else None, successor, _deadline(context, service))
         if service.leaving and is_known(news["connection"]):
             _check_move(service, service.leaving)
         elif last_run.live and is_known(news["connection"]):
             context = run.context_of(news)
             check_new_providers(context, last_run.live.service, successor, _deadline(context, service))
-        return {}
+        live = last_run.live
+        attempt = olds.get("attempt") or (live and live.service.tags.get(ATTEMPT_TAG))
+        if live and is_known(news["connection"]) and _may_be_unrecorded(run.context_of(news), service, live):
+            service.replacing = replace(service.replacing, unrecorded=live.service)
+            say(
+                service.owner,
+                f"{live.service.id} is empty, and an update that stopped may have left it. It is made again.",
+            )
+            attempt = f"{live.service.described['createdAt'].timestamp():.3f}"
+        return {"attempt": attempt} if attempt else {}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=not run.is_refresh(_news) and bool(run.service_run(_news).last_run.unused))
+        service = run.services.get(_news["owner"])
+        return DiffResult(
+            changes=bool(
+                service and service.replacing and (_unused(service) or differ(_olds, _news, "attempt"))
+            )
+        )
 
     def create(self, props: dict[str, Any]) -> CreateResult:
         return CreateResult("replacement", _delete_unused(props))
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
         return UpdateResult(_delete_unused(_news))
+
+
+def _may_be_unrecorded(context: Context, service: run.ServiceRun, live: Live) -> bool:
+    """Whether an update may have been killed after ECS had created this service, and before Pulumi had recorded it.
+
+    Pulumi could then never create it, and no provider can tell. So the empty service is deleted, and its tag is
+    changed, which makes Pulumi create it in both cases. A rollout that began on it shows that it was recorded.
+    """
+    last_run = service.last_run
+    if not is_unused(live) or live.service in last_run.unused or service.declared.is_protected:
+        return False
+    newest = context.ecs.newest_revision(last_run.record.family)
+    return not (
+        newest and newest.registered_at and newest.registered_at >= live.service.described["createdAt"]
+    )
+
+
+def _unused(service: run.ServiceRun) -> list[ServiceView]:
+    unrecorded = service.replacing.unrecorded if service.replacing else None
+    return [*service.last_run.unused, *([unrecorded] if unrecorded else [])]
 
 
 def is_about_to_be_deleted(rollout: Mapping[str, Any]) -> bool:
@@ -83,9 +140,10 @@ def before_deletion(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
         _before_deletion_with_another(olds, news)
         return
     old = service.last_run.live
+    _refuse_if_unread(service, olds, news)
     if (
         old is None
-        or old.service in service.last_run.unused
+        or old.service in _unused(service)
         or (service.leaving and not service.declared.starts_first)
     ):
         return  # The old service has no tasks, or `_check_move` has already checked this replacement.
@@ -95,9 +153,10 @@ def before_deletion(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
             'because two services cannot share a name. Give one, or accept the downtime of "stop_first".'
         )
     context = _check(service, old)
-    _announce(
+    _announce_downtime(
         service,
-        f"warning: {old.service.id} will be replaced, {_DOWNTIME} "
+        old,
+        f"{old.service.id} will be replaced, {DOWNTIME} "
         'To avoid that, give it a new service_name too, and set replacement="start_first".',
     )
     last_run = service.last_run
@@ -138,7 +197,13 @@ def end_move(rollout: Mapping[str, Any]) -> None:
         if outcome := service.arrived.finish_move():
             if not outcome.ok:
                 raise Failed(outcome.report())
-            say(outcome.report())
+            say(service.owner, outcome.report())
+        tags = [{"key": MOVED_TO_TAG, "value": service.declared.place}]
+        with suppress(RemoteError):  # It matters only if the old service is retained.
+            assert service.replacing is not None
+            run.context_of(service.replacing.inputs).ecs.call(
+                "mark the old service", "tag_resource", resourceArn=old.service.arn, tags=tags
+            )
         return
 
 
@@ -154,25 +219,46 @@ def warn_of_release_left_behind(news: Mapping[str, Any]) -> None:
             and old.release
             and left_behind(run.context_of(news).ecs.revision(news["template"]), old.release, kept)
         ):
-            say(
-                f"warning: {old.service.id} will be deleted, and runs {old.release.name}, a release that "
-                f"{kept.service.id} does not run. If that is the one to keep, deploy it there."
+            warn(
+                service.owner,
+                f"{old.service.id} will be deleted, and runs {old.release.name}, a release that "
+                f"{kept.service.id} does not run. If that is the one to keep, deploy it there.",
             )
 
 
-def _before_deletion_with_another(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
-    """The service is deleted with a resource that it depends on, before the program has declared its successor."""
+def _refuse_if_unread(service: run.ServiceRun, olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
+    """If Pulumi has replaced LastRun, that no longer knows where the service was before the code moved it."""
+    last_run = service.last_run
+    read = [one.service.arn for one in (last_run.live, last_run.predecessor, *last_run.abandoned) if one]
+    if olds["service_arn"] not in read and (found := _stored_service(olds, news)) and found.desired_count:
+        raise RefusedError(
+            f"{found.id} would be deleted, and its release lost, because this Service's LastRun was replaced and does "
+            "not know it. Run `pulumi up` with the old cluster and service_name first. Then move it, without "
+            "--replace or deleted_with."
+        )
+
+
+def _stored_service(olds: Mapping[str, Any], news: Mapping[str, Any]) -> ServiceView | None:
+    """The one in Pulumi's state, if it is active."""
     arn = Arn.parse(olds["service_arn"])
     assert arn is not None
     *path, name = arn.resource.split("/")
     cluster = path[1] if path[1:] else news["cluster"]  # An ARN in the old format has no cluster.
     found = run.context_of(news).ecs.service(cluster, name) if is_known(cluster, news["connection"]) else None
-    if found and found.is_active:
+    return found if found and found.is_active else None
+
+
+def _before_deletion_with_another(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
+    """The service is deleted with a resource that it depends on, before the program has declared its successor."""
+    if found := _stored_service(olds, news):
         refuse_if_held(found)
-        say(
-            f"warning: {found.id} will be deleted with a resource that it depends on, so there is downtime. To "
-            'avoid that, add the new resource beside the old, and move with replacement="start_first".'
+        line = (
+            f"{found.id} will be deleted with a resource that it depends on, so there is downtime. To avoid that, "
+            'add the new resource beside the old, and move with replacement="start_first".'
         )
+        if found.desired_count and not news.get("stops_first"):
+            raise RefusedError(f"{line} {TO_ACCEPT} That must come first, in an update of its own.")
+        warn(news["owner"], line)
 
 
 def _check_move(service: run.ServiceRun, old: Live) -> None:
@@ -182,26 +268,19 @@ def _check_move(service: run.ServiceRun, old: Live) -> None:
         check_side_by_side(old.service, new)
     _check(service, old)
     if service.declared.starts_first:
-        line = (
+        line = printable(
             f"{old.service.id} will be replaced by {place}, with no downtime: it is deleted once that serves."
         )
+        service.replacing = replace(service.replacing, announcement=line)
+        say(service.owner, line)
     else:
-        kept = (
-            f'keep service_name="{old.service.id.name}", or '
-            if new.name not in (None, old.service.id.name)
-            else ""
-        )
-        line = (
-            f"warning: {old.service.id} will be replaced by {place}, {_DOWNTIME} "
-            f'To avoid that, {kept}set replacement="start_first".'
-        )
-    _announce(service, line)
+        _announce_downtime(service, old, of_move(service, old.service))
 
 
-def _announce(service: run.ServiceRun, line: str) -> None:
+def _announce_downtime(service: run.ServiceRun, old: Live, line: str) -> None:
     assert service.replacing is not None
-    service.replacing = replace(service.replacing, announcement=printable(line))
-    say(service.replacing.announcement)
+    announce_downtime(service, old.service, line)
+    service.replacing = replace(service.replacing, announcement=f"warning: {printable(line)}")
 
 
 def _check(service: run.ServiceRun, old: Live) -> Context:
@@ -211,10 +290,30 @@ def _check(service: run.ServiceRun, old: Live) -> Context:
     release = last_run.earlier_release
     if release is None and old.release:  # A preview skips this look-up until it is needed.
         release = release_of(context.ecs, old, last_run.record, None)
+    if service.declared.application and release and _changes_own_images(service, release):
+        raise RefusedError(
+            f"{old.service.id} cannot get a new image in the update that replaces it, because it could not go back "
+            f"with the rest of application {service.declared.application}. Change one in this update, and the other "
+            "in the next."
+        )
     deadline = _deadline(context, service)
     for note in check_successor(context, old.service, service.replacing.successor, release, deadline):
-        say(printable(f"{old.service.id}: {note}"))
+        say(service.owner, printable(f"{old.service.id}: {note}"))
     return context
+
+
+def _changes_own_images(service: run.ServiceRun, release: EarlierRelease) -> bool:
+    """Sidecars do not count."""
+    ran, digests = release.revision.released, set(release.record.digests.values())
+    pipelines = {name: Ownership("pipeline") for name, pin in service.asked.items() if pin.mode == "pipeline"}
+    own = main_repositories(ran, pipelines)
+    return any(
+        pin.mode != "pipeline"
+        and pin.digest
+        and pin.digest not in digests
+        and parse_reference(pin.declared).location in own
+        for pin in service.asked.values()
+    )
 
 
 def _deadline(context: Context, service: run.ServiceRun) -> float:
@@ -235,29 +334,20 @@ def _check_renames(before: Mapping[str, list[str]], now: Mapping[str, list[str]]
                 )
 
 
-def _announce_new_targets(old: ServiceView, before: Mapping[str, str], now: Mapping[str, str]) -> None:
-    for name in sorted(before.keys() & now.keys()):
-        if is_known(now[name]) and now[name] != before[name]:
-            say(
-                f"warning: {old.id}: routes.{name} gets a new target group, listener or load balancer, with "
-                "downtime until that has healthy tasks. To avoid that, move its clients to a second route or service."
-            )
-
-
 def _delete_unused(props: dict[str, Any]) -> dict[str, Any]:
     with without_traceback():
-        unused = run.service_run(props).last_run.unused
+        unused = _unused(run.service_run(props))
         context = run.context_of(props, writing=True) if unused else None
         for service in unused:
             assert context is not None
             _delete(context, service)
-    return only(props)
+    return only(props, "attempt")
 
 
 def _delete(context: Context, service: ServiceView) -> None:
     """Without `force`, ECS refuses if anyone has given the service tasks since it was read."""
     cluster, name = service.id.cluster, service.id.name
-    context.say(f"{service.id}: deleting this service, which an unfinished move left empty")
+    context.say(f"{service.id}: deleting this service, which an unfinished update left empty")
     context.ecs.call(f"delete service {service.id}", "delete_service", cluster=cluster, service=name)
     give_up_at = context.clock.monotonic() + _SECONDS_TO_DRAIN
     while (found := context.ecs.service(cluster, name)) and found.described["status"] != "INACTIVE":

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from steady_ecs.providers.host import say
+from steady_ecs.providers.host import warn
 
 DIRECTORY_VARIABLE = "STEADY_ECS_REPORTS"
 
@@ -26,7 +26,7 @@ def write(urn: str, kind: str, **fields: Any) -> None:
         draft.write_text(json.dumps({"urn": urn, "kind": kind, **fields}), encoding="utf-8")
         draft.replace(draft.with_suffix(".json"))  # A killed provider leaves no half of a report.
     except OSError as error:  # The rollout has happened, and must be recorded in state all the same.
-        say(f"warning: steady-ecs could not write a report into {DIRECTORY_VARIABLE}: {error}")
+        warn(urn, f"steady-ecs could not write a report into {DIRECTORY_VARIABLE}: {error}")
 
 
 def read(directory: Path) -> Reports:

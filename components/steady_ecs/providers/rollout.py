@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
-from steady_ecs.providers import replacement, reports, run
+from steady_ecs.providers import application, deletion, replacement, reports, run
 from steady_ecs.providers.desired import WANTED, desired_of
-from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, plain, say, without_traceback
+from steady_ecs.providers.host import (
+    Failed,
+    Provider,
+    differ,
+    is_known,
+    only,
+    plain,
+    say,
+    warn,
+    without_traceback,
+)
 from steady_ecs.providers.inputs import RolloutInputs
 from steady_ecs.providers.preview import announce, mention_hold
+from steady_ecs.report.outcome import Outcome
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.loop import roll_out_one
@@ -21,7 +32,9 @@ from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import forecast
 from steady_ecs.rollout.read import read_live
 from steady_ecs.up.draft import Draft
-from steady_ecs.up.plan import dropped_release, plan, without_release
+from steady_ecs.up.joint_release import Part
+from steady_ecs.up.members import release_id
+from steady_ecs.up.plan import Desired, dropped_release, plan, without_release
 from steady_ecs.up.preview import without_secret
 
 # ECS can take a moment to show a service that was just created.
@@ -31,13 +44,17 @@ _SECONDS_TO_APPEAR = 15
 class RolloutProvider(Provider):
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
         checked = super().check(_olds, news)
-        checked.inputs.pop("draft", None)  # It holds secrets, and a saved plan must match its update.
+        for key in ("draft", "members"):  # They hold secrets, and a saved plan must match its update.
+            checked.inputs.pop(key, None)
         return checked
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service = run.service_run(news)
         _ = service.last_run  # Raises what went wrong in a preview's background read, if nothing else has.
-        service.checked = run.RolloutCheck()
+        service.members_text = news.get("members", "[]")
+        with run.checking:
+            service.checked = run.RolloutCheck(olds, news)
+            run.checking.notify_all()
         if service.is_previewed or "draft" in news:
             announce(olds, news, Draft.from_text(news["draft"]) if "draft" in news else None)
         return {"awaiting_image": bool(service.containers_with(run.ImageState.AWAITED))}
@@ -48,13 +65,14 @@ class RolloutProvider(Provider):
             if replacement.is_about_to_be_deleted(_news):
                 replacement.before_deletion(_olds, _news)
                 return DiffResult(changes=True)
-            if run.is_refresh(_news):
+            # A refresh asks before any `check`, and with stored inputs, whose credentials may have expired.
+            if run.is_refresh(_news) or run.service_run(_news).checked is None:
                 return DiffResult(changes=False)
             run.service_run(_news).arrived = None if differ(_olds, _news, "service_arn") else run.Arrived()
             replacement.warn_of_release_left_behind(_news)
         # An autoscaler's minimum waits on this output.
         started = _news.get("autoscaled") and differ(_olds, _news, "awaiting_image")
-        edited = bool(started) or differ(_olds, _news, *WANTED)
+        edited = bool(started) or differ(_olds, _news, *WANTED, "owner_tag")
         if differ(_olds, _news, "service_arn", "template") or not _can_compare(_news):
             return DiffResult(changes=edited)
         with without_traceback():
@@ -68,6 +86,7 @@ class RolloutProvider(Provider):
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         with without_traceback():
+            deletion.check(_props)
             replacement.end_move(_props)
 
 
@@ -79,14 +98,15 @@ def _can_compare(news: dict[str, Any]) -> bool:
 
 def _has_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
     service = run.service_run(news)
-    checked = service.checked or run.RolloutCheck()
+    checked = service.checked
+    assert checked is not None
     if checked.has_nothing_to_do:
         return False
     context, inputs = run.context_of(news), RolloutInputs.parse(news)
     try:
         live = service.previewed or read_live(context.ecs, inputs.cluster, inputs.service_name)
     except NotFoundError as error:
-        say(f"{error} To bring it back, run `pulumi up --refresh`.")
+        warn(inputs.owner, f"{error} To bring it back, run `pulumi up --refresh`.")
         reports.write(inputs.owner, "drift", differences=[{"field": "service", "change": "deleted"}])
         return True
     ahead = forecast(live, partial(plan, context, desired_of(context, olds, news, live)))
@@ -95,32 +115,49 @@ def _has_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
         shown = [asdict(without_secret(difference, checked.secret_fields)) for difference in found]
         reports.write(inputs.owner, "drift", differences=shown)
     else:
-        mention_hold(live)
+        mention_hold(inputs.owner, live)
     return bool(found)
 
 
 def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-    inputs = RolloutInputs.parse(news)
+    owner = news["owner"]
     with without_traceback():
         try:
-            context = run.context_of(news, writing=True)
-            live = _await_service(context, inputs)
-            desired = desired_of(context, olds, news, live)
-            options = RolloutOptions.from_arguments(news)
-            if replacement.is_moving(olds, news):
-                outcome = replacement.move(context, news, live, desired, options)
-            else:
-                dropped = dropped_release(context, desired, live)
-                outcome = roll_out_one(context, live, partial(plan, context, desired), options)
-                outcome = without_release(outcome, dropped) if dropped else outcome
+            outcome = _roll_out(olds, news)
         except SteadyEcsError as error:
-            reports.write(inputs.owner, "error", error=type(error).__name__, message=str(error))
-            raise
-    reports.write(inputs.owner, "outcome", outcome=outcome.to_json())
+            reports.write(owner, "error", error=type(error).__name__, message=str(error))
+            raise Failed(f"{error}{application.call_off(news)}") from None
+    reports.write(owner, "outcome", outcome=outcome.to_json())
     if not outcome.ok:
         raise Failed(outcome.report())
-    say(outcome.report())
-    return only(news, *WANTED, "awaiting_image")
+    say(owner, outcome.report())
+    return only(news, *WANTED, "awaiting_image") | deletion.outputs(news)
+
+
+def _roll_out(olds: dict[str, Any], news: dict[str, Any]) -> Outcome:
+    context, live, desired, options = _wanted(olds, news)
+    if replacement.is_moving(olds, news):
+        return replacement.move(context, news, live, desired, options)
+    if run.service_run(news).declared.application:
+        part = Part.of(context, live, desired, options)
+        if outcome := application.release_together(news, part, _part_of):
+            return outcome
+    dropped = dropped_release(context, desired, live)
+    outcome = roll_out_one(context, live, partial(plan, context, desired), options)
+    return without_release(outcome, dropped) if dropped else outcome
+
+
+def _part_of(olds: dict[str, Any], news: dict[str, Any]) -> Part | None:
+    return None if replacement.is_moving(olds, news) else Part.of(*_wanted(olds, news))
+
+
+def _wanted(olds: dict[str, Any], news: dict[str, Any]) -> tuple[Context, Live, Desired, RolloutOptions]:
+    context, service = run.context_of(news, writing=True), run.service_run(news)
+    live, options = _await_service(context, RolloutInputs.parse(news)), RolloutOptions.from_arguments(news)
+    desired = desired_of(context, olds, news, live)
+    name = service.declared.application
+    shared_id = release_id(name, desired.template, service.other_members) if name else None
+    return context, live, replace(desired, migration=options.before_rollout, release_id=shared_id), options
 
 
 def _await_service(context: Context, inputs: RolloutInputs) -> Live:

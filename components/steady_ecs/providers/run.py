@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import json
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -12,13 +14,18 @@ from typing import Any
 from steady_ecs.aws.connection import connect_by_text
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import AccessDeniedError, RefusedError
-from steady_ecs.providers.host import is_known, say
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.service import ServiceView
+from steady_ecs.providers.host import is_known, show_progress
 from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
-from steady_ecs.registry.resolver import Images, Login
+from steady_ecs.registry.resolver import Images, Login, Memo
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live
+from steady_ecs.up import members
+from steady_ecs.up.joint_release import JointRelease
 from steady_ecs.up.last_run import LastRun
+from steady_ecs.up.pins import Pin
 from steady_ecs.up.successor import Successor
 
 # The engine checks and diffs one resource at a time, so a long retry there holds up all the others.
@@ -31,8 +38,16 @@ class Declaration:
 
     place: str = ""
     """`cluster/service`. Empty if a preview does not know that yet."""
+    area: str = ""
     application: str | None = None
-    starts_first: bool = False
+    replacement: str | None = None
+    owner_tag: str = ""
+    containers: Sequence[str] = ()
+    is_protected: bool = False
+
+    @property
+    def starts_first(self) -> bool:
+        return self.replacement == "start_first"
 
 
 class ImageState(Enum):
@@ -52,14 +67,19 @@ class Replacing:
     inputs: Mapping[str, Any] = field(repr=False)
     announcement: str = ""
     """The line that was printed, if the service will be replaced."""
+    unrecorded: ServiceView | None = None
+    """An empty service that may be missing from Pulumi's state."""
 
 
 @dataclass(frozen=True)
 class RolloutCheck:
-    """From the Rollout's `check`. Only a preview fills it in."""
+    """From the Rollout's `check`."""
 
+    olds: dict[str, Any] = field(repr=False)
+    news: dict[str, Any] = field(repr=False)
+    """Its inputs, with which another member's Rollout can take it along."""
     secret_fields: Sequence[str] = ()
-    """The fields whose values must not be reported."""
+    """The fields whose values must not be reported. Only a preview fills in this and the next."""
     has_nothing_to_do: bool = False
 
 
@@ -79,16 +99,25 @@ class ServiceRun:
     must change nothing.
     """
 
+    owner: str
+    """The URN of the Service."""
     reading: LastRun | Future[LastRun]
     """A preview reads it in the background, and uses that one read for everything."""
     declared: Declaration = Declaration()
     images: dict[str, ImageState] = field(default_factory=dict)
+    asked: dict[str, Pin] = field(default_factory=dict)
+    """Each container's image as the code declares it, with its digest, if they are known."""
+    members_text: str = field(default="[]", repr=False)
     replacing: Replacing | None = None
     checked: RolloutCheck | None = None
     arrived: Arrived | None = None
 
     def containers_with(self, state: ImageState) -> set[str]:
         return {name for name, found in self.images.items() if found is state}
+
+    @property
+    def other_members(self) -> list[members.OtherMember]:
+        return members.from_text(self.members_text)
 
     @property
     def is_previewed(self) -> bool:
@@ -110,6 +139,41 @@ class ServiceRun:
 
 services: dict[str, ServiceRun] = {}
 """By the URN of the Service."""
+releases: dict[tuple[str, str, str], JointRelease] = {}
+"""By account and region, cluster and application."""
+checking = threading.Condition()
+"""Is notified when a Rollout has been checked."""
+
+
+def place_of(props: Mapping[str, Any]) -> str:
+    """`cluster/service`. Empty if the inputs do not say, or a preview does not know."""
+    cluster, name = props.get("cluster"), props.get("service_name")
+    return f"{short_name(cluster)}/{name}" if cluster and name and is_known(cluster, name) else ""
+
+
+def area_of(props: Mapping[str, Any]) -> str:
+    """The account and region. One stack may have a service of the same name and cluster in several."""
+    account, connection = props.get("account"), props["connection"]
+    return f"{account}/{json.loads(connection)['region']}" if is_known(account, connection) else ""
+
+
+def service_at(area: str, place: str) -> ServiceRun | None:
+    """The Service that declares `cluster/service` in this account and region."""
+    wanted = area, place
+    return next(
+        (
+            one
+            for one in list(services.values())
+            if place and (one.declared.area, one.declared.place) == wanted
+        ),
+        None,
+    )
+
+
+def release_of(service: ServiceRun) -> JointRelease | None:
+    declared = service.declared
+    key = declared.area, declared.place.partition("/")[0], declared.application or ""
+    return releases.setdefault(key, JointRelease()) if declared.application else None
 
 
 def is_refresh(props: Mapping[str, Any]) -> bool:
@@ -141,7 +205,11 @@ def context_of(props: Mapping[str, Any], *, writing: bool = False) -> Context:
         if is_known(login)
     }
     if writing:
-        return Context(for_rollouts(aws), progress=say, logins=logins)
+        return Context(
+            for_rollouts(aws),
+            progress=functools.partial(show_progress, props.get("owner", "")),
+            logins=logins,
+        )
     aws = aws.limited(retry_for=_RETRY_READS_FOR)
     return Context(aws, ecs=_ecs(aws), images=_images(aws), logins=logins)
 
@@ -151,11 +219,18 @@ def read_ahead() -> ReadAhead:
     return ReadAhead()
 
 
+@functools.cache
+def memo() -> Memo:
+    """For what several services would each look up."""
+    return Memo()
+
+
 def forget() -> None:
     """Start a new run in the same process."""
     read_ahead().stop()
     services.clear()
-    for cached in (read_ahead, _ecs, _images):
+    releases.clear()
+    for cached in (read_ahead, memo, _ecs, _images):
         cached.cache_clear()
 
 

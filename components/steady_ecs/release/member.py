@@ -12,6 +12,7 @@ from datetime import datetime
 from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
+from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.tag_text import note_of
 from steady_ecs.release.value import Owners, Release
@@ -112,12 +113,13 @@ class Member:
 
     def release_of(self, past: PastDeployment) -> Release:
         """For today's containers, so that any two of a service's releases can be compared."""
-        digests = dict(past.digests)
+        names = earlier_names(self.present.revision.containers, past.revision.containers)
+        digests = {name: past.digests[old] for name, old in names.items() if old in past.digests}
         if past.id == self.deployment:  # ECS may not have recorded what its tasks report.
             digests = {
                 name: image.digest for name, image in self.present.images.items() if image.digest
             } | digests
-        release = Release.of(past.revision, digests, self.owners)
+        release = Release.of(past.revision, digests, self.owners, names)
         return (replace(release, values={}) if past.revision.is_deleted else release).over(self.present)
 
     def releases(self) -> Iterator[Release]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steady_ecs.errors import AccessDeniedError
+from steady_ecs.model.containers import main_repositories
+from steady_ecs.model.ownership import Ownership
 from steady_ecs.release.member import Member
 from steady_ecs.release.value import Image
 
@@ -25,8 +27,42 @@ class Split:
 
 
 def splits(members: Sequence[Member]) -> list[Split]:
-    """Empty if they are on one release."""
+    """Empty if they are on one release, whether a pipeline or the code owns their images."""
+    members = with_images_from_code(members)
     return _within_repositories(members) or _left_behind(members)
+
+
+def split_note(members: Sequence[Member]) -> str | None:
+    found = splits(members)
+    return f"The services are split: {'. '.join(map(str, found))}." if found else None
+
+
+def with_images_from_code(members: Sequence[Member]) -> list[Member]:
+    """Each with a release that also holds the application's images which the code owns.
+
+    Sidecars are left out, because services may run different versions of one on purpose.
+    """
+    repositories = {
+        location
+        for one in members
+        for location in main_repositories(one.present.revision.released, one.owners)
+    }
+    return [_with_images_in(repositories, one) for one in members]
+
+
+def _with_images_in(repositories: Collection[object], member: Member) -> Member:
+    present = member.present
+    added = {
+        name: image
+        for name, container in present.revision.released.items()
+        if name not in present.images
+        and (image := Image.of(container)).parsed
+        and image.parsed.location in repositories
+    }
+    if not added or member.owners is None:
+        return member
+    owners = {**member.owners, **dict.fromkeys(added, Ownership("pipeline"))}
+    return replace(member, owners=owners, present=replace(present, images={**present.images, **added}))
 
 
 def _within_repositories(members: Sequence[Member]) -> list[Split]:

@@ -91,10 +91,19 @@ class Release:
     """The one that it was read from."""
 
     @classmethod
-    def of(cls, revision: Revision, digests: Mapping[str, str], owners: Owners) -> Release:
-        images, values = {}, {}
-        for name, container in revision.released.items():
-            owner = _owner(owners, name)
+    def of(
+        cls,
+        revision: Revision,
+        digests: Mapping[str, str],
+        owners: Owners,
+        earlier_names: Mapping[str, str] | None = None,
+    ) -> Release:
+        """`earlier_names` has, for each of today's containers, what it is called in `revision`."""
+        images, values, released = {}, {}, revision.released
+        for name, old in (earlier_names or {name: name for name in released}).items():
+            if old not in released:
+                continue
+            container, owner = released[old], _owner(owners, name)
             if owner.image == "pipeline":
                 images[name] = Image.of(container, digests.get(name))
             if owner.env or owner.fields:

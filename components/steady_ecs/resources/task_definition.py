@@ -10,10 +10,12 @@ from pulumi import Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import TaskDefinitionArgs
-from steady_ecs.resources.base.aliases import passing_aliases_on
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.rules import refuse
 from steady_ecs.resources.task.task import Task, checked_family, default_name
+
+_TYPE = "steady-ecs:index:TaskDefinition"
 
 
 class TaskDefinition(pulumi.ComponentResource):
@@ -39,7 +41,7 @@ class TaskDefinition(pulumi.ComponentResource):
             _refuse_service_only(args)
         task = Task(checker, args)
         family = checker.when_known(checked_family, args.get("family", default_name(resource_name)))
-        super().__init__("steady-ecs:index:TaskDefinition", resource_name, None, passing_aliases_on(opts))
+        super().__init__(_TYPE, resource_name, None, component_options(_TYPE, resource_name, opts))
         task.create(self, resource_name, family)
         self.task_definition = task.definition
         self.task_role = task.task_role.role

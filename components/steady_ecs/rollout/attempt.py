@@ -32,6 +32,7 @@ from steady_ecs.rollout.plan import Goal, Plan, Step, is_due
 from steady_ecs.rollout.state import DeploymentState, is_alone
 
 if TYPE_CHECKING:
+    from steady_ecs.rollout.context import Context
     from steady_ecs.rollout.watch import Watcher
 
 F = TypeVar("F", bound=Fact)
@@ -87,6 +88,8 @@ class Ending:
 
 @dataclass(frozen=True)
 class Attempt:
+    context: Context
+    """Under `up`, each service has its own credentials, registry logins and place for progress."""
     goal: Goal
     options: RolloutOptions
     service: ServiceView
@@ -122,8 +125,10 @@ class Attempt:
     """Shared by the services of one release. A failure sets it, and the others then stop waiting."""
 
     @classmethod
-    def at(cls, goal: Goal, options: RolloutOptions, called_off: Event | None = None) -> Attempt:
-        return cls(goal, options, goal.live.service, goal.live, goal.live, called_off=called_off)
+    def at(
+        cls, context: Context, goal: Goal, options: RolloutOptions, called_off: Event | None = None
+    ) -> Attempt:
+        return cls(context, goal, options, goal.live.service, goal.live, goal.live, called_off=called_off)
 
     def of(self, kind: type[F]) -> list[F]:
         return [fact for fact in self.facts if isinstance(fact, kind)]

@@ -11,7 +11,7 @@ from steady_ecs.errors import RemoteError, SteadyEcsError, SupersededError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import NOTE_TAG
 from steady_ecs.model.service import ServiceView
-from steady_ecs.release.split import splits
+from steady_ecs.release.split import split_note, with_images_from_code
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
 from steady_ecs.report.report import Report
 from steady_ecs.rollout import evidence
@@ -54,24 +54,21 @@ _NOT_RUN_BECAUSE = {
 
 
 def conclude(
-    context: Context,
     attempts: Sequence[Attempt],
     failure: Diagnosis | None,
     *,
     is_unverified: bool,
     as_one: bool,
 ) -> Report:
-    """`failure` is that of the --verify command. With `is_unverified`, there was one and it was not run."""
+    """`failure` is one that no service had, as of the --verify command. With `is_unverified`, that was not run."""
     is_several, all_ok = as_one and len(attempts) > 1, failure is None and all(one.is_ok for one in attempts)
-    services = each(partial(_last_seen, context, look=len(attempts) > 1 and not all_ok), attempts)
+    services = each(partial(_last_seen, look=len(attempts) > 1 and not all_ok), attempts)
     why = failure or _blame(attempts)
-    attempts = [
-        _unless_replaced(context, one, service) for one, service in zip(attempts, services, strict=True)
-    ]
+    attempts = [_unless_replaced(one, service) for one, service in zip(attempts, services, strict=True)]
     # A release whose proof fails has failed, even if none of it was this run's to take back.
     is_all_left = failure is not None and not any(one.ways_back or one.stays for one in attempts)
     outcomes = each(
-        lambda pair: _outcome(context, *pair, why, has_failed=is_all_left),
+        lambda pair: _outcome(*pair, why, has_failed=is_all_left),
         list(zip(attempts, services, strict=True)),
     )
     notes = []
@@ -87,9 +84,12 @@ def conclude(
             f"The --verify command was not run, because {', '.join(idle)} does not serve this release."
         )
     if is_several or (len(attempts) > 1 and not all_ok):
-        notes += _split_notes(context, attempts, services, all_ok=all_ok)
+        notes += _split_notes(attempts, services, all_ok=all_ok)
     planned = {one.service.id: one.plan.differences for one in attempts}
-    return Report(outcomes, tuple(notes), planned).masked(context.masker)
+    report = Report(outcomes, tuple(notes), planned)
+    for context in dict.fromkeys(one.context for one in attempts):
+        report = report.masked(context.masker)
+    return report
 
 
 def skipped_migration_notes(plan: Plan, step: Step) -> list[str]:
@@ -99,14 +99,14 @@ def skipped_migration_notes(plan: Plan, step: Step) -> list[str]:
     return [f"the command before the rollout is not run, because {why}"] if why else []
 
 
-def _last_seen(context: Context, attempt: Attempt, *, look: bool) -> ServiceView:
+def _last_seen(attempt: Attempt, *, look: bool) -> ServiceView:
     service = (attempt.ways_back or [attempt])[-1].latest
     with suppress(SteadyEcsError):
-        return read_again(context.ecs, service) if look else service
+        return read_again(attempt.context.ecs, service) if look else service
     return service
 
 
-def _unless_replaced(context: Context, attempt: Attempt, service: ServiceView) -> Attempt:
+def _unless_replaced(attempt: Attempt, service: ServiceView) -> Attempt:
     """Another service's failure cuts the last look short, so a success is checked against what was read afterwards."""
     now, verified = service.last_completed, attempt.latest.last_completed
     is_later = now is not None and verified is not None and now.created_at > verified.created_at
@@ -116,7 +116,7 @@ def _unless_replaced(context: Context, attempt: Attempt, service: ServiceView) -
         or now.revision == attempt.latest.revision
     ):
         return attempt
-    return superseded(context, replace(attempt, service=service, watcher=None))
+    return superseded(attempt.context, replace(attempt, service=service, watcher=None))
 
 
 def _blame(attempts: Sequence[Attempt]) -> Diagnosis:
@@ -125,11 +125,9 @@ def _blame(attempts: Sequence[Attempt]) -> Diagnosis:
     return Diagnosis(Cause.ANOTHER_SERVICE, summary, ADVICE[Cause.ANOTHER_SERVICE])
 
 
-def _outcome(
-    context: Context, attempt: Attempt, service: ServiceView, why: Diagnosis, *, has_failed: bool
-) -> Outcome:
+def _outcome(attempt: Attempt, service: ServiceView, why: Diagnosis, *, has_failed: bool) -> Outcome:
     """`why` is the reason of a service that has none of its own."""
-    ending = attempt.ending or Ending(Verdict.FAILED, is_called_off=True)
+    context, ending = attempt.context, attempt.ending or Ending(Verdict.FAILED, is_called_off=True)
     verdict, diagnosis = ending.verdict, _own_diagnosis(context, attempt, ending)
     if diagnosis is None and (ending.is_called_off or has_failed or attempt.ways_back or attempt.stays):
         verdict, diagnosis = Verdict.FAILED, why
@@ -289,16 +287,14 @@ def _notes(context: Context, attempt: Attempt, verdict: Verdict) -> Iterator[str
         yield f"it was not watched for {attempt.options.stable_for:g} s more, because it has only been {verdict}"
 
 
-def _split_notes(
-    context: Context, attempts: Sequence[Attempt], services: Sequence[ServiceView], *, all_ok: bool
-) -> list[str]:
+def _split_notes(attempts: Sequence[Attempt], services: Sequence[ServiceView], *, all_ok: bool) -> list[str]:
     """After a failure it always says what each service runs, as not every split can be recognised."""
     pairs = [(one, service) for one, service in zip(attempts, services, strict=True) if service.is_active]
     try:
-        lives = each(lambda pair: _heading(context, *pair), pairs)
-        members = each(partial(member_of, context.ecs), [live for live in lives if live.revision])
-        if found := splits(members):
-            return [f"The services are split: {'. '.join(map(str, found))}."]
+        lives = each(lambda pair: _heading(*pair), pairs)
+        members = each(partial(member_of, attempts[0].context.ecs), [live for live in lives if live.revision])
+        if note := split_note(members):
+            return [note]
         moved = {
             one.service.id: meets_goal(one, live)
             for (one, _), live in zip(pairs, lives, strict=True)
@@ -313,16 +309,18 @@ def _split_notes(
         else []
     )
     running = [
-        f"{image.short()} on {one.service.name}" for one in members for image in one.present.images.values()
+        f"{image.short()} on {one.service.name}"
+        for one in with_images_from_code(members)
+        for image in one.present.images.values()
     ]
     return [*notes, f"They are left with {'; '.join(running)}."] if running and not all_ok else notes
 
 
-def _heading(context: Context, attempt: Attempt, service: ServiceView) -> Live:
+def _heading(attempt: Attempt, service: ServiceView) -> Live:
     """The service as it will be once any deployment under way has completed."""
     revision, primary = attempt.revision, service.primary
     if attempt.is_ok and revision and primary and primary.revision == revision.arn:
         reported = {name: (digest,) for name, digest in attempt.digests.items()}
         return Live(service, revision, primary.id, reported, read_template=attempt.live.read_template)
-    live = live_of(context.ecs, service)
+    live = live_of(attempt.context.ecs, service)
     return live.coming or live

@@ -199,7 +199,8 @@ def _undoing(context: Context, attempt: Attempt, before: Live | None, now: Live)
 
 def _attempt(attempt: Attempt, now: Live, plan: Planner, wait: Wait = "complete") -> Attempt:
     timeout, keeps = max(attempt.options.timeout, _LEAST_SECONDS), attempt.options.keep_images
-    return Attempt.at(Goal(now, plan), RolloutOptions(wait, timeout, keep_images=keeps, despite_hold=True))
+    options = RolloutOptions(wait, timeout, keep_images=keeps, despite_hold=True)
+    return Attempt.at(attempt.context, Goal(now, plan), options)
 
 
 def _proven_by_its_tasks(before: Live, now: Live) -> Live:

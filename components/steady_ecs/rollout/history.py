@@ -20,8 +20,8 @@ from steady_ecs.model import earlier_releases
 from steady_ecs.model.diff import differences
 from steady_ecs.model.earlier_releases import DeploymentRecord
 from steady_ecs.model.identity import ServiceId, family_of, short_name
-from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, ROLLBACK_TAG
-from steady_ecs.model.revision import Definition, Revision, image_if_valid
+from steady_ecs.model.names import BUILT_ON_TAG, DIGEST_LABEL, FAILED_TAG, ROLLBACK_TAG
+from steady_ecs.model.revision import Definition, Revision, image_if_valid, labels_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
 from steady_ecs.release.value import Release
@@ -43,6 +43,7 @@ Listed = Mapping[str, Any]
 _NOT_FAILED = ("PENDING", "IN_PROGRESS", "SUCCESSFUL")
 _REVISIONS_PER_CALL = 20
 _MOST_CARRIED = 10
+_DEPLOYMENTS_TO_RETURN_TO = 30
 
 
 def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
@@ -52,7 +53,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
     """
     service, template, revision = live.service, live.template_if_any, base or live.revision
     assert revision is not None
-    owners = template.owners if template else None
+    owners = live.owners_in(template) if template else None
     present = Release.of(revision, live.digests, owners)
     coming = None if live.is_rolling_back else live.coming
     deployment = service.deployment((coming or live).deployment_id or "")
@@ -104,6 +105,16 @@ def past_deployments(ecs: Ecs, service: ServiceView) -> Iterator[PastDeployment]
     # One that began after `service` was read would pass for an earlier release.
     listed = [one for one in own_deployments(ecs, service, "SUCCESSFUL") if not began_since(one, service)]
     return past_deployments_in(describe_records(ecs, listed), service.id, functools.cache(ecs.revision))
+
+
+def has_run(ecs: Ecs, service: ServiceView, digest: str) -> bool:
+    """Whether one of its recent deployments was ours and had this image. Another tool's has run no migration."""
+    recent = itertools.islice(past_deployments(ecs, service), _DEPLOYMENTS_TO_RETURN_TO)
+    return any(
+        labels_of(container).get(DIGEST_LABEL) == past.digests.get(name) == digest
+        for past in recent
+        for name, container in past.revision.containers.items()
+    )
 
 
 def without_stale_read(context: Context, live: Live) -> Live:
@@ -193,6 +204,8 @@ def history_tags(
     """
     if (member.service.account, member.service.region) != (successor.account, successor.region):
         return {}  # Revisions stay in their region.
+    if not member.has_pipeline:  # The code can return to any earlier image, and must then run no migration.
+        member = replace(member, owners=None, present=Release.of(member.present.revision, {}, None))
     last = [past for past in itertools.islice(member.history, 1) if past.id == member.deployment]
     records = [
         DeploymentRecord(one.revision.arn, one.id, one.finished_at, _digests_of_tags(one))

@@ -10,6 +10,7 @@ from typing import Any
 
 from steady_ecs.errors import RefusedError
 from steady_ecs.model.ownership import Ownership, secret_values
+from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Revision, floats, image_if_valid
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.value import Owners
@@ -51,7 +52,12 @@ class Live:
 
     @property
     def owners(self) -> Owners:
-        return self.template.owners if self.template else None
+        return self.owners_in(self.template) if self.template else None
+
+    def owners_in(self, template: Template) -> Mapping[str, Ownership]:
+        """By the names that the containers run under. The code may have renamed one, in an update that failed."""
+        names = earlier_names(template.revision.containers, self.revision.containers if self.revision else {})
+        return {names.get(name, name): owner for name, owner in template.owners.items()}
 
     @property
     def template_if_any(self) -> Template | None:

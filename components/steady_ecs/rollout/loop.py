@@ -14,7 +14,7 @@ from steady_ecs.rollout import changing, deciding, going_back, last_look, migrat
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt, Ending, next_action
 from steady_ecs.rollout.conclusion import conclude
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.facts import Overwrote, PutBack, Stays
+from steady_ecs.rollout.facts import MigrationEnded, MigrationStarted, Overwrote, PutBack, Stays
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import Goal, Planner, is_due
@@ -41,51 +41,70 @@ def roll_out(
 ) -> Report:
     """Raises only while nothing has been done. Unless they go `as_one`, a failure leaves the other services alone."""
     called_off = Event() if as_one else None
-    attempts = _get_ready(context, [Attempt.at(goal, options, called_off) for goal in goals])
+    attempts = [Attempt.at(context, goal, options, called_off) for goal in goals]
+    return carry_through(attempts, verify=verify, as_one=as_one)[1]
+
+
+def carry_through(
+    attempts: Sequence[Attempt],
+    earlier: Sequence[Attempt] = (),
+    *,
+    verify: Verify | None = None,
+    as_one: bool = True,
+) -> tuple[list[Attempt], Report]:
+    """`earlier` are the services that the same release has already reached. A failure takes them back too."""
+    attempts = _get_ready(attempts)
     failure, is_unverified = None, verify is not None
-    if not any(one.ending for one in attempts):
-        attempts = _carry_out(context, attempts)
+    if any(one.ending for one in attempts):
+        attempts = [*each(_go_back_with_the_others, earlier), *attempts]
+    else:
+        attempts = [*earlier, *_carry_out(_without_deferred(attempts))]
         if verify and all(one.serves for one in attempts):
             failure, is_unverified = verify(), False
-        if failure is None and options.wait != "none":
-            attempts = _confirm(context, attempts, is_proven=bool(verify or options.stable_for))
+        if failure is None and any(one.options.wait != "none" for one in attempts):
+            attempts = _confirm(attempts, is_verified=verify is not None)
         _raise_if_nothing_was_done(attempts)
-        if failure or (as_one and len(attempts) > 1 and any(map(_spoils_the_release, attempts))):
-            attempts = each(partial(_go_back_with_the_others, context), attempts)
+        if failure or (as_one and len(attempts) > 1 and any(map(spoils_the_release, attempts))):
+            attempts = each(_go_back_with_the_others, attempts)
     _raise_if_nothing_was_done(attempts)
-    return conclude(context, attempts, failure, is_unverified=is_unverified, as_one=as_one)
+    return attempts, conclude(attempts, failure, is_unverified=is_unverified, as_one=as_one)
 
 
-def advance(context: Context, attempt: Attempt, until: Action | None = None) -> Attempt:
+def take_back(attempts: Sequence[Attempt], why: Diagnosis) -> Report:
+    """For a release that has reached these services, and has failed outside the loop."""
+    return conclude(each(_go_back_with_the_others, attempts), why, is_unverified=False, as_one=True)
+
+
+def advance(attempt: Attempt, until: Action | None = None) -> Attempt:
     """Takes each next action, until the attempt has ended or has come to `until` or a later action."""
     while (action := next_action(attempt)) and (until is None or action < until):
-        attempt = _try(_ACTIONS[action], context, replace(attempt, done=action))
+        attempt = _try(_ACTIONS[action], replace(attempt, done=action))
     return attempt
 
 
-def _try(work: Work, context: Context, attempt: Attempt) -> Attempt:
+def _try(work: Work, attempt: Attempt) -> Attempt:
     try:
         if attempt.called_off and attempt.called_off.is_set() and not (attempt.ending or attempt.owed):
             raise CalledOff
-        return work(context, attempt)
+        return work(attempt.context, attempt)
     except CalledOff:
         return attempt.ended(Ending(Verdict.FAILED, is_called_off=True))
     except SteadyEcsError as error:
         return attempt.ended(Ending.of_error(error))
 
 
-def _get_ready(context: Context, attempts: list[Attempt]) -> list[Attempt]:
+def _get_ready(attempts: Sequence[Attempt]) -> list[Attempt]:
     """Checks all, then registers all, then runs each migration. No service is touched."""
     while True:
         for stop_at in (Action.PREPARE, Action.MIGRATE):
-            attempts = each(partial(advance, context, until=stop_at), attempts)
+            attempts = each(partial(advance, until=stop_at), attempts)
             if any(one.ending for one in attempts):
                 return attempts
             attempts = [_asked_to_migrate(one, attempts) for one in attempts]
         first = next((one for one in attempts if next_action(one) is Action.MIGRATE), None)
         if first is None:
-            return attempts
-        migrated = _try(migration.migrate, context, first)
+            return list(attempts)
+        migrated = _try(migration.migrate, first)
         if migrated.ending:
             return [migrated if one is first else one for one in attempts]
         # That took time, so every service decides again.
@@ -96,37 +115,50 @@ def _asked_to_migrate(attempt: Attempt, attempts: Sequence[Attempt]) -> Attempt:
     needed = (
         command
         for command in attempt.goal.migrations
-        if any(is_due(command, one.step, one.plan) for one in attempts)
+        if attempt.goal.migrates_for_others and any(is_due(command, one.step, one.plan) for one in attempts)
     )
     return replace(attempt, needed_by_others=tuple(needed))
 
 
-def _carry_out(context: Context, attempts: Sequence[Attempt], work: Work = advance) -> list[Attempt]:
+def _without_deferred(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The first service to be deployed takes over the record of the deferred ones' migrations."""
+    first, *others = (one for one in attempts if not one.goal.is_deferred)
+    facts = (fact for one in attempts if one.goal.is_deferred for fact in one.facts)
+    return [
+        first.noting(*(fact for fact in facts if isinstance(fact, MigrationStarted | MigrationEnded))),
+        *others,
+    ]
+
+
+def _carry_out(
+    attempts: Sequence[Attempt], work: Work = lambda _, attempt: advance(attempt)
+) -> list[Attempt]:
     """Does `work` for all at once. One that fails calls the others off, and goes back without waiting for them."""
 
     def carry_out(attempt: Attempt) -> Attempt:
-        attempt = _try(work, context, attempt) if attempt.serves or not attempt.ending else attempt
-        if attempt.called_off and _spoils_the_release(attempt):
+        attempt = _try(work, attempt) if attempt.serves or not attempt.ending else attempt
+        if attempt.called_off and spoils_the_release(attempt):
             attempt.called_off.set()
         has_failed = attempt.ending and attempt.ending.evidence and not (attempt.ways_back or attempt.stays)
-        return _go_back(context, attempt) if has_failed else attempt
+        return _go_back(attempt) if has_failed else attempt
 
     return each(carry_out, attempts)
 
 
-def _confirm(context: Context, attempts: list[Attempt], *, is_proven: bool) -> list[Attempt]:
+def _confirm(attempts: list[Attempt], *, is_verified: bool) -> list[Attempt]:
     """Looks at every service until one look finds nothing new. A new deployment reopens that service's attempt."""
+    is_proven = is_verified or any(one.options.stable_for for one in attempts)
     while not any(one.called_off and one.called_off.is_set() for one in attempts):
         if is_proven or len(attempts) > 1:
-            attempts = _carry_out(context, attempts, last_look.stay_stable)
-        attempts = _carry_out(context, attempts, partial(last_look.look_last, is_proven=is_proven))
+            attempts = _carry_out(attempts, last_look.stay_stable)
+        attempts = _carry_out(attempts, partial(last_look.look_last, is_proven=is_proven))
         if all(one.ending for one in attempts):
             break
-        attempts = _carry_out(context, attempts)
+        attempts = _carry_out(attempts)
     return attempts
 
 
-def _spoils_the_release(attempt: Attempt) -> bool:
+def spoils_the_release(attempt: Attempt) -> bool:
     """Neither somebody's newer release nor an old task that will not stop says that ours is bad."""
     ending = attempt.ending
     if ending is None or ending.ok or ending.verdict is Verdict.SUPERSEDED:
@@ -135,25 +167,23 @@ def _spoils_the_release(attempt: Attempt) -> bool:
     return not any(found.cause is Cause.PROTECTED for found in obstacles)
 
 
-def _go_back_with_the_others(context: Context, attempt: Attempt) -> Attempt:
+def _go_back_with_the_others(attempt: Attempt) -> Attempt:
     assert attempt.ending is not None
     has_tried = attempt.ways_back or attempt.stays not in (None, Stays.ONLY_OLD_TASKS_LEFT)
-    return (
-        attempt if has_tried or attempt.ending.verdict is Verdict.SUPERSEDED else _go_back(context, attempt)
-    )
+    return attempt if has_tried or attempt.ending.verdict is Verdict.SUPERSEDED else _go_back(attempt)
 
 
-def _go_back(context: Context, attempt: Attempt) -> Attempt:
+def _go_back(attempt: Attempt) -> Attempt:
     while True:
         try:
-            way = going_back.way_back(context, attempt)
+            way = going_back.way_back(attempt.context, attempt)
         except SteadyEcsError as error:
-            way = Attempt.at(attempt.goal, attempt.options).ended(Ending.of_error(error))
+            way = Attempt.at(attempt.context, attempt.goal, attempt.options).ended(Ending.of_error(error))
             way = replace(way, service=attempt.latest)
             return replace(attempt, ways_back=(*attempt.ways_back, way)) if attempt.deployed else attempt
         if not isinstance(way, Attempt):
             return replace(attempt, stays=way)
-        attempt = replace(attempt, ways_back=(*attempt.ways_back, advance(context, way)), stays=None)
+        attempt = replace(attempt, ways_back=(*attempt.ways_back, advance(way)), stays=None)
 
 
 def _put_back(context: Context, attempt: Attempt) -> Attempt:
@@ -164,7 +194,7 @@ def _put_back(context: Context, attempt: Attempt) -> Attempt:
         return replace(attempt, owed=None).noting(
             PutBack(theirs, SupersededError("It keeps being deployed."))
         )
-    back = advance(context, going_back.putting_back(context, attempt))
+    back = advance(going_back.putting_back(context, attempt))
     assert back.ending is not None
     # If a still newer release has replaced theirs, nothing is owed to them.
     is_replaced = back.ending.verdict is Verdict.SUPERSEDED

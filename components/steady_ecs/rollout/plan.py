@@ -36,6 +36,8 @@ class Plan:
     """The deployment that is under way is the wanted one."""
     changes_images: bool = False
     """It brings an image that the service has not been running, which a release's migration is for."""
+    is_return: bool = False
+    """The code has gone back to an image that the service ran before. Like a rollback, that runs no migration."""
     sequence: int | None = None
     """The build's number, if the caller gave one."""
     counts_tasks: bool = False
@@ -78,6 +80,10 @@ class Goal:
 
     It gets what ran before this run's deployment, if there was one, and the service now. None means leave it alone.
     """
+    migrates_for_others: bool = True
+    """A change of another service calls for its migrations too."""
+    is_deferred: bool = False
+    """The service is only checked and migrated. A later part of the same release deploys it."""
 
 
 class Step(StrEnum):
@@ -132,7 +138,7 @@ def image_moves(live: Live, plan: Plan) -> dict[str, dict[str, str]]:
 def is_due(command: OneOff, step: Step, plan: Plan) -> bool:
     """Whether this change of a service calls for the command."""
     makes_revision = step is Step.DEPLOY and bool(plan.differences)
-    return makes_revision and (command.when == "update" or plan.changes_images)
+    return makes_revision and not plan.is_return and (command.when == "update" or plan.changes_images)
 
 
 def deploys(plan: Plan, step: Step) -> bool:

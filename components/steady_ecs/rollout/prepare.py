@@ -7,8 +7,16 @@ from dataclasses import replace
 
 from steady_ecs.errors import RemoteError
 from steady_ecs.model.diff import differences
-from steady_ecs.model.names import FAILED_TAG, FIRST_START_TAG, SEQUENCE_TAG, START_COUNT_TAG
-from steady_ecs.model.revision import Revision, containers_of, image_of
+from steady_ecs.model.names import (
+    BUILT_FOR_TAG,
+    FAILED_TAG,
+    FIRST_START_TAG,
+    SEQUENCE_TAG,
+    START_COUNT_TAG,
+    TEMPLATE_TAG,
+)
+from steady_ecs.model.revision import Revision, containers_of, has_placeholder, image_of
+from steady_ecs.model.tag_text import fitted
 from steady_ecs.release.value import sequence_of
 from steady_ecs.rollout.attempt import Attempt
 from steady_ecs.rollout.context import Context
@@ -16,11 +24,20 @@ from steady_ecs.rollout.facts import Registered
 from steady_ecs.rollout.first_start import FirstStart
 from steady_ecs.rollout.keep_tags import keep_images
 from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.one_off import runnable
 from steady_ecs.rollout.plan import Plan, Step
 from steady_ecs.threads import both
 
+_MOST_TAGS = 50
+
 
 def prepare(context: Context, attempt: Attempt) -> Attempt:
+    if attempt.goal.is_deferred:
+        plan = attempt.plan
+        is_needed = attempt.due_migrations and not has_placeholder(plan.definition)
+        return replace(
+            attempt, revision=runnable(context, None, plan.definition, plan.tags) if is_needed else None
+        )
     notes, attempt = both(lambda: _protect(context, attempt), lambda: _with_revision(context, attempt))
     return attempt.noting(*notes, *_raise_sequence(context, attempt))
 
@@ -54,9 +71,10 @@ def _with_revision(context: Context, attempt: Attempt) -> Attempt:
     if revision := _reusable(attempt):
         return replace(attempt, revision=revision)
     tags = plan.tags if plan.is_way_back else _tags(live, plan)
-    revision = context.ecs.register(
-        plan.definition, {key: value for key, value in tags.items() if _is_set(key, value)}
-    )
+    tags = {key: value for key, value in tags.items() if _is_set(key, value)}
+    if len(tags) < _MOST_TAGS and TEMPLATE_TAG in live.service.tags:
+        tags[BUILT_FOR_TAG] = fitted(str(live.service.id))
+    revision = context.ecs.register(plan.definition, tags)
     return replace(attempt, revision=revision).noting(Registered(revision, live.revision))
 
 

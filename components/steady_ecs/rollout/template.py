@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
+import itertools
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import RefusedError
 from steady_ecs.model.identity import ServiceId, family_of
-from steady_ecs.model.names import SERVICE_TAG, TEMPLATE_SUFFIX, TEMPLATE_TAG
+from steady_ecs.model.names import OWNER_TAG, SERVICE_TAG, TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
@@ -19,10 +19,7 @@ def read_template(ecs: Ecs, service: ServiceView) -> Template | None:
     declared = service.tags.get(TEMPLATE_TAG)
     current = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
     family = declared or (current and current + TEMPLATE_SUFFIX)
-    is_ours = partial(is_template_of, service.id)
-    template = ecs.newest_revision(family) if family else None
-    if template and not is_ours(template):  # Services can share a family.
-        template = next(filter(is_ours, map(ecs.revision, ecs.active_revisions(family))), None)
+    template = _newest_of(ecs, service, family) if family else None
     if template:
         return Template(template, ownership_of(template))
     if declared:
@@ -31,6 +28,21 @@ def read_template(ecs: Ecs, service: ServiceView) -> Template | None:
             f"is unknown. Run `pulumi up --refresh`, or remove the service's tag {TEMPLATE_TAG} if it has left Pulumi."
         )
     return None
+
+
+def _newest_of(ecs: Ecs, service: ServiceView, family: str) -> Revision | None:
+    """Services can share a family, and another stack may have registered a template for this very service.
+
+    While an update renames the owner, no template may have the service's tag. The newest one then counts.
+    """
+    newest, owner, fallback = ecs.newest_revision(family), service.tags.get(OWNER_TAG), None
+    earlier = map(ecs.revision, ecs.active_revisions(family))  # Nothing is listed until it is needed.
+    for template in itertools.chain([newest], earlier) if newest else ():
+        if is_template_of(service.id, template):
+            if owner in (None, template.tags.get(OWNER_TAG)):
+                return template
+            fallback = fallback or template
+    return fallback
 
 
 def is_template_of(service: ServiceId, revision: Revision) -> bool:

@@ -105,7 +105,7 @@ def _confirm(context: Context, attempt: Attempt) -> ServiceView:
         refuse_if_held(latest)
     if owners is not None and latest.tags.get(TEMPLATE_TAG) != seen.tags.get(TEMPLATE_TAG):
         raise _Overtaken(latest)
-    if (template and template.owners != owners) or is_claimed:
+    if (template and attempt.live.owners_in(template) != owners) or is_claimed:
         raise _Overtaken(latest)
     return latest
 

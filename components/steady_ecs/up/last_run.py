@@ -10,16 +10,22 @@ from dataclasses import asdict, dataclass, field, replace
 from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, RemoteError
-from steady_ecs.model.names import EARLIER_RELEASES_TAG, TEMPLATE_TAG
+from steady_ecs.model.names import (
+    EARLIER_RELEASES_TAG,
+    MOVED_TO_TAG,
+    OWNER_TAG,
+    TEMPLATE_TAG,
+)
 from steady_ecs.model.records import read_record
 from steady_ecs.model.revision import Container, Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import live_of, with_digests
 from steady_ecs.rollout.writer import refuse_if_held
+from steady_ecs.up.ownership import Claimant, check_owner
 
-FORMAT_VERSION = 2
-_SINCE_VERSION_2 = ("destinations", "created", "history")
+FORMAT_VERSION = 3
+_SINCE_VERSION = {"destinations": 2, "created": 2, "history": 2, "owner": 3}
 
 
 @dataclass(frozen=True)
@@ -61,15 +67,17 @@ class LastRunRecord:
     """During a move, when the service was created. Someone else may take its name once it is deleted."""
     history: Mapping[str, str] = field(default_factory=dict)
     """The tags that let its replacement roll back."""
+    owner: str = ""
+    """The service's owner tag, for as long as that still has an earlier name of its component or stack."""
 
     @property
     def place(self) -> str:
         return f"{self.cluster}/{self.service}"
 
     def to_text(self) -> str:
-        """Outside a replacement it stays a record of version 1."""
-        record = {key: value for key, value in asdict(self).items() if value or key not in _SINCE_VERSION_2}
-        version = FORMAT_VERSION if record.keys() & _SINCE_VERSION_2 else 1
+        """Outside a replacement or a rename it stays a record of version 1."""
+        record = {key: value for key, value in asdict(self).items() if value or key not in _SINCE_VERSION}
+        version = max(_SINCE_VERSION.get(key, 1) for key in record)
         return json.dumps({"version": version, **record}, sort_keys=True)
 
     @classmethod
@@ -152,6 +160,7 @@ class DeclaredService:
 
     here: LastRunRecord
     """Only its cluster, service and family are set."""
+    claimant: Claimant
     count: int | None = None
     starts_first: bool = False
     is_imported: bool = False
@@ -170,6 +179,27 @@ def read_last_run(
     # Read before the service, so that a revision which is registered between the two reads counts as unseen.
     newest = ecs.newest_revision(here.family) if stores else None
     service, live = _read(ecs, here)
+    if live:
+        check_owner(live.service, declared.claimant)
+    last_run = _last_run_of(ecs, declared, earlier, service, live, newest, stores=stores)
+    if last_run.predecessor:
+        check_owner(last_run.predecessor.service, replace(declared.claimant, is_new=False))
+    tagged = (one.service.tags.get(OWNER_TAG, "") for one in (last_run.predecessor, live) if one)
+    earlier_owner = next((owner for owner in tagged if owner != declared.claimant.owner), "")
+    return replace(last_run, record=replace(last_run.record, owner=earlier_owner))
+
+
+def _last_run_of(
+    ecs: Ecs,
+    declared: DeclaredService,
+    earlier: LastRunRecord | None,
+    service: ServiceView | None,
+    live: Live | None,
+    newest: Revision | None,
+    *,
+    stores: bool,
+) -> LastRun:
+    here = declared.here
     if earlier is None:
         if live and live.release:
             return _settled(ecs, declared, None, live, newest, stores=stores)
@@ -239,6 +269,8 @@ def _predecessor(
         return earlier, None
     if earlier.place != here.place:
         origin = ecs.service(earlier.cluster, earlier.service)
+        if origin and live and live.release and origin.tags.get(MOVED_TO_TAG) == here.place:
+            return earlier, None  # The move is over, and the old service was retained.
         if origin and origin.is_active and earlier.created in ("", str(origin.described["createdAt"])):
             return earlier, live_of(ecs, origin, digests=False)
     if live and (tried or not any(there.service.is_active for there in others.values())):

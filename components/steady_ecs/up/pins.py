@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from steady_ecs.errors import EmptyRepositoryError, InputError, RemoteError
 from steady_ecs.model.checks import platform_problem
 from steady_ecs.model.image_ref import Reference, parse_reference
 from steady_ecs.model.ownership import ImageMode
-from steady_ecs.model.revision import Container, floats, tagged_image
+from steady_ecs.model.renames import namesakes
+from steady_ecs.model.revision import Container, floats, image_if_valid, tagged_image
 from steady_ecs.rollout.context import Context
 from steady_ecs.up.last_run import LastRun
 
@@ -28,11 +31,17 @@ class Pin:
 
 
 def choose(
-    context: Context, container: Container, asked: Pin, old: Pin | None, last_run: LastRun | None
+    context: Context,
+    container: Container,
+    asked: Pin,
+    old: Pin | None,
+    last_run: LastRun | None,
+    ran_as: str = "",
 ) -> Pin:
-    """`container` needs only its name and any registry credentials."""
+    """`container` needs only its name and any registry credentials. `ran_as` is its name before a rename."""
+    name = ran_as or container["name"]
     if asked.mode == "pipeline" and last_run:
-        return _for_pipeline(context, container, asked, old, last_run)
+        return _for_pipeline(context, container, asked, old, last_run, name)
     reference = parse_reference(asked.declared)
     unedited = old is not None and old.reference == asked.reference
     if asked.mode == "floating":
@@ -42,16 +51,56 @@ def choose(
             )
         return asked if unedited else replace(_resolve(context, container, asked, old), digest="")
     # State alone loses the lock when a failed edit is reverted.
-    if (
-        asked.mode == "locked"
-        and last_run
-        and (running := _running(context, last_run, container["name"], reference))
-    ):
+    if asked.mode == "locked" and last_run and (running := _running(context, last_run, name, reference)):
         return replace(asked, digest=running)
     is_fixed = asked.mode == "locked" or reference.digest is not None
     if old and unedited and old.digest and is_fixed:
         return replace(asked, digest=old.digest)
     return _resolve(context, container, asked, old)
+
+
+def former_name(name: str, asked: Pin, last_run: LastRun, names: Collection[str]) -> str:
+    """What the container is called in the release, which differs if the code has renamed it. `names` are the code's.
+
+    Refuses where a pipeline's release may belong to this container, and that cannot be told.
+    """
+    released, reference = last_run.released, parse_reference(asked.declared)
+    found = [name] if name in released else namesakes(reference, released, names)
+    if len(found) == 1 or not released:
+        return found[0] if found else name
+    if asked.mode == "pipeline" and (unclear := found or _displaced(last_run, names)):
+        raise InputError(
+            f"is new, and it is unclear whether the release of {' or '.join(map(repr, unclear))} belongs to it. To "
+            "rename a container, rename one at a time and keep its repository. For a different container, remove "
+            "the old one in one update, and add this one in another."
+        )
+    return name
+
+
+def refuse_exchanged_names(declared: Mapping[str, Pin], released: Mapping[str, Container]) -> None:
+    """A name that passes to another repository's container would take a release with it that is not that one's."""
+    wanted = {name: parse_reference(pin.declared).location for name, pin in declared.items()}
+    running = {name: image.location for name, found in released.items() if (image := image_if_valid(found))}
+    for name, other in itertools.permutations(declared, 2):
+        takes_its_place = running.get(name) != wanted[name] == running.get(other) != wanted[other]
+        if takes_its_place and "pipeline" in (declared[name].mode, declared[other].mode):
+            raise InputError(
+                f"has the repository that {other!r} runs, and {other!r} now has another, so it is unclear which is "
+                f"which. Rename {other!r} in one update, and give its name to another container in the next.",
+                path=f"containers.{name}",
+            )
+
+
+def _displaced(last_run: LastRun, names: Collection[str]) -> list[str]:
+    """The pipeline's containers whose name has left the code."""
+    gone = sorted(last_run.released.keys() - set(names))
+    live = last_run.predecessor or last_run.live
+    template = live.template_if_any if live and gone else None
+    return [
+        name
+        for name in gone
+        if not (template and name in template.owners) or template.owners[name].image == "pipeline"
+    ]
 
 
 def in_place_of_declared(
@@ -63,9 +112,9 @@ def in_place_of_declared(
 
 
 def _for_pipeline(
-    context: Context, container: Container, asked: Pin, old: Pin | None, last_run: LastRun
+    context: Context, container: Container, asked: Pin, old: Pin | None, last_run: LastRun, name: str
 ) -> Pin:
-    name, record = container["name"], last_run.record
+    record = last_run.record
     if ran := last_run.released.get(name):
         if old and (old.digest or old.mode == "pipeline"):
             return replace(asked, reference=old.reference, digest=old.digest)

@@ -8,18 +8,22 @@ from dataclasses import dataclass, field, replace
 from steady_ecs.aws import lookups
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError
 from steady_ecs.model.diff import differences
-from steady_ecs.model.names import SEQUENCE_TAG, START_COUNT_TAG
+from steady_ecs.model.names import RELEASE_TAG, SEQUENCE_TAG, START_COUNT_TAG
+from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers, secret_values
+from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
 from steady_ecs.release.new_member import PresentRelease
-from steady_ecs.release.value import has_new_image
+from steady_ecs.release.value import Image, has_new_image
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
 from steady_ecs.rollout.compare import plan_for
 from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.history import has_run
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_moved_tags
 from steady_ecs.rollout.plan import Plan
+from steady_ecs.rollout.read import with_digests
 from steady_ecs.up.count import Counts, wanted_count
 from steady_ecs.up.last_run import EarlierRelease, kept_containers
 
@@ -45,6 +49,9 @@ class Desired:
     """The revision that a service which cannot start empty was just re-created on. It may be out of date."""
     joins: PresentRelease | None = None
     """What a new member of an application starts on."""
+    migration: OneOff | None = None
+    release_id: str | None = None
+    """Shared with the other members that the code gives the same tag."""
     is_moving: bool = False
     """The old service still serves, so its release wins over whatever the new service has been given so far."""
 
@@ -56,6 +63,8 @@ class Desired:
     def tags(self, live: Live | None) -> dict[str, str]:
         """For a new revision. After a replacement they carry the old service's history, until a revision completes."""
         tags, earlier = dict(self.template.user_tags), self.release_to_restore(live)
+        if self.release_id and room_for_history(self.template) and not earlier:
+            tags[RELEASE_TAG] = self.release_id
         if earlier:
             tags |= dict(sorted(earlier.record.history.items())[: room_for_history(self.template)])
             if SEQUENCE_TAG in earlier.revision.tags:
@@ -103,7 +112,17 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
         containers_of(definition).values(), earlier.revision.released, earlier.record.digests
     ):
         return replace(found, changes_images=False)  # The service that it replaces ran these already.
-    return found
+    return replace(found, is_return=_is_return(context, desired, live, found))
+
+
+def _is_return(context: Context, desired: Desired, live: Live, found: Plan) -> bool:
+    """Whether the container that the migration runs in goes back to an image that the service has run."""
+    if not (desired.migration and found.changes_images and live.release):
+        return False
+    name = desired.migration.container_in(found.definition, found.pipeline_containers)
+    digest = Image.of(containers_of(found.definition)[name]).digest
+    runs_now = {Image.of(container).digest for container in live.released.values()}
+    return digest is not None and digest not in runs_now and has_run(context.ecs, live.service, digest)
 
 
 def desired_definition(context: Context, desired: Desired, live: Live | None) -> tuple[Definition, list[str]]:
@@ -111,16 +130,22 @@ def desired_definition(context: Context, desired: Desired, live: Live | None) ->
     earlier = desired.release_to_restore(live)
     if earlier is None:
         kept = kept_containers(live)
-        definition = merge(desired.template, kept)
+        definition, names = merge(desired.template, kept), earlier_names(desired.template.containers, kept)
+        if live and (renamed := {name: old for name, old in names.items() if name != old}):
+            # The checks know a container by its name, so they would not notice that a renamed one's tag has moved.
+            running = with_digests(context.ecs, live).digests
+            digests = {name: running[old] for name, old in renamed.items() if old in running}
+            return definition, pin_moved_tags(context, definition, digests)
         return definition, desired.joins.give_to(definition, desired.template, kept) if desired.joins else []
     released: dict[str, Container] = (
         {} if desired.is_moving or (live and live.release) else kept_containers(live)
     )
     definition = merge(desired.template, earlier.revision.released | released)
+    owners = ownership_of(desired.template)
     returning = {
-        name: earlier.record.digests[name]
-        for name, owner in ownership_of(desired.template).items()
-        if owner.image == "pipeline" and name in earlier.record.digests and name not in released
+        name: earlier.record.digests[old]
+        for name, old in earlier_names(desired.template.containers, earlier.revision.released).items()
+        if owners[name].image == "pipeline" and old in earlier.record.digests and name not in released
     }
     # A tag that has moved is pinned instead of refused, because the service is down until this is deployed.
     return definition, pin_moved_tags(context, definition, returning)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
-from steady_ecs.errors import RefusedError, RemoteError, SteadyEcsError
+from steady_ecs.errors import RefusedError, SteadyEcsError
 from steady_ecs.model.application import members_among
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import Member
@@ -24,7 +24,8 @@ def read_present_release(
 ) -> PresentRelease:
     """`newcomers` are the names of services that do not count. Raises if any other member cannot be read."""
     try:
-        services = [one for one in _members(context, cluster, application) if one.id.name not in newcomers]
+        services = members_among(context.ecs.all_services(cluster), application)
+        services = [one for one in services if one.id.name not in newcomers]
         members = each(partial(_released, context), services)
     except SteadyEcsError as error:
         raise RefusedError(
@@ -32,16 +33,6 @@ def read_present_release(
             f"{error} {OTHERWISE}"
         ) from None
     return PresentRelease(application, [member for member in members if member])
-
-
-def _members(context: Context, cluster: str, application: str) -> list[ServiceView]:
-    try:
-        arns = context.ecs.service_arns(cluster)
-    except RemoteError as error:
-        if error.code == "ClusterNotFoundException":  # This update may be about to create it.
-            return []
-        raise
-    return members_among(context.ecs.services(cluster, sorted(arns)), application)
 
 
 def _released(context: Context, service: ServiceView) -> Member | None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
 from steady_ecs.model.diff import Difference, differences
 from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers
+from steady_ecs.model.renames import followed
 from steady_ecs.model.revision import (
     Container,
     Definition,
@@ -25,11 +26,13 @@ from steady_ecs.rollout.plan import Forecast, Step, forecast, image_moves, is_ba
 from steady_ecs.text import printable
 from steady_ecs.up.draft import STAND_IN, fields_with_stand_ins, has_stand_in, is_within
 from steady_ecs.up.last_run import kept_containers
+from steady_ecs.up.members import changes_release
 from steady_ecs.up.plan import Desired, desired_definition, plan
 
 Action = Literal["create", "deploy", "maybe-deploy", "resume", "register", "rescale", "nothing", "refused"]
 
 NOT_KNOWN = "not known until `up`"
+_MIGRATES = "its before_rollout command runs first"
 _HEADLINES: dict[Action, str] = {
     "create": "will be created",
     "deploy": "will deploy",
@@ -118,6 +121,8 @@ class Edit:
     """The containers whose image was edited, though the pipeline has released one."""
     replaces_template: bool = False
     creates_service: bool = False
+    release_notes: Callable[[Definition], Sequence[str]] = lambda _definition: ()
+    """What to say of the application's other members, if this one's images change to those of the definition."""
 
 
 def preview_new(template: Revision, edit: Edit) -> ServicePreview:
@@ -128,7 +133,9 @@ def preview_new(template: Revision, edit: Edit) -> ServicePreview:
     else:
         containers = containers_of(definition).values()
         note = f"it starts on {', '.join(_image_name(container, edit) for container in containers)}"
-    return ServicePreview(edit.service, "create", notes=(note,))
+    migrates = edit.options.before_rollout and not has_placeholder(definition)
+    together = () if has_placeholder(definition) else edit.release_notes(definition)
+    return ServicePreview(edit.service, "create", notes=(note, *[_MIGRATES] * bool(migrates), *together))
 
 
 def preview_returning(context: Context, desired: Desired, edit: Edit) -> ServicePreview:
@@ -153,7 +160,11 @@ def preview_existing(context: Context, desired: Desired, live: Live, edit: Edit)
     if ahead.step is Step.WAIT and live.coming and live.coming.revision and action != "nothing":
         notes.insert(0, f"it first waits for {live.coming.revision.name}, which is being deployed")
     if (command := edit.options.before_rollout) and is_due(command, ahead.then, ahead.plan):
-        notes.insert(0, "its before_rollout command runs first")
+        notes.insert(0, _MIGRATES)
+    elif command and ahead.plan.is_return:
+        notes.insert(0, "its before_rollout command does not run, because it has run this image before")
+    if changes_release(ahead.plan):
+        notes += edit.release_notes(ahead.plan.definition)
     is_barred = is_barred_by_hold(ahead.plan, ahead.then) or action == "maybe-deploy"
     images = {
         name: move
@@ -188,6 +199,7 @@ def _preview(
     # A container that is being added is one line, whatever is unknown inside it.
     named = [each.field for each in shown]
     shown += [Difference(name, NOT_KNOWN) for name in dict.fromkeys(unknown) if not is_within(name, named)]
+    released = followed(desired.template.containers, released)
     kept = [name for name in pipeline_containers(ownership_of(desired.template)) if name in released]
     keeps = {name: _image_name(released[name], edit) for name in kept}
     starting = {name: _image_name(desired.template.containers[name], edit) for name in kept}

@@ -11,7 +11,7 @@ from typing import Any
 
 from steady_ecs.aws import lookups
 from steady_ecs.aws.session import Aws
-from steady_ecs.errors import RefusedError, RemoteError
+from steady_ecs.errors import InputError, RefusedError, RemoteError
 from steady_ecs.model.capacity_providers import live_strategy
 from steady_ecs.model.identity import Arn, ServiceId, short_name
 from steady_ecs.model.revision import Revision, has_placeholder
@@ -41,6 +41,8 @@ class Successor:
     settings: Settings | None = None
     limits: Mapping[str, Any] | None = None
     """The service's other fields that a rollout checks, as DescribeServices shows them."""
+    namespace: str | None = None
+    """Of Service Connect."""
 
 
 def check_successor(
@@ -74,6 +76,21 @@ def check_new_providers(context: Context, service: ServiceView, new: Successor, 
         with suppress(RemoteError):
             if problems := list(_cluster_problems(context.aws, service, new, deadline)):
                 raise preflight.refusal(service.id, problems)
+
+
+def check_namespace(aws: Aws, service: ServiceView | None, new: Successor, deadline: float) -> None:
+    """ECS would refuse a missing one only after the update's other writes, or after deleting the old service."""
+    has = settings_of(service).get("serviceConnectConfiguration", {}).get("namespace") if service else None
+    with suppress(RemoteError):
+        if (
+            new.namespace
+            and new.namespace != has
+            and not lookups.namespace_exists(aws, new.namespace, deadline=deadline)
+        ):
+            raise InputError(
+                f"there is no Cloud Map namespace {shown(new.namespace)} in {aws.region}. Correct it. {_IF_CREATED}",
+                path="service_connect.namespace",
+            )
 
 
 def check_side_by_side(old: ServiceView, new: Successor) -> None:

@@ -117,7 +117,10 @@ class History:
                 return member.stack.remove
             return lambda update: member.stack.declare(update, replace=member is replaced)
 
-        return lambda: runs.up(self.box, [program(member) for member in self.shop.members], **options)
+        order = self.shop.set_up.order
+        members = self.shop.members[:: order or 1]
+        options |= {"stacks": [member.stack for member in members], "is_chained": bool(order)}
+        return lambda: runs.up(self.box, [program(member) for member in members], **options)
 
     def run(self, work, *, may_find=False):
         run = self.stage.run(work)

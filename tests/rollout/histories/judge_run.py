@@ -118,7 +118,7 @@ class RunJudge:
             keep(3, not has_crashed, "success, though its tasks had crashed")
         elif rivals:
             self._success_despite(member, content, revision, rivals)
-        elif not run.of("zero"):
+        elif not (run.of("zero") or (stays and run.reads_lag and self.before[member].is_under_way)):
             # Only `scale` waits for surplus tasks to stop.
             seen = now if self.intent.verb == "scale" else replace(now, count=max(now.count, len(now.tasks)))
             keep(3, now.revision == revision and seen.is_serving, "success, but it does not serve", now)

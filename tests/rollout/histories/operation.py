@@ -128,7 +128,12 @@ class Operation:
             made = [call for call in run.calls("RegisterTaskDefinition") if call.params["family"] == family]
             if most == 0:
                 keep(2, not sent and not made, f"{intent.verb} deployed what already runs")
-            keep(2, len(sent) <= 1, "one change made several deployments")
+            # After a first read that lags, the run overwrites the last deployment, and must put it back.
+            keep(
+                2,
+                len(sent) <= 1 or (run.reads_lag and "at the same moment" in run.ending.text),
+                "one change made several deployments",
+            )
         if intent.verb == "up" and self.history.is_clean:
             keep(2, not run.calls(*WRITES), "up wrote, though nothing had changed")
 

@@ -16,7 +16,7 @@ PROMISES = {
 
 
 class Broken(AssertionError):
-    """A broken promise. `how` has no detail of one history, so that `known_faults.py` can name it."""
+    """A broken promise. `how` has no detail of one history, so that failures can be counted by kind."""
 
     def __init__(self, promise, how, detail=""):
         super().__init__(f"{how}. Promise {promise}: {PROMISES[promise]}.\n{detail}")

@@ -20,6 +20,8 @@ class SetUp:
     code_owns_image: bool
     migrating: tuple
     """The members that declare a migration for each release."""
+    order: int = 0
+    """With 1 each member depends on the one before it, and with -1 on the one after it."""
 
     @classmethod
     def of_service(cls, dice):
@@ -30,7 +32,7 @@ class SetUp:
         names = ("web", "worker", *["idle"] * (dice.random() < 0.2))
         shares = dice.random() < 0.6
         migrating = dice.choice([(), (), ("web",), ("web",), ("worker",) if shares else ("web", "worker")])
-        return cls(names, shares, dice.random() < 0.2, migrating)
+        return cls(names, shares, dice.random() < 0.3, migrating, dice.choice([0, 0, 1, -1]))
 
 
 class Member:

@@ -88,7 +88,8 @@ class ServiceArgs(TaskDefinitionArgs, total=False):
     application: Input[str]
     """Services of a cluster that share this name are released together. Default: none."""
     replacement: Literal["stop_first", "start_first"]
-    """With "start_first", a new name or cluster serves before the old service is deleted. Default: "stop_first"."""
+    """With "start_first", a new name or cluster serves before the old service is deleted. "stop_first" accepts
+    downtime. Default: an edit that needs either is refused."""
     subnets: Strings
     """Needed with awsvpc networking. Default, with `assign_public_ip` only: the default VPC's."""
     vpc_id: Input[str]

@@ -15,6 +15,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.pulumi_sdk import is_mocked, resolve, state_of
 from steady_ecs.resources.base.mocks import MOCK_ACCOUNT, MOCK_REGION, or_stand_in
+from steady_ecs.resources.base.outputs import detached
 from steady_ecs.resources.base.provider_settings import FOLLOWED, connection_of
 from steady_ecs.text import harmless, shown
 
@@ -39,9 +40,17 @@ class Account:
         )
 
     @cached_property
+    def _caller(self) -> Output[aws.GetCallerIdentityResult]:
+        return aws.get_caller_identity_output(opts=self.invoke_options)
+
+    @cached_property
+    def caller_arn(self) -> Output[str | None]:
+        return detached(self._caller.arn)
+
+    @cached_property
     def here(self) -> Output[Arn]:
         """The partition, region and account, as an ARN without service or resource."""
-        caller = aws.get_caller_identity_output(opts=self.invoke_options)
+        caller = self._caller
         arn, account = or_stand_in(caller.arn, "arn:aws:"), or_stand_in(caller.account_id, MOCK_ACCOUNT)
         return Output.all(arn, self.region, account).apply(
             lambda known: Arn(known[0].split(":")[1], "", known[1], known[2], "")

@@ -6,43 +6,69 @@ the next one would create the remaining children again, and delete the originals
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from pulumi import (
     Alias,
     Input,
     Output,
+    Resource,
     ResourceOptions,
     ResourceTransformationArgs,
     ResourceTransformationResult,
     create_urn,
 )
 
-from steady_ecs.pulumi_sdk import aliases_of
+from steady_ecs.pulumi_sdk import aliases_of, ancestors_of
 
 
-def passing_aliases_on(opts: ResourceOptions | None) -> ResourceOptions:
-    return ResourceOptions.merge(opts, ResourceOptions(transformations=[_inherit]))
-
-
-def _inherit(child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
+def inherit_aliases(child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
     parent = child.opts.parent
-    if parent is None or not (old_parents := aliases_of(parent)):
+    # The component's own come from `with_ancestors_aliases`.
+    if parent is None or child.type_.startswith("steady-ecs:") or not (old_parents := aliases_of(parent)):
         return None
-    old_urn = partial(_old_urn, child, parent.pulumi_resource_name)
-    aliases: list[Input[str | Alias]] = [
-        Output.all(old_parent, own).apply(lambda known: old_urn(*known))
-        for old_parent in old_parents
-        for own in (Alias(), *(child.opts.aliases or ()))
-    ]
+    aliases = _under(parent, old_parents, child.type_, child.name, child.opts.aliases or ())
     return ResourceTransformationResult(child.props, child.opts.merge(ResourceOptions(aliases=aliases)))
 
 
-def _old_urn(
-    child: ResourceTransformationArgs, parent: str, old_parent: str, own: str | Alias
-) -> Output[str]:
+def with_ancestors_aliases(type_: str, name: str, opts: ResourceOptions | None) -> ResourceOptions | None:
+    """Gives the component an alias for each of those of the components above it."""
+    if opts is None or opts.parent is None:
+        return opts
+    line = ancestors_of(opts.parent)
+    old_urns: list[Any] = aliases_of(line[0])
+    for parent, child in itertools.pairwise(line):
+        own = aliases_of(child)
+        old_urns = [
+            *own,
+            *_under(parent, old_urns, child.pulumi_resource_type, child.pulumi_resource_name, ()),
+        ]
+    aliases = _under(opts.parent, old_urns, type_, name, opts.aliases or ())
+    return opts.merge(ResourceOptions(aliases=aliases)) if aliases else opts
+
+
+def _under(
+    parent: Resource,
+    old_parents: Sequence[Input[str]],
+    type_: str,
+    name: str,
+    own: Sequence[Input[str | Alias]],
+) -> list[Input[str | Alias]]:
+    """A child's URN under each old URN of its parent."""
+    old_urn = partial(_old_urn, type_, name, parent.pulumi_resource_name)
+    return [
+        Output.all(old_parent, alias).apply(lambda known: old_urn(*known))
+        for old_parent in old_parents
+        for alias in (Alias(), *own)
+    ]
+
+
+def _old_urn(type_: str, name: str, parent: str, old_parent: str, own: str | Alias) -> Output[str]:
     """The engine's rule: if a child's name starts with its parent's, its old name started with the old one."""
-    name = own.name if isinstance(own, Alias) and isinstance(own.name, str) else child.name
+    name = own.name if isinstance(own, Alias) and isinstance(own.name, str) else name
     if name.startswith(parent):
         name = old_parent.split("::", 3)[-1] + name.removeprefix(parent)
-    return create_urn(name, child.type_, old_parent)
+    return create_urn(name, type_, old_parent)

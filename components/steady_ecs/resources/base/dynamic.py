@@ -9,6 +9,7 @@ import pulumi
 from pulumi import Output
 
 from steady_ecs.providers.claim import ClaimProvider
+from steady_ecs.providers.deletion import DeletionGuardProvider
 from steady_ecs.providers.first_revision import FirstRevisionProvider
 from steady_ecs.providers.host import FORMAT_VERSION, Provider
 from steady_ecs.providers.image import ImageProvider
@@ -41,6 +42,7 @@ class LastRun(_Dynamic, module="steady-ecs", name="LastRun"):
     capacity_change: Output[Any]
     slot: Output[Any]
     as_before: Output[Any]
+    keeps_log_group: Output[Any]
 
 
 class ImageDigest(_Dynamic, module="steady-ecs", name="ImageDigest"):
@@ -48,6 +50,7 @@ class ImageDigest(_Dynamic, module="steady-ecs", name="ImageDigest"):
     _derived = ("digest",)
     reference: Output[str]
     digest: Output[str]
+    keeps_log_group: Output[Any]
 
 
 class FirstRevision(_Dynamic, module="steady-ecs", name="FirstRevision"):
@@ -58,12 +61,17 @@ class FirstRevision(_Dynamic, module="steady-ecs", name="FirstRevision"):
 
 class Replacement(_Dynamic, module="steady-ecs", name="Replacement"):
     _provider_class = ReplacementProvider
+    attempt: Output[Any]
 
 
 class Rollout(_Dynamic, module="steady-ecs", name="Rollout"):
     _provider_class = RolloutProvider
     _derived = ("awaiting_image",)
     awaiting_image: Output[bool]
+
+
+class DeletionGuard(_Dynamic, module="steady-ecs", name="DeletionGuard"):
+    _provider_class = DeletionGuardProvider
 
 
 class Claim(_Dynamic, module="steady-ecs", name="Claim"):

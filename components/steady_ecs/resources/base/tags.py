@@ -18,7 +18,7 @@ def check_tags(checker: Checker, tags: Any) -> None:
     if not isinstance(tags, Mapping):
         checker.when_known(partial(check_tags, checker), tags)
         return
-    _check_count(1, tags)
+    _check_count(2, tags)
     for key, value in tags.items():
         _check_tag_text(f"the key {shown(key)}", 1, 128, key)
         checker.when_known(partial(_check_tag_text, f"the value of {shown(key)}", 0, 256), value)
@@ -31,9 +31,8 @@ def check_room_for_tags(checker: Checker, tags: Any, ours: int) -> None:
 
 def _check_count(ours: int, keys: Collection[str]) -> None:
     if len(keys) + ours > _MOST_TAGS:
-        added = "one" if ours == 1 else ours
         raise InputError(
-            f"has {len(keys)} tags. ECS allows {_MOST_TAGS}, and steady-ecs adds {added}.", path="tags"
+            f"has {len(keys)} tags. ECS allows {_MOST_TAGS}, and steady-ecs adds {ours}.", path="tags"
         )
 
 

@@ -9,9 +9,11 @@ from pulumi import Input, Output
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.resources.arguments import RegistryLoginArgs
 from steady_ecs.resources.base.account import account_of
-from steady_ecs.resources.base.aliases import passing_aliases_on
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.dynamic import ImageDigest
+
+_TYPE = "steady-ecs:index:Image"
 
 
 class ImageArgs(TypedDict, total=False):
@@ -45,7 +47,7 @@ class Image(pulumi.ComponentResource):
         checker = Checker("Image", resource_name)
         args = checker.arguments(ImageArgs, arguments)
         image = checked_reference(checker, args["image"], "image")
-        super().__init__("steady-ecs:index:Image", resource_name, None, passing_aliases_on(opts))
+        super().__init__(_TYPE, resource_name, None, component_options(_TYPE, resource_name, opts))
         inputs = {
             **declaration(image, args, container="image"),
             "path": f"{resource_name}: image",

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any, Literal
 
 import pulumi
 import pulumi_aws as aws
-from pulumi import Input
+from pulumi import Input, Output
 
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.log_options import creates_log_group
@@ -19,8 +20,8 @@ from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.iam import autonaming, grants, guardduty
 from steady_ecs.text import harmless, shown
 
-# A role's inline policies share 10,240 characters.
-_MOST_SECRETS_FOR_TWO_POLICIES = 25
+# A role's inline policies share 10,240 characters, and must have room for the old one and the new.
+_MOST_SECRETS_FOR_INLINE_POLICIES = 25
 _POLICY_TYPE = "aws:iam/rolePolicy:RolePolicy"
 
 
@@ -30,7 +31,7 @@ def policies_can_overlap() -> bool:
 
 
 class TaskRole:
-    """A task role or an execution role. `role` and `policy` are None unless they were made here."""
+    """A task role or an execution role. It has a `role` and `grants` only if they were made here."""
 
     def __init__(
         self,
@@ -43,7 +44,7 @@ class TaskRole:
         secret_count: int = 0,
     ) -> None:
         self.role: aws.iam.Role | None = None
-        self.policy: aws.iam.RolePolicy | None = None
+        self.grants: list[pulumi.Resource] = []
         self.arn: Input[str] | None = None if given is False else given
         if isinstance(given, str) and not given.startswith("arn:"):
             self.arn = _arn_of(parent, given)
@@ -54,17 +55,45 @@ class TaskRole:
             name, assume_role_policy=trust, tags=tags, opts=pulumi.ResourceOptions(parent=parent)
         )
         self.arn = self.role.arn
-        # A changed policy is replaced, not updated. The old one then lasts until the rollout has succeeded, so a
-        # rollback can still start tasks. If the role cannot hold both policies at once, it is updated in place.
-        can_overlap = secret_count <= _MOST_SECRETS_FOR_TWO_POLICIES and policies_can_overlap()
-        replacing = ["policy"] if can_overlap else []
         if statements:
-            self.policy = aws.iam.RolePolicy(
-                name,
-                role=self.role.name,
-                policy=applied(lambda *groups: grants.document(list(chain(*groups))), *statements),
-                opts=pulumi.ResourceOptions(parent=parent, replace_on_changes=replacing, protect=False),
+            self._grant(
+                parent, name, applied(lambda *groups: list(chain(*groups)), *statements), secret_count, tags
             )
+
+    def _grant(
+        self, parent: pulumi.Resource, name: str, statements: Output[Any], secret_count: int, tags: Any
+    ) -> None:
+        """A changed policy is replaced, not updated.
+
+        The old one then lasts until the rollout has succeeded, so that going back can still start tasks.
+        """
+        assert self.role is not None
+        replacing = ["policy"] if policies_can_overlap() else []
+        options = pulumi.ResourceOptions(parent=parent, replace_on_changes=replacing, protect=False)
+        if secret_count <= _MOST_SECRETS_FOR_INLINE_POLICIES or not replacing:
+            document = statements.apply(grants.document)
+            self.grants = [aws.iam.RolePolicy(name, role=self.role.name, policy=document, opts=options)]
+            return
+        for half in (0, 1):
+            document = statements.apply(partial(_half, half))
+            policy = aws.iam.Policy(f"{name}-{half + 1}", policy=document, tags=tags, opts=options)
+            self.grants.append(
+                aws.iam.RolePolicyAttachment(
+                    f"{name}-{half + 1}", role=self.role.name, policy_arn=policy.arn, opts=options
+                )
+            )
+
+
+def _half(half: int, statements: Sequence[grants.Statement]) -> str:
+    """One of two managed policies that together say the same. Each can hold 6,144 characters."""
+    own: list[grants.Statement] = []
+    for index, statement in enumerate(statements):
+        resources = statement.get("Resource")
+        if isinstance(resources, list) and len(resources) > 1:
+            own.append({**statement, "Resource": resources[half::2]})
+        elif index % 2 == half:
+            own.append(statement)
+    return grants.document(own)
 
 
 def _arn_of(parent: pulumi.ComponentResource, name: str) -> Input[str]:

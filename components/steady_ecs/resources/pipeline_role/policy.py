@@ -10,6 +10,7 @@ from typing import Any
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import (
+    BUILT_FOR_TAG,
     FIRST_START_TAG,
     HOLD_TAG,
     ONE_OFF_SUFFIX,
@@ -17,6 +18,7 @@ from steady_ecs.model.names import (
     SERVICE_TAG,
     START_COUNT_TAG,
 )
+from steady_ecs.model.tag_text import LONGEST_VALUE
 from steady_ecs.resources.iam.grants import (
     IMPORT_FROM_UPSTREAM,
     Statement,
@@ -127,12 +129,16 @@ def _describing_anywhere(statements: Sequence[Statement]) -> list[Statement]:
         if actions := [each for each in statement["Action"] if each not in moved]:
             resources = [arn for arn in statement["Resource"] if ":service-revision/" not in arn]
             others += allow(actions, resources, statement.get("Condition"))
-    return [*others, *allow(sorted(anywhere), ["*"])]
+    shortened = {"ecs:Describe*" if each.startswith("ecs:Describe") else each for each in anywhere}
+    return [*others, *allow(sorted(shortened), ["*"])]
 
 
 def _when(statements: list[Statement], operator: str, key: str, values: Iterable[str]) -> list[Statement]:
     condition: dict[str, Any] = {operator: {key: sorted(set(values))}}
-    return [{**statement, "Condition": condition} for statement in statements]
+    return [
+        {**statement, "Condition": {**statement.get("Condition", {}), **condition}}
+        for statement in statements
+    ]
 
 
 def _services(targets: Sequence[Target]) -> list[Statement]:
@@ -153,7 +159,14 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
     # A first release removes two tags from its revision once its tasks serve. A deploy of the image that already
     # runs raises the running revision's sequence tag.
     revisions = [each.ecs(f"task-definition/{each.family}:*") for each in targets]
-    retagging = allow(["ecs:TagResource", "ecs:UntagResource"], revisions)
+    # Services of one name in two clusters share a family. A revision from an older release or another tool may not
+    # say whose it is.
+    retagging = _when(
+        allow(["ecs:TagResource", "ecs:UntagResource"], revisions),
+        "StringLikeIfExists",
+        f"aws:ResourceTag/{BUILT_FOR_TAG}",
+        (f"{target.cluster}/"[: LONGEST_VALUE // 2] + "*" for target in targets),
+    )
     statements = [
         *allow(actions, [*services, *records]),
         *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HOLD_TAG]),

@@ -20,8 +20,8 @@ from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.resources.arguments import Strings
 from steady_ecs.resources.base.account import account_of
-from steady_ecs.resources.base.aliases import passing_aliases_on
 from steady_ecs.resources.base.checker import Checker, passed_through
+from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.mocks import MOCK_ACCOUNT, or_stand_in
 from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import check_name
@@ -31,6 +31,7 @@ from steady_ecs.resources.pipeline_role.policy import MOST_SERVICES, SERVICES_PE
 from steady_ecs.resources.service.service import Service
 from steady_ecs.text import shown
 
+_TYPE = "steady-ecs:index:PipelineRole"
 _OWN_ARGUMENTS = {
     "assume_role_policy": "use github_subjects, or make the role yourself and give it as `role`.",
     "tags": "use the argument tags instead.",
@@ -106,7 +107,7 @@ class PipelineRole(pulumi.ComponentResource):
             else checker.when_known(partial(_checked, f"services[{index}]"), found)
             for index, found in enumerate(args["services"])
         ]
-        super().__init__("steady-ecs:index:PipelineRole", resource_name, None, passing_aliases_on(opts))
+        super().__init__(_TYPE, resource_name, None, component_options(_TYPE, resource_name, opts))
 
         self._here = account_of(self).here
         self._child = pulumi.ResourceOptions(parent=self)

@@ -9,12 +9,13 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
-from steady_ecs.resources.base.aliases import passing_aliases_on
 from steady_ecs.resources.base.checker import Checker, passed_through
+from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.mocks import MOCK_REGISTRY, or_stand_in
 from steady_ecs.resources.repository.retention import policy_text
 from steady_ecs.text import shown
 
+_TYPE = "steady-ecs:index:Repository"
 _NAME = re.compile(r"(?=.{2,256}$)[a-z0-9]+(?:(?:[./]|__?|-+)[a-z0-9]+)*")
 _OWN_ARGUMENTS = {
     "name": "use the argument repository_name instead.",
@@ -77,7 +78,7 @@ class Repository(pulumi.ComponentResource):
         # `retention` is read unchecked, because checking drops a None, and a rule without a selection expires all
         # images.
         policy = checker.when_known(policy_text, arguments.get("retention"), args.get("lifecycle_rules"))
-        super().__init__("steady-ecs:index:Repository", resource_name, None, passing_aliases_on(opts))
+        super().__init__(_TYPE, resource_name, None, component_options(_TYPE, resource_name, opts))
 
         defaults: dict[str, Any] = {
             "image_tag_mutability": "IMMUTABLE",

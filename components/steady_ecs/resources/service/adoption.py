@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import pulumi
@@ -12,7 +13,7 @@ from pulumi import Input, Output, ResourceOptions, ResourceTransformationArgs, R
 from steady_ecs.errors import InputError, RefusedError
 from steady_ecs.model.hold import check_can_tag
 from steady_ecs.model.identity import Arn, short_name
-from steady_ecs.model.names import TEMPLATE_TAG
+from steady_ecs.model.names import OWNER_TAG, TEMPLATE_TAG
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.account import Account, account_of
 from steady_ecs.resources.base.dynamic import Claim
@@ -25,18 +26,25 @@ def moved_from(old: str | pulumi.Alias) -> ResourceOptions:
     `old` is that resource's URN, or an alias of it. The service is protected until this is removed, so a
     mistake in the move cannot replace it.
     """
+    return ResourceOptions(transformations=[_MovedFrom(old)])
 
-    def add_alias(child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
+
+@dataclass(eq=False)
+class _MovedFrom:
+    old: str | pulumi.Alias
+
+    def __call__(self, child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
         if not isinstance(child.resource, aws.ecs.Service):
             return None
-        return ResourceTransformationResult(
-            child.props, child.opts.merge(ResourceOptions(aliases=[old], protect=True))
-        )
-
-    return ResourceOptions(transformations=[add_alias])
+        options = child.opts.merge(ResourceOptions(aliases=[self.old], protect=True))
+        return ResourceTransformationResult(child.props, options)
 
 
-def service_options(args: ServiceArgs, member_tags: Mapping[str, Input[str]]) -> ResourceOptions:
+def is_moved(opts: ResourceOptions | None) -> bool:
+    return any(isinstance(one, _MovedFrom) for one in (opts and opts.transformations) or ())
+
+
+def service_options(args: ServiceArgs, own_tags: Mapping[str, Input[str]]) -> ResourceOptions:
     """The options with which the `aws.ecs.Service` imports a running service, if `import_existing` asks for that."""
     if not args.get("import_existing"):
         return ResourceOptions()
@@ -54,12 +62,12 @@ def service_options(args: ServiceArgs, member_tags: Mapping[str, Input[str]]) ->
         retain_on_delete=True,
         # An import leaves this unset. Once any ignored field differs, the provider would plan to set its default.
         ignore_changes=["waitForSteadyState"],
-        transformations=[partial(_claim_first, cluster, name, member_tags)],
+        transformations=[partial(_claim_first, cluster, name, own_tags)],
     )
 
 
 def _claim_first(
-    cluster: str, name: str, member_tags: Mapping[str, Input[str]], service: ResourceTransformationArgs
+    cluster: str, name: str, own_tags: Mapping[str, Input[str]], service: ResourceTransformationArgs
 ) -> ResourceTransformationResult:
     """Makes the import wait for a Claim, which gives the running service the tags that the program declares."""
     parent = service.opts.parent
@@ -71,18 +79,20 @@ def _claim_first(
         "cluster": cluster,
         "service_name": name,
         "template_family": Output.from_input(service.props["tags"])[TEMPLATE_TAG],
-        "member_tags": member_tags or None,
+        "member_tags": own_tags,
     }
+    # Asked before the Claim can run, so that a preview and its update agree, as a saved plan needs.
+    is_claimed = _is_claimed(account, cluster, name, own_tags[OWNER_TAG])
     claim = Claim(service.name, inputs, ResourceOptions(parent=parent))
     options = service.opts.merge(ResourceOptions(depends_on=[claim]))
-    if pulumi.runtime.is_dry_run() and not _is_claimed(account, cluster, name):
+    if not is_claimed:
         # In a preview the Claim has not tagged the service, so the import must ignore all tags. The whole maps
         # come first in the list, because the engine fails on a key of a map that does not exist.
         options.ignore_changes = ["tags", "tagsAll", *(options.ignore_changes or ())]
     return ResourceTransformationResult(service.props, options)
 
 
-def _is_claimed(account: Account, cluster: str, name: str) -> bool:
+def _is_claimed(account: Account, cluster: str, name: str, owner: Input[str]) -> bool:
     options = pulumi.InvokeOptions(provider=account.provider)
     try:
         found = aws.ecs.get_service(cluster_arn=cluster, service_name=name, opts=options)
@@ -98,4 +108,5 @@ def _is_claimed(account: Account, cluster: str, name: str) -> bool:
             check_can_tag(found.arn, "be imported")
     except RefusedError as error:
         raise pulumi.RunError(harmless(f"import_existing: {error}")) from None
-    return TEMPLATE_TAG in (found.tags or {})
+    tags = found.tags or {}
+    return TEMPLATE_TAG in tags and tags.get(OWNER_TAG, owner) == owner

@@ -13,14 +13,16 @@ from pulumi import Alias, Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.names import MOVE_TAG
-from steady_ecs.pulumi_sdk import Resolved, output_of, resolve, wait_for
+from steady_ecs.pulumi_sdk import Resolved, is_mocked, output_of, resolve, wait_for
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.checker import Checker
-from steady_ecs.resources.base.outputs import applied, gathered
+from steady_ecs.resources.base.dynamic import LastRun
+from steady_ecs.resources.base.outputs import applied, detached, gathered
 from steady_ecs.resources.base.tags import check_room_for_tags
 from steady_ecs.resources.service.fields import ServiceFields
 from steady_ecs.resources.service.parts import Parts
 from steady_ecs.resources.task.task import Task
+from steady_ecs.text import harmless, shown
 from steady_ecs.up.move import Slot
 
 
@@ -39,14 +41,15 @@ def check_start_first(checker: Checker, args: ServiceArgs, fields: ServiceFields
     }
     for why in (why for why, applies in obstacles.items() if applies):
         raise InputError(f'"start_first" cannot work here: {why}. Leave it out.', path="replacement")
-    check_room_for_tags(checker, args.get("tags", {}), ours=4 if "application" in args else 2)
+    check_room_for_tags(checker, args.get("tags", {}), ours=5 if "application" in args else 3)
 
 
 class ServiceResource:
     """The name and aliases of the `aws.ecs.Service` and its Rollout. `up.move` says why they vary."""
 
-    def __init__(self, name: str, slot: Output[Slot | None], *, starts_first: bool) -> None:
+    def __init__(self, name: str, last_run: LastRun, *, starts_first: bool) -> None:
         self._base = self.name = name
+        slot: Output[Slot | None] = detached(last_run.slot)
         self.tags: dict[str, str] = {}
         """Tags of the ECS service whose change replaces it."""
         self.aliases: list[Input[Alias]] = []
@@ -58,6 +61,11 @@ class ServiceResource:
             self.aliases = [Alias(name=self._named(key)) for key in known["aliases"]]
             if known["is_tagged"]:
                 self.tags = {MOVE_TAG: str(int(known["starts"]))}
+        elif not (pulumi.runtime.is_dry_run() or is_mocked() or wait_for(resolve(last_run.id)).is_known):
+            # With --continue-on-error, a service that has moved would seem to have left the program, and be deleted.
+            raise pulumi.RunError(
+                harmless(f"Service {shown(name)} could not be read, so this update cannot go on.")
+            )
 
     def _named(self, key: str) -> str:
         return f"{self._base}/{key}" if key else self._base
@@ -67,7 +75,12 @@ class ServiceResource:
 
 
 def successor(
-    where: Mapping[str, Any], task: Task, fields: ServiceFields, settings: Input[Any], depends_on: Any
+    where: Mapping[str, Any],
+    task: Task,
+    fields: ServiceFields,
+    settings: Input[Any],
+    namespace: Input[str] | None,
+    depends_on: Any,
 ) -> Output[Any]:
     """The Replacement's input, an `up.successor.Successor`. `depends_on` is the component's.
 
@@ -86,6 +99,10 @@ def successor(
             "task": await _if_it_exists(task.checked_fields, [depends_on, task.log_group]),
             "settings": await _if_it_exists(settings, depends_on),
             "limits": await _if_it_exists(limits, None),
+            # A new cluster may create the namespace.
+            "namespace": ((await _if_it_exists([namespace, cluster], depends_on)) or [None])[0]
+            if namespace is not None
+            else None,
         }
         return Resolved(values, is_secret=True)
 

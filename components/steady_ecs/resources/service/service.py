@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from operator import or_
 from typing import Any, Unpack, cast
 
 import pulumi
@@ -12,15 +11,22 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG, TEMPLATE_TAG
+from steady_ecs.model.names import APPLICATION_TAG, ATTEMPT_TAG, HOLD_TAG, OWNER_TAG, TEMPLATE_TAG
+from steady_ecs.providers import deletion, renames
 from steady_ecs.providers.inputs import LastRunInputs, RolloutInputs
-from steady_ecs.pulumi_sdk import outputs_awaited_together, quick_in_preview, start_provider_process
+from steady_ecs.providers.log_group import KEEPS
+from steady_ecs.pulumi_sdk import (
+    is_protected,
+    outputs_awaited_together,
+    quick_in_preview,
+    start_provider_process,
+)
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.account import account_of
-from steady_ecs.resources.base.aliases import passing_aliases_on
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.draft import draft_of, followed_images
-from steady_ecs.resources.base.dynamic import FirstRevision, LastRun, Replacement, Rollout
+from steady_ecs.resources.base.dynamic import DeletionGuard, FirstRevision, LastRun, Replacement, Rollout
 from steady_ecs.resources.base.outputs import applied, detached
 from steady_ecs.resources.base.rules import check_at_least, check_name
 from steady_ecs.resources.base.scope import Scope
@@ -28,9 +34,10 @@ from steady_ecs.resources.capacity.scaling import Scaling
 from steady_ecs.resources.jobs.one_off import for_template
 from steady_ecs.resources.jobs.scheduled_tasks import ReleasedService, ScheduledTask
 from steady_ecs.resources.service import adoption, replacement
-from steady_ecs.resources.service.application import member_tags
+from steady_ecs.resources.service.application import member_tags, other_members
 from steady_ecs.resources.service.checks import check_service
 from steady_ecs.resources.service.fields import ServiceFields
+from steady_ecs.resources.service.ownership import Children, Owner
 from steady_ecs.resources.service.parts import Parts
 from steady_ecs.resources.task.task import Task, TemplateOf, checked_family, default_name
 from steady_ecs.resources.traffic.discovery import CloudMap
@@ -39,6 +46,7 @@ from steady_ecs.resources.traffic.network import Network
 from steady_ecs.resources.traffic.route import Route
 from steady_ecs.resources.traffic.strategy import Strategy
 
+_TYPE = "steady-ecs:index:Service"
 _LEAST = {"timeout": 1, "max_failed_tasks": 1, "stable_for": 0}
 
 
@@ -93,19 +101,27 @@ class Service(pulumi.ComponentResource):
         self._options = {**args, **_checked_options(checker, args), "before_rollout": parts.before_rollout}
         self._desired_count = args.get("desired_count", 1 if args.get("singleton") else None)
         self._start_count = parts.scaling.start_count if parts.scaling else args.get("desired_count", 1)
-        self._member_tags = member_tags(checker, args, resource_name)
         self._starts_first = args.get("replacement") == "start_first"
+        service_name = args.get("service_name", default_name(resource_name))
+        self._owner = Owner.declare(resource_name, service_name)
+        self._own_tags = {OWNER_TAG: self._owner.tag, **member_tags(checker, args, resource_name)}
         with checker.reporting():
             if self._starts_first:
                 replacement.check_start_first(checker, args, self._fields, parts)
-            self._adoption = adoption.service_options(args, self._member_tags)
-        service_name = args.get("service_name", default_name(resource_name))
+            self._adoption = adoption.service_options(args, self._own_tags)
         self._location = {
             "cluster": args["cluster"],
             "service_name": checker.when_known(partial(check_name, path="service_name"), service_name),
         }
         family = checker.when_known(checked_family, args.get("family", service_name))
-        super().__init__("steady-ecs:index:Service", resource_name, None, passing_aliases_on(opts))
+        self._children = Children()
+        options = component_options(_TYPE, resource_name, opts)
+        super().__init__(
+            _TYPE,
+            resource_name,
+            None,
+            options.merge(pulumi.ResourceOptions(transformations=[self._children])),
+        )
         with quick_in_preview(), outputs_awaited_together():
             self._create(resource_name, service_name, family, opts)
 
@@ -121,31 +137,41 @@ class Service(pulumi.ComponentResource):
         # A child that took `self.urn` as an input would depend on the component, and so on all of its siblings.
         owner = detached(self.urn)
         self._provider_inputs = {"owner": owner, "connection": account.connection, "account": account.id}
-        last_run = self._last_run(resource_name, family)
+        self._shared_inputs = {
+            **self._provider_inputs,
+            **self._location,
+            "owner_tag": self._owner.tag,
+            "desired_count": self._desired_count,
+            "stops_first": args.get("replacement") == "stop_first" or None,
+        }
+        last_run = self._last_run(resource_name, family, opts)
+        other_services = self._owner.others(after=owner)
         start_provider_process(self._provider_inputs.values())
         self._fields.apply_capacity_change(last_run.capacity_change)
         cluster_name = checker.when_known(short_name, args["cluster"])
         service_id = checker.when_known("{}/{}".format, cluster_name, service_name)
         migration = for_template(args, parts.before_rollout)
-        task.create(self, resource_name, family, TemplateOf(owner, service_id, last_run, migration))
-        # LastRun often has neither output. A preview would call them unknown, and `detached` gives None.
-        slot, as_before = detached(last_run.slot), detached(last_run.as_before)
+        template_of = TemplateOf(owner, self._owner.tag, service_id, last_run, migration, other_services)
+        task.create(self, resource_name, family, template_of)
+        # LastRun often lacks this output. A preview would call it unknown, and `detached` gives None.
+        as_before = detached(last_run.as_before)
         first_name = as_before.apply(lambda known: (known or {}).get("name", resource_name))
         self._fields.reset_dropped(as_before.apply(lambda known: (known or {}).get("dropped", [])))
         scope = Scope(self, resource_name, args.get("tags"), first_name)
         self._fields.values |= parts.connect(scope, self._network)
         first_revision = None if self._fields.can_start_empty else self._first_revision(resource_name)
         self._settings = self._fields.rollout_settings()
-        checked = self._replacement(resource_name, last_run, opts)
-        resource = replacement.ServiceResource(resource_name, slot, starts_first=self._starts_first)
+        checked = self._replacement(resource_name, last_run, other_services, opts)
+        resource = replacement.ServiceResource(resource_name, last_run, starts_first=self._starts_first)
         cluster: Output[Any] = applied(
             lambda given, known: (known or {}).get("cluster", given), args["cluster"], as_before
         )
         self.service = self._service(resource, cluster, first_revision, checked)
-        self.rollout = self._rollout(resource, first_revision)
+        self.rollout = self._rollout(resource_name, resource, first_revision)
         self._expose_children()
         self._set_outputs(scope, cluster_name, family)
         self._create_after_rollout(scope)
+        self._guard_deletion(resource_name)
         outputs = ("name", "arn", "cluster_name", "family", "url")
         self.register_outputs({key: getattr(self, key) for key in outputs})
 
@@ -185,32 +211,50 @@ class Service(pulumi.ComponentResource):
             )
             scheduled.create(scope, released)
 
+    def _guard_deletion(self, name: str) -> None:
+        """The Rollout stops a deletion too, but only of what it depends on."""
+        if self._children.all[-1] is not self.rollout or self.load_balancer:
+            inputs = {key: self._shared_inputs[key] for key in (*self._provider_inputs, *deletion.KEYS)}
+            DeletionGuard(name, inputs, self._child(depends_on=list(self._children.all), protect=False))
+
     def _child(self, **options: Any) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(parent=self, **options)
 
     def _prerequisites(self) -> list[pulumi.Resource]:
         return [*self._task.prerequisites, *self._network.rules.values(), *self._parts.traffic.prerequisites]
 
-    def _last_run(self, name: str, family: Input[str]) -> LastRun:
+    def _last_run(self, name: str, family: Input[str], opts: pulumi.ResourceOptions | None) -> LastRun:
+        account, routes = account_of(self), self._parts.traffic.routes
         inputs = LastRunInputs.build(
-            **self._provider_inputs,
-            **self._location,
+            **self._shared_inputs,
             family=family,
-            desired_count=self._desired_count,
             most_alternates=self._parts.traffic.most_alternates,
             capacity=self._fields.capacity(self._location),
-            application=self._member_tags.get(APPLICATION_TAG),
+            application=self._own_tags.get(APPLICATION_TAG),
             starts_first=self._starts_first or None,
             lingering=self._fields.lingering or None,
             is_imported=self._args.get("import_existing") or None,
             named_after=name if "name" not in self._args.get("cloud_map", {"name": ""}) else None,
+            makes_log_group="log_group" not in self._args or None,
+            targets=replacement.hashes({key: route.targets(self._network) for key, route in routes.items()})
+            or None,
+            containers=list(self._args["containers"]),
+            takes_over=adoption.is_moved(opts) or None,
+            is_protected=is_protected(self) or None,
+            caller=account.caller_arn if account.provider else None,
             preview=pulumi.runtime.is_dry_run() or None,
             followed=followed_images(self._args["containers"]),
         )
-        outputs = dict.fromkeys(("capacity_change", "slot", "as_before"))
+        outputs = dict.fromkeys(("capacity_change", "slot", "as_before", KEEPS))
         return LastRun(name, inputs | outputs, self._child())
 
-    def _replacement(self, name: str, last_run: LastRun, opts: pulumi.ResourceOptions | None) -> Replacement:
+    def _replacement(
+        self,
+        name: str,
+        last_run: LastRun,
+        other_services: Output[str] | None,
+        opts: pulumi.ResourceOptions | None,
+    ) -> Replacement:
         routes, depends_on = self._parts.traffic.routes, opts.depends_on if opts else None
         claims = {**self._network.claims}
         for key, route in routes.items():
@@ -218,13 +262,17 @@ class Service(pulumi.ComponentResource):
         inputs = {
             **self._provider_inputs,
             "successor": replacement.successor(
-                self._location, self._task, self._fields, self._settings, depends_on
+                self._location,
+                self._task,
+                self._fields,
+                self._settings,
+                self._args.get("service_connect", {"namespace": None})["namespace"],
+                depends_on,
             ),
             "claims": replacement.hashes(claims),
-            "targets": replacement.hashes(
-                {key: route.targets(self._network) for key, route in routes.items()}
-            ),
             "logins": self._logins(),
+            renames.KEY: other_services,
+            "attempt": None,
         }
         return Replacement(name, inputs, self._child(depends_on=[last_run], protect=False))
 
@@ -258,7 +306,7 @@ class Service(pulumi.ComponentResource):
             ignore_changes=[*self._fields.ignored, f"tags.{HOLD_TAG}", f"tagsAll.{HOLD_TAG}"],
             transformations=[_with_tags_all],
             aliases=resource.aliases,
-            replace_on_changes=[f'tags["{key}"]' for key in resource.tags],
+            replace_on_changes=[f'tags["{key}"]' for key in (*resource.tags, ATTEMPT_TAG)],
             depends_on=[*self._prerequisites(), checked],
             # Two services cannot share a name, and `pulumi up --replace` does not ask the provider.
             delete_before_replace=True,
@@ -273,25 +321,26 @@ class Service(pulumi.ComponentResource):
             desired_count=None if self._fields.is_daemon else 0,
             # The template's tag also keeps this map from being empty, where Pulumi could not ignore the hold's.
             tags=applied(
-                or_,
+                lambda theirs, ours, attempt: theirs | ours | ({ATTEMPT_TAG: attempt} if attempt else {}),
                 self._args.get("tags", {}),
-                {TEMPLATE_TAG: self._task.definition.family, **self._member_tags, **resource.tags},
+                {TEMPLATE_TAG: self._task.definition.family, **self._own_tags, **resource.tags},
+                detached(checked.attempt),
             ),
             **self._fields.resource_arguments,
             opts=options.merge(self._adoption),
         )
 
-    def _rollout(self, resource: replacement.ServiceResource, first_revision: Output[str] | None) -> Rollout:
+    def _rollout(
+        self, name: str, resource: replacement.ServiceResource, first_revision: Output[str] | None
+    ) -> Rollout:
         task = self._task
         inputs = RolloutInputs.with_options(
             self._options,
-            **self._provider_inputs,
-            **self._location,
+            **self._shared_inputs,
             service_arn=self.service.id,
             template=self._task.arn,
             first_revision=first_revision,
             settings=self._settings,
-            desired_count=self._desired_count,
             start_count=self._start_count,
             autoscaled=True if self._parts.scaling else None,
             logins=self._logins(),
@@ -299,6 +348,7 @@ class Service(pulumi.ComponentResource):
                 task.definition, task.registered, task.finished, self._settings, self._desired_count
             ),
         )
+        inputs["members"] = other_members(name, self._args, account_of(self).here, inputs)
         return Rollout(resource.name, inputs, self._child(aliases=resource.aliases))
 
     def _after_rollout(self, value: Input[str]) -> Output[str]:

@@ -18,8 +18,10 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.checks import platform_of
 from steady_ecs.model.fields import TASK
 from steady_ecs.model.identity import Arn
-from steady_ecs.model.names import SERVICE_TAG, TEMPLATE_SUFFIX
+from steady_ecs.model.names import OWNER_TAG, SERVICE_TAG, TEMPLATE_SUFFIX
 from steady_ecs.model.revision import Container
+from steady_ecs.providers import renames
+from steady_ecs.providers.log_group import KEEPS, MAKES
 from steady_ecs.resources.arguments import ContainerArgs, TaskDefinitionArgs
 from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker, passed_through
@@ -56,11 +58,13 @@ class TemplateOf:
 
     owner: Input[str]
     """The URN of the Service."""
+    owner_tag: str
     service: Input[str]
     """`cluster/service`."""
     last_run: LastRun
     before_rollout: Any = None
     """The migration, as far as the template records it."""
+    other_services: Output[str] | None = None
 
 
 def default_name(resource_name: str) -> str:
@@ -128,11 +132,16 @@ class Task:
         image_platform = self._checker.when_known(partial(_platform, self.launch_type), platform)
         bare = {key: self._without_image(key, group, image_platform) for key in args["containers"]}
         self.images = {key: self._image(key, image_platform, template_of) for key in args["containers"]}
+        if "log_group" in args:
+            remembering = [template_of.last_run] if template_of else self.images.values()
+            applied(self._keep_log_group, [detached(one.keeps_log_group) for one in remembering])
         self.finished = {key: self._finished(key, bare[key], template_of) for key in sorted(bare)}
         self.execution_role = self._execution_role(list(bare.values()))
         self.task_role = TaskRole(parent, f"{name}-task", args.get("task_role"), self._for_task(), tags)
         self.prerequisites: list[pulumi.Resource] = [
-            found for found in (self.execution_role.policy, self.task_role.policy, self.log_group) if found
+            *self.execution_role.grants,
+            *self.task_role.grants,
+            *([self.log_group] if self.log_group else []),
         ]
 
         # No task runs a template. Any other revision may still be running when it is replaced, so it stays active.
@@ -140,7 +149,9 @@ class Task:
         if template_of:
             family = self._checker.when_known(add, family, TEMPLATE_SUFFIX)
             tags = self._checker.when_known(
-                or_, {} if tags is None else tags, {SERVICE_TAG: template_of.service}
+                or_,
+                {} if tags is None else tags,
+                {SERVICE_TAG: template_of.service, OWNER_TAG: template_of.owner_tag},
             )
         declared = applied(partial(_as_json, self._checker), list(self.finished.values()))
         self.registered: dict[str, Any] = self.fields | {
@@ -250,22 +261,23 @@ class Task:
         if "log_group" in self.args:
             given = self.args["log_group"]
             return None if given is False else given
-        # The group is named after the component. If it were named after the service, a rename would delete the logs.
-        name = re.sub(
-            r"[^\w./#-]",
-            "-",
-            f"/ecs/{pulumi.get_project()}/{pulumi.get_stack()}/{self._name}",
-            flags=re.ASCII,
-        )
-        self.log_group = aws.cloudwatch.LogGroup(
+        self.log_group = self._own_log_group()
+        return detached(self.log_group.name, lambda stored: stored or _log_group_name(self._name))
+
+    def _keep_log_group(self, was_made: list[bool | None]) -> None:
+        """The group that an earlier update made stays, with its logs, until the component is deleted."""
+        if any(was_made):
+            self._own_log_group("retentionInDays")
+
+    def _own_log_group(self, *ignored: str) -> aws.cloudwatch.LogGroup:
+        return aws.cloudwatch.LogGroup(
             self._name,
-            name=name,
+            name=_log_group_name(self._name),
             retention_in_days=self.args.get("log_retention_days", _DEFAULT_RETENTION_DAYS),
             tags=self.args.get("tags"),
             # Ignore name changes, so that renaming the component keeps its logs.
-            opts=pulumi.ResourceOptions(parent=self._parent, ignore_changes=["name"]),
+            opts=pulumi.ResourceOptions(parent=self._parent, ignore_changes=["name", *ignored]),
         )
-        return detached(self.log_group.name, lambda stored: stored or name)
 
     def _without_image(
         self, name: str, log_group: Input[str] | None, platform: Input[str]
@@ -297,6 +309,12 @@ class Task:
             "owner": template_of.owner if template_of else None,
             "keep": None if template_of else self.args.get("keep_images", True),
         }
+        if template_of is None:
+            inputs |= {MAKES: "log_group" not in self.args or None, KEEPS: None}
+        elif (
+            not pulumi.runtime.is_dry_run()
+        ):  # A preview leaves this to Replacement, so that it can start sooner.
+            inputs[renames.KEY] = template_of.other_services
         options = pulumi.ResourceOptions(
             parent=self._parent, depends_on=[template_of.last_run] if template_of else [], protect=False
         )
@@ -331,6 +349,12 @@ class Task:
             for secret in container.get("secrets", {}).values()
             if isinstance(secret, dict) and "kms_key" in secret
         ]
+
+
+def _log_group_name(component: str) -> str:
+    """If it were named after the service, a new service_name would delete the logs."""
+    name = f"/ecs/{pulumi.get_project()}/{pulumi.get_stack()}/{component}"
+    return re.sub(r"[^\w./#-]", "-", name, flags=re.ASCII)
 
 
 def _definition_arguments(args: ContainerArgs) -> dict[str, Any]:

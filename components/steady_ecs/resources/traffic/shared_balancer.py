@@ -4,36 +4,49 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
+from steady_ecs.model.identity import Arn
 from steady_ecs.resources.base.account import Account
 from steady_ecs.resources.base.mocks import MOCK_HOST, with_stand_ins
+from steady_ecs.text import harmless, shown
 
 _found: weakref.WeakKeyDictionary[Account, dict[str, Output[Any]]] = weakref.WeakKeyDictionary()
 
 
 def listener(account: Account, arn: Input[str]) -> Output[aws.lb.GetListenerResult]:
-    found = _look_up(account, aws.lb.get_listener_output, arn)
+    found = _look_up(account, aws.lb.get_listener, arn)
     return with_stand_ins(found, load_balancer_arn="mock", protocol="HTTPS", port=443)
 
 
 def load_balancer(account: Account, arn: Input[str]) -> Output[aws.lb.GetLoadBalancerResult]:
-    found = _look_up(account, aws.lb.get_load_balancer_output, arn)
+    found = _look_up(account, aws.lb.get_load_balancer, arn)
     return with_stand_ins(found, dns_name=MOCK_HOST, security_groups=["sg-mock"], vpc_id="vpc-mock")
 
 
 def target_group(account: Account, arn: Input[str]) -> Output[aws.lb.GetTargetGroupResult]:
-    return with_stand_ins(_look_up(account, aws.lb.get_target_group_output, arn), load_balancer_arns=["mock"])
+    return with_stand_ins(_look_up(account, aws.lb.get_target_group, arn), load_balancer_arns=["mock"])
 
 
-def _look_up(account: Account, function: Callable[..., Output[Any]], arn: Input[str]) -> Output[Any]:
+def _look_up(account: Account, function: Callable[..., Any], arn: Input[str]) -> Output[Any]:
     def once(known: str) -> Output[Any]:
         found = _found.setdefault(account, {})
         if known not in found:
-            found[known] = function(arn=known, opts=account.invoke_options)
+            found[known] = account.here.apply(partial(look_up, known))
         return found[known]
+
+    def look_up(known: str, here: Arn) -> Any:
+        try:
+            return function(arn=known, opts=pulumi.InvokeOptions(provider=account.provider))
+        except Exception as error:  # An invoke raises nothing narrower.
+            problem = (
+                f"routes: {shown(known)} could not be found in account {here.account} and {here.region}."
+            )
+            raise pulumi.RunError(harmless(f"{problem} Check the ARN. {error}")) from None
 
     return Output.from_input(arn).apply(once)

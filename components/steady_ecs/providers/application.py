@@ -1,0 +1,202 @@
+"""Rolls out an application's members as one release. `up.joint_release` says how."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from steady_ecs.errors import RefusedError, SteadyEcsError
+from steady_ecs.model.revision import Definition, Revision, containers_of
+from steady_ecs.providers import reports, run
+from steady_ecs.providers.host import Failed, is_known, warn
+from steady_ecs.providers.new_member import release_to_join
+from steady_ecs.release.split import split_note
+from steady_ecs.release.value import Image
+from steady_ecs.report.outcome import Outcome
+from steady_ecs.report.report import Report
+from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.history import member_of
+from steady_ecs.rollout.options import RolloutOptions
+from steady_ecs.rollout.read import live_of
+from steady_ecs.rollout.writer import refuse_if_held
+from steady_ecs.threads import each
+from steady_ecs.up import members
+from steady_ecs.up.joint_release import JointRelease, Part
+from steady_ecs.up.members import OtherMember, Outlook, changes_release
+from steady_ecs.up.plan import Desired
+
+# Pulumi checks the members that are ready within moments, unless `--parallel` holds it up. They then come later.
+_SECONDS_FOR_CHECKS = 3
+
+PartOf = Callable[[dict[str, Any], dict[str, Any]], Part | None]
+"""From a Rollout's old and new inputs. None for a service that is being replaced."""
+
+
+def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Outcome | None:
+    """None if the service is not part of a release: it is in no application, or its images stay."""
+    service = run.service_run(news)
+    release = run.release_of(service)
+    if release is None or not (changes_release(own.plan) or own.service in release.taken_along):
+        return None
+    others = service.other_members
+    expected = [
+        found
+        for one in others
+        if one.progress == "ready" and (found := run.service_at(run.area_of(news), one.place))
+    ]
+    with run.checking:
+        run.checking.wait_for(lambda: all(found.checked for found in expected), _SECONDS_FOR_CHECKS)
+    with release.turn:
+        if own.service not in release.taken_along:
+            release.refuse_if_failed(own.service)
+            report = _lead_wave(news, release, own, others, part_of)
+            if release.has_failed:
+                raise Failed(_with_split(own.context, report, others))
+        release.refuse_if_failed(own.service)
+        return release.outcomes[own.service]
+
+
+def _lead_wave(
+    news: Mapping[str, Any], release: JointRelease, own: Part, others: Sequence[OtherMember], part_of: PartOf
+) -> Report:
+    waiting = [one for one in others if one.place not in map(str, release.taken_along)]
+    checked = {
+        one.place: found.checked
+        for one in waiting
+        if (found := run.service_at(run.area_of(news), one.place)) and found.checked
+    }
+    try:
+        ready = each(lambda found: part_of(found.olds, found.news), list(checked.values()))
+        parts = [own, *(part for part in ready if part and changes_release(part.plan))]
+        later = _outlooks(
+            news, [one for one in waiting if one.place not in checked], [one.plan.definition for one in parts]
+        )
+        release.awaited |= {one.member.place for one in later if one.moves and _is_targeted(news, one.member)}
+        parts += filter(None, (_deferred(news, one) for one in later if one.moves))
+    except SteadyEcsError as error:
+        report = release.call_off(f"{own.service} could not be deployed")
+        raise Failed(
+            "\n\n".join([str(error), *([_written(report, run.area_of(news)).text()] if report else [])])
+        ) from None
+    return _written(release.carry_out(parts), run.area_of(news))
+
+
+def _deferred(news: Mapping[str, Any], outlook: Outlook) -> Part | None:
+    """Refuses if the member is sure to fail. One whose template is not known yet is checked only for a migration."""
+    member, goal = outlook.member, outlook.goal
+    if member.progress == "failed" and _is_targeted(news, member):
+        raise RefusedError(f"{member.name} could not be updated, so no member gets the new release.")
+    if outlook.migrates and not (goal and goal.migrations):
+        warn(
+            news["owner"],
+            f"The migration of {member.name} cannot run before this service starts, because {member.name} is new "
+            "and must wait for this service.",
+        )
+    if goal is None or outlook.plan is None:
+        return None
+    if _is_targeted(news, member):
+        refuse_if_held(goal.live.service)
+    if not (outlook.migrates or member.progress == "ready"):
+        return None
+    return Part(
+        _context_for(news, member, writing=True), goal, RolloutOptions(), outlook.plan, outlook.migrates
+    )
+
+
+def preview_notes(news: Mapping[str, Any], definition: Definition) -> list[str]:
+    """For a member whose images change to those of `definition`."""
+    service = run.service_run(news)
+    if not (service.declared.application and is_known(news["connection"])):
+        return []
+    outlooks = _outlooks(news, service.other_members, [definition], writing=False)
+    together = [one if _is_targeted(news, one.member) else replace(one, moves=False) for one in outlooks]
+    return members.preview_notes(service.declared.application, together)
+
+
+def _outlooks(
+    news: Mapping[str, Any],
+    others: Sequence[OtherMember],
+    moving: Sequence[Definition],
+    *,
+    writing: bool = True,
+) -> list[Outlook]:
+    """A member that `--target` leaves out counts only if its migration is for an image that is `moving`."""
+    images = [
+        Image.of(container) for definition in moving for container in containers_of(definition).values()
+    ]
+
+    def look(member: OtherMember) -> Outlook | None:
+        if not (_is_targeted(news, member) or member.before_rollout):
+            return None
+        ask = partial(_outlook, news, _context_for(news, member, writing=writing), member)
+        found = (
+            ask()
+            if writing
+            else run.memo().get(("outlook", run.area_of(news), member.name, member.place), ask)
+        )
+        return found if _is_targeted(news, member) or members.shares_migration_image(found, images) else None
+
+    return [found for found in each(look, others) if found]
+
+
+def _outlook(news: Mapping[str, Any], context: Context, member: OtherMember) -> Outlook:
+    service = run.service_at(run.area_of(news), member.place)
+    if service is None:
+        return members.outlook_for(context, member, None)
+    known = Desired(
+        Revision("", {}), earlier=service.last_run.earlier_release, joins=release_to_join(context, service)
+    )
+    return members.outlook_for(context, member, known)
+
+
+def _is_targeted(news: Mapping[str, Any], member: OtherMember) -> bool:
+    """Pulumi checks no resource that `--target` leaves out. Of a member that comes later, that cannot be known."""
+    return (
+        member.progress == "later"
+        or member.cluster is None
+        or run.service_at(run.area_of(news), member.place) is not None
+    )
+
+
+def _context_for(news: Mapping[str, Any], member: OtherMember, *, writing: bool) -> Context:
+    return run.context_of({**news, "logins": member.logins}, writing=writing)
+
+
+def call_off(news: Mapping[str, Any]) -> str:
+    """Call it when a resource of a Service has failed. If a release waits for that service, it is taken back.
+
+    Returns the report on that, to go after the resource's own error.
+    """
+    service = run.services.get(news.get("owner", ""))
+    place = service.declared.place if service else run.place_of(news)
+    for (area, _, _), release in list(run.releases.items()):
+        if place in release.awaited and area == (service.declared.area if service else run.area_of(news)):
+            release.called_off.set()
+            with release.turn:
+                if report := release.call_off(f"{place} could not be updated"):
+                    return f"\n\n{_written(report, area).text()}"
+    return ""
+
+
+def _written(report: Report, area: str) -> Report:
+    """A member of an earlier wave has already reported its success."""
+    for outcome in report.outcomes:
+        if service := run.service_at(area, str(outcome.service)):
+            reports.write(service.owner, "outcome", outcome=outcome.to_json())
+    return report
+
+
+def _with_split(context: Context, report: Report, others: Sequence[OtherMember]) -> str:
+    """An earlier update may have been killed after it had moved a member that this one has left alone."""
+    places = {str(outcome.service) for outcome in report.outcomes}
+    left_alone = {one.place for one in others if one.cluster and one.service} - places
+    with suppress(SteadyEcsError):
+        names = sorted(place.partition("/")[2] for place in places | left_alone) if left_alone else []
+        services = context.ecs.services(report.deciding.service.cluster, names)
+        lives = [live_of(context.ecs, one) for one in services if one.is_active]
+        note = split_note([member_of(context.ecs, live) for live in lives if live.release])
+        report = report.noting(note) if note and note not in report.notes else report
+    return report.text() if len(report.outcomes) > 1 else report.alone().report()

@@ -1,0 +1,62 @@
+"""Stops the deletion of a service that is on hold, or that another stack has taken over.
+
+Pulumi asks no provider about a deletion in a preview, so this is the earliest that it can be refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
+
+from steady_ecs.errors import AccessDeniedError, RefusedError
+from steady_ecs.model.names import OWNER_TAG
+from steady_ecs.model.owner import described, stack_of
+from steady_ecs.providers import run
+from steady_ecs.providers.host import Provider, differ, only, warn, without_traceback
+from steady_ecs.rollout.writer import refuse_if_held
+
+KEYS = ("cluster", "service_name", "owner_tag")
+"""The inputs that name the service. `delete` gets only outputs, so they are stored there, with the connection."""
+
+
+class DeletionGuardProvider(Provider):
+    """Depends on all of a Service's resources, so that Pulumi deletes it before the autoscaler or a DNS record."""
+
+    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
+        return DiffResult(changes=differ(_olds, _news, *KEYS))
+
+    def create(self, props: dict[str, Any]) -> CreateResult:
+        return CreateResult("deletion-guard", outputs(props))
+
+    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
+        return UpdateResult(outputs(_news))
+
+    def delete(self, _id: str, _props: dict[str, Any]) -> None:
+        with without_traceback():
+            check(_props)
+
+
+def outputs(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    return only(inputs, *KEYS, "connection", "account")
+
+
+def check(stored: Mapping[str, Any]) -> None:
+    if "owner_tag" not in stored or run.service_at(run.area_of(stored), run.place_of(stored)):
+        return  # An older release has stored it, or the service stays in the program.
+    try:
+        service = run.context_of(stored).ecs.service(stored["cluster"], stored["service_name"])
+    except AccessDeniedError as error:
+        # The credentials in state may have expired, and nothing could renew them once the Service has left the code.
+        warn("", f"{run.place_of(stored)} is deleted without a look for a hold. {error}")
+        return
+    if service is None or not service.is_active:
+        return
+    refuse_if_held(service)
+    theirs = service.tags.get(OWNER_TAG)
+    if theirs and stack_of(theirs) != stack_of(stored["owner_tag"]):
+        raise RefusedError(
+            f"{service.id} was not deleted, because it now belongs to {described(theirs)}. "
+            "Take it out of this stack with `pulumi state delete`."
+        )

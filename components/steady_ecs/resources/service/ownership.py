@@ -1,0 +1,73 @@
+"""What the providers need to tell whose a service is, and to refuse a mistake before anything is created."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+import pulumi
+from pulumi import Input, Output, ResourceOptions, ResourceTransformationArgs, ResourceTransformationResult
+
+from steady_ecs.model.owner import owner_tag
+from steady_ecs.pulumi_sdk import Resolved, is_mocked, output_of, resolve
+from steady_ecs.resources.base import program
+from steady_ecs.resources.base.dynamic import ImageDigest, LastRun
+
+
+@dataclass(eq=False)
+class Owner:
+    """One of the program's Services."""
+
+    tag: str
+    service_name: Input[str]
+
+    @classmethod
+    def declare(cls, resource_name: str, service_name: Input[str]) -> Owner:
+        owner = cls(owner_tag(pulumi.get_project(), pulumi.get_stack(), resource_name), service_name)
+        program.declared(cls).append(owner)
+        return owner
+
+    def others(self, after: Output[str]) -> Output[str] | None:
+        """The input `other_services`. It depends on no resource."""
+        everyone = program.declared(Owner)
+
+        async def text() -> Resolved:
+            await resolve(after)
+            await program.until()
+            names = (name for one in everyone if one is not self for name in (one.tag, one.service_name))
+            return Resolved(json.dumps([name for name in names if isinstance(name, str)]))
+
+        return None if is_mocked() else output_of(text())
+
+
+class Children:
+    """A transformation that lists a Service's children, and in an update holds them back until the checks have passed.
+
+    Pulumi would otherwise create a log group or a load balancer beside a refusal. An alias that is added afterwards
+    then finds two, and the original is deleted.
+    """
+
+    def __init__(self) -> None:
+        self.all: list[pulumi.Resource] = []
+        self._checks: list[pulumi.CustomResource] = []
+        self._passed: Output[list[pulumi.Resource]] | None = None
+
+    def __call__(self, child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
+        if not isinstance(child.resource, pulumi.CustomResource):
+            return None
+        self.all.append(child.resource)
+        if isinstance(child.resource, LastRun | ImageDigest):
+            self._checks.append(child.resource)
+        if child.resource in self._checks or pulumi.runtime.is_dry_run() or is_mocked():
+            return None
+        if self._passed is None:
+            self._passed = output_of(self._nothing_once_checked())
+        return ResourceTransformationResult(
+            child.props, child.opts.merge(ResourceOptions(depends_on=self._passed))
+        )
+
+    async def _nothing_once_checked(self) -> Resolved:
+        """No dependency is recorded, so a saved plan matches."""
+        for check in self._checks:
+            await resolve(check.urn)
+        return Resolved([])

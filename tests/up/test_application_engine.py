@@ -1,0 +1,99 @@
+"""An application's release under the real engine, whose order `depends_on`, `--parallel` and `--target` decide."""
+
+import pytest
+
+from tests.support.ecs import Seen
+from tests.support.shared_stack import CHECKED
+from tests.support.stacks import Stack
+
+pytestmark = [pytest.mark.engine, pytest.mark.slow]
+
+PROGRAM = """
+import pulumi
+from steady_ecs import Service
+
+class Builder(pulumi.dynamic.ResourceProvider):
+    def create(self, props):
+        return pulumi.dynamic.CreateResult("build", {{"image": props["source"]}})
+    def update(self, _id, _olds, news):
+        return pulumi.dynamic.UpdateResult({{"image": news["source"]}})
+
+class Build(pulumi.dynamic.Resource):
+    def __init__(self, source):
+        super().__init__(Builder(), "build", {{"source": source, "image": None}})
+
+image = Build({image!r}).image
+def member(name, variables={{}}, after=None, **others):
+    if name == {crashing!r}:
+        variables = variables | {{"SANDBOX_BEHAVIOUR": "crash"}}
+    if name == "web":
+        others["before_rollout"] = {{"command": [{command!r}], "when": "release"}}
+    return Service(
+        name, service_name=name, application="shop", cluster="sandbox", subnets={subnets!r},
+        containers={{"app": {{"image": image, "environment": variables, **{checked!r}}}}},
+        opts=pulumi.ResourceOptions(depends_on=after), **others,
+    )
+{members}
+"""
+
+
+class Shop:
+    """Its image comes from a build, so a preview does not know it."""
+
+    def __init__(self, box, directory, members, names=("web", "worker")):
+        self.box, self._members, self._names = box, members, names
+        self.images = {tag: box.push(f"shop:{tag}") for tag in ("v1", "v2")}
+        self.stack = Stack(box, directory, "")
+        self.declare("v1").up()
+
+    def declare(self, tag, crashing=None, command="migrate"):
+        values = {"subnets": self.box.subnets, "checked": CHECKED, "members": self._members}
+        self.stack.write(
+            PROGRAM.format(image=self.images[tag].reference, crashing=crashing, command=command, **values)
+        )
+        self.box.calls.clear()
+        return self.stack
+
+    @property
+    def tags(self):
+        self.box.settle()
+        running = [Seen(self.box, name).digests() for name in self._names]
+        return [tag for (digest,) in running for tag, image in self.images.items() if image.digest == digest]
+
+    @property
+    def writes(self):
+        return [call.operation for call in self.box.calls.of("RunTask", "UpdateService")]
+
+
+def test_a_member_that_depends_on_the_others_is_migrated_first_and_takes_them_back(live_box, tmp_path):
+    members = 'member("web", after=[member("worker", {"CRON": member("cron").name})])'
+    shop = Shop(live_box, tmp_path, members, ("cron", "worker", "web"))
+    said = shop.declare("v2").preview().output
+    assert "sandbox/cron: it is one release of application shop with worker, web" in said
+    assert "sandbox/cron: the migration of web runs first" in said
+
+    said = shop.declare("v2", crashing="web").up(expect_failure=True).output
+    assert shop.writes[:4] == ["RunTask", *["UpdateService"] * 3] and shop.writes.count("RunTask") == 1
+    assert (
+        shop.tags == ["v1"] * 3
+        and "They are left with shop:v1 on cron; shop:v1 on worker; shop:v1 on web" in said
+    )
+
+    shop.declare("v2").up()
+    assert shop.tags == ["v2"] * 3
+
+
+def test_one_worker_and_a_target_neither_deadlock_nor_skip_the_migration(live_box, tmp_path):
+    shop = Shop(
+        live_box, tmp_path, 'member("cron"), member("worker"), member("web")', ("cron", "worker", "web")
+    )
+    shop.declare("v2", command="false").up(parallel=1, expect_failure=True)
+    assert (shop.writes, shop.tags) == (["RunTask"], ["v1"] * 3)
+
+    shop.declare("v2").up(target=["**::build", "**::worker", "**::worker/*"])
+    assert (shop.writes, shop.tags) == (["RunTask", "UpdateService"], ["v1", "v2", "v1"])
+
+    shop.declare("v2").up(parallel=1)
+    assert shop.tags == ["v2"] * 3
+    shop.declare("v1").up()
+    assert (shop.writes, shop.tags) == (["UpdateService"] * 3, ["v1"] * 3)
