@@ -26,7 +26,7 @@ _NO_RESOURCE = {
 def allows(policies, action, resource, context=None):
     return any(
         statement["Effect"] == "Allow"
-        and action in _listed(statement["Action"])
+        and any(fnmatchcase(action, pattern) for pattern in _listed(statement["Action"]))
         and any(fnmatchcase(resource, pattern) for pattern in _listed(statement["Resource"]))
         and all(
             _holds(operator, (context or {}).get(key), _listed(wanted))

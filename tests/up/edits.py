@@ -42,7 +42,7 @@ class Surroundings:
     def __init__(self, box=None):
         self.subnets, self.groups, self.roles, self.images = ["a", "b"], ["a", "b"], ["a", "b"], ["a", "b"]
         self.vpc = self.listener = self.secret = self.sidecar = self.file_system = ""
-        self.access_points = ["a", "b"]
+        self.access_points, self.more_groups = ["a", "b"], [*"cdef"]
         self.namespace = {"Id": "", "Arn": ""}
         if box is None:
             return
@@ -52,10 +52,11 @@ class Surroundings:
         self.sidecar = box.push("sidecar:v1").reference
         ec2, iam = box.client("ec2"), box.client("iam")
         trust = grants.trust("ecs-tasks.amazonaws.com")
-        self.groups = [
+        groups = [
             ec2.create_security_group(GroupName=name, Description=name, VpcId=box.vpc_id)["GroupId"]
-            for name in "ab"
+            for name in "abcdef"
         ]
+        self.groups, self.more_groups = groups[:2], groups[2:]
         self.roles = [
             iam.create_role(RoleName=name, AssumeRolePolicyDocument=trust)["Role"]["Arn"] for name in "ab"
         ]
@@ -209,7 +210,7 @@ def nested(around):
         "capacity_providers": ([{"name": "FARGATE_SPOT"}], [{"name": "FARGATE"}]),
         "timeout": (600, 900),
     }
-    clients = tuple({"c": group} for group in around.groups)
+    clients = tuple({"c": group} for group in around.more_groups)
     return {
         "inner-task": Row(
             {},
@@ -289,7 +290,7 @@ def nested(around):
                     "port": ("api", 5000),
                     "hosts": (["a.inner.example.com"], ["b.inner.example.com"]),
                     "paths": (["/a"], ["/b"]),
-                    "priority": (4000, 4001),
+                    "priority": (4000, 3000),
                     "health_check_path": ("/a", "/b"),
                     "health_check_codes": ("200", "200-299"),
                     "draining_seconds": (5, 10),
@@ -302,11 +303,11 @@ def nested(around):
                     "container": ("app", "app"),
                     "port": ("api", 5000),
                     "ttl": (5, 20),
-                    "clients": clients,
+                    "clients": clients[:2],
                     "service_args": ({"description": "a"}, {"description": "b"}),
                 },
                 ("service_connect",): {
-                    "clients": clients[::-1],
+                    "clients": clients[2:],
                     "configuration_args": ({"enabled": True}, {}),
                 },
                 ("service_connect", "endpoints", "api"): {

@@ -87,12 +87,11 @@ def test_one_worker_and_a_target_neither_deadlock_nor_skip_the_migration(live_bo
     shop = Shop(
         live_box, tmp_path, 'member("cron"), member("worker"), member("web")', ("cron", "worker", "web")
     )
-    shop.declare("v2", command="false").up(parallel=1, expect_failure=True)
-    assert (shop.writes, shop.tags) == (["RunTask"], ["v1"] * 3)
-
     shop.declare("v2").up(target=["**::build", "**::worker", "**::worker/*"])
     assert (shop.writes, shop.tags) == (["RunTask", "UpdateService"], ["v1", "v2", "v1"])
 
+    shop.declare("v2", crashing="cron").up(parallel=1, expect_failure=True)
+    assert shop.tags == ["v1", "v2", "v1"]
     shop.declare("v2").up(parallel=1)
     assert shop.tags == ["v2"] * 3
     shop.declare("v1").up()

@@ -1,5 +1,7 @@
 """Each ordinary change to a program keeps the release, the count and the logs, or is refused with the way on."""
 
+import subprocess
+
 import pytest
 
 from tests.support.cli import on_service
@@ -63,13 +65,12 @@ def test_a_rename_without_an_alias_creates_nothing_and_its_advice_works(live_box
 
 
 def test_an_alias_on_a_grandparent_outlasts_an_update_that_fails_halfway(live_box, tmp_path):
-    def parents(name, options):
-        return f"top = {PARENT.format('Top', name, options)}\nshop = {PARENT.format('Shop', 'shop', 'Options(parent=top)')}"
+    def parents(kind, options):
+        top, shop = PARENT.format(kind, "top", options), PARENT.format("Shop", "shop", "Options(parent=top)")
+        return f"top = {top}\nshop = {shop}"
 
-    web = Web(live_box, tmp_path, parents("top", None), "parent=shop")
-    before = parents("top", "Options(aliases=[Alias(type_='acme:index:Top')])").replace(
-        "Top', 'top", "Roof', 'top"
-    )
+    web = Web(live_box, tmp_path, parents("Top", None), "parent=shop")
+    before = parents("Roof", "Options(aliases=[Alias(type_='acme:index:Top')])")
     broken = {"app": web.app | {"secrets": {"DB": "/missing"}}}
     said = web.declare(before=before, options="parent=shop", containers=broken).up(expect_failure=True).output
     assert "secret /missing" in said
@@ -106,7 +107,8 @@ def test_a_service_follows_a_renamed_stack_and_a_state_move(live_box, tmp_path):
     other = Stack(live_box, tmp_path, None, name="other")
     assert "Service 'web' of stack 'test/live'" in other.preview(expect_failure=True).output
     component = "urn:pulumi:live::test::steady-ecs:index:Service::web"
-    other.cli("state", "move", "--source", "live", "--dest", "other", "--yes", component)
+    move = ["pulumi", "state", "move", "--source", "live", "--dest", "other", "--yes", component]
+    subprocess.run(move, cwd=tmp_path, env=other.env, check=True)
     other.up()
     assert web.is_whole and live_box.calls.of("UpdateService") == []
     assert "Service 'web' of stack 'test/other'" in web.stack.preview(expect_failure=True).output

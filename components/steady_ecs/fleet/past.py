@@ -95,7 +95,7 @@ def _with_other_images(ecs: Ecs, records: Sequence[DeploymentRecord]) -> Iterato
 
     def differs(record: DeploymentRecord, name: str) -> bool:
         old = earlier_names(today, _containers(record)).get(name)
-        if old in record.digests and name in records[0].digests:
+        if old and old in record.digests and name in records[0].digests:
             return record.digests[old] != records[0].digests[name]
         return old is not None and record.images[old] != records[0].images[name]
 

@@ -13,14 +13,14 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from pulumi import UNKNOWN
-from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.image_ref import EcrRepository, parse_reference
 from steady_ecs.model.keep_tags import former_owner, resource_owner
 from steady_ecs.model.revision import Container
-from steady_ecs.providers import application, log_group, renames, run
+from steady_ecs.providers import application, log_group, run
 from steady_ecs.providers.host import Provider, differ, is_known, only, say, warn
 from steady_ecs.providers.new_member import release_to_join
 from steady_ecs.rollout.context import Context
@@ -32,11 +32,6 @@ _OUTPUTS = ("reference", "digest", log_group.KEEPS)
 
 
 class ImageProvider(Provider):
-    def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
-        checked = super().check(_olds, news)
-        checked.inputs.pop(renames.KEY, None)
-        return checked
-
     def after_refusal(self, news: dict[str, Any]) -> str:
         return application.call_off(news)
 
@@ -62,7 +57,6 @@ class ImageProvider(Provider):
         if service is None:
             return asdict(choose(context, container, asked, old, None))
         service.asked[name] = asked
-        renames.check(news)
         ran_as = former_name(name, asked, service.last_run, service.declared.containers)
         is_released = ran_as in service.last_run.released
         if not is_released and (joined := _as_new_member(context, service, container, asked, old)):

@@ -59,6 +59,9 @@ class LastRunInputs(_Inputs):
     takes_over: bool | None = None
     """The service was an `aws.ecs.Service` of this stack."""
     is_protected: bool | None = None
+    other_services: str | None = None
+    images: list[str] | None = None
+    """These two are for `renames.check`."""
     caller: str | None = None
     """The ARN as which an explicit AWS provider calls AWS."""
     preview: bool | None = None
@@ -66,7 +69,16 @@ class LastRunInputs(_Inputs):
     followed: list[str] | None = None
     """In a preview, the images whose tags will be resolved."""
 
-    NOT_STORED = ("containers", "takes_over", "is_protected", "caller", "preview", "followed")
+    NOT_STORED = (
+        "containers",
+        "takes_over",
+        "is_protected",
+        "other_services",
+        "images",
+        "caller",
+        "preview",
+        "followed",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

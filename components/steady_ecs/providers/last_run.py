@@ -13,7 +13,7 @@ from steady_ecs.errors import AccessDeniedError, InputError, RefusedError
 from steady_ecs.model.identity import Arn, principal_of, short_name
 from steady_ecs.model.owner import described
 from steady_ecs.model.service import alternate_group
-from steady_ecs.providers import application, capacity_change, log_group, run
+from steady_ecs.providers import application, capacity_change, log_group, renames, run
 from steady_ecs.providers.downtime import announce_downtime, of_move, refuse_unless_accepted
 from steady_ecs.providers.handover import with_history
 from steady_ecs.providers.host import Provider, differ, is_known, only
@@ -108,6 +108,8 @@ class LastRunProvider(Provider):
             refuse_unless_accepted(
                 service, service.leaving.service, of_move(service, service.leaving.service)
             )
+        if inputs.images:
+            renames.check(news, inputs.images)
         launch_types = {(side.get("capacity") or {}).get("launch_type") for side in (olds, news)}
         if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
             service.reading = _with_history(context, service.last_run, old, here)

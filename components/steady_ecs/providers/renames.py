@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from steady_ecs.errors import AccessDeniedError
@@ -17,7 +17,12 @@ KEY = "other_services"
 """An input that is never stored: the owner tags and service names of the program's other Services, as JSON."""
 
 
-def check(news: Mapping[str, Any]) -> None:
+def check(news: Mapping[str, Any], images: Iterable[str]) -> None:
+    """In an update LastRun asks, because a LastRun under the new name would be in the way of the alias.
+
+    Replacement asks too, for a preview and for a Service with "start_first": their LastRun cannot wait for the rest of
+    the program.
+    """
     service = run.service_run(news)
     last_run, place = service.last_run, service.declared.place
     is_new = not (last_run.live or last_run.has_release or last_run.record.lost)
@@ -40,5 +45,6 @@ def check(news: Mapping[str, Any]) -> None:
             or run.service_at(service.declared.area, str(one.id))
         )
     ]
-    images = [parse_reference(pin.declared) for pin in service.asked.values()]
-    refuse_rename_without_alias(context.ecs, service.declared.owner_tag, images, undeclared)
+    refuse_rename_without_alias(
+        context.ecs, service.declared.owner_tag, map(parse_reference, images), undeclared
+    )

@@ -69,7 +69,7 @@ class ReplacementProvider(Provider):
         known = {one.name: given.get(one.name) for one in fields(Successor) if is_known(given.get(one.name))}
         successor = Successor(**known)
         service.replacing = run.Replacing(successor, news)
-        renames.check(news)
+        renames.check(news, [pin.declared for pin in service.asked.values()])
         refuse_exchanged_names(service.asked, last_run.released)
         if old := last_run.predecessor or last_run.live:
             _check_renames(olds.get("claims", {}), news.get("claims", {}))

@@ -40,7 +40,13 @@ def check_owner(service: ServiceView, claimant: Claimant) -> None:
             "an aws.ecs.Service of this stack. Otherwise choose another service_name."
         )
     if theirs and stack_of(theirs) == stack_of(ours):
-        way_on = _add_an_alias(theirs, ours)
+        # Pulumi prefers a resource's own state to that of its alias.
+        first = (
+            ""
+            if claimant.is_new
+            else "First revert the code and run `pulumi up`, to clear this name from the state. "
+        )
+        way_on = first + _add_an_alias(theirs, ours)
     elif claimant.is_new:
         way_on = "To move it here, use `pulumi state move`. If this is that Service under a new name, give it an alias."
     else:

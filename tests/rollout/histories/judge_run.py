@@ -91,7 +91,8 @@ class RunJudge:
             return
         web = self.shop.web
         # A hold does not stop a rollout that is already under way, which may have to be taken back.
-        is_exempt = self.before[web].is_under_way and intent.is_met_by(web, self.before[web].content)
+        is_unfinished = self.before[web].is_under_way or (self.shop.is_application and web in intent.goals)
+        is_exempt = is_unfinished and intent.is_met_by(web, self.before[web].content)
         # Under `up`, a hold stops only its own service.
         touched = run.calls(*TOUCHES, of=web if intent.verb == "up" and self.shop.is_application else None)
         keep(5, not (intent.is_held and touched) or is_exempt, "the hold was ignored")
@@ -175,7 +176,7 @@ class RunJudge:
             is_done = revision != before.revision and revision in member.ledger.ever_completed
             serves = now.tasks and all(found == revision for found, _ in now.tasks)
             if is_done and serves and report["deployment"] and not (intent.proof or self.shop.is_application):
-                has_overwritten = len(rivals_in(run, member)) > 1
+                has_overwritten = len(run.of("rival")) > 1
                 keep(
                     3,
                     run.of("zero") or has_overwritten or run.reads_lag,

@@ -286,6 +286,7 @@ class Operation:
                 has_way_back = (
                     is_overtaken and not is_unclear and ledger.is_whole and ledger.target is not None
                 )
+                has_way_back &= now[member].release != intent.goals.get(member)  # The rollback may have won.
                 ledger.forget(now[member].revision, has_way_back=has_way_back)
             elif intent.is_rollback:
                 ledger.has_way_back = False

@@ -74,12 +74,14 @@ class TaskRole:
             document = statements.apply(grants.document)
             self.grants = [aws.iam.RolePolicy(name, role=self.role.name, policy=document, opts=options)]
             return
+        # pulumi-aws would detach the old policy first.
+        attaching = options.merge(pulumi.ResourceOptions(delete_before_replace=False))
         for half in (0, 1):
             document = statements.apply(partial(_half, half))
             policy = aws.iam.Policy(f"{name}-{half + 1}", policy=document, tags=tags, opts=options)
             self.grants.append(
                 aws.iam.RolePolicyAttachment(
-                    f"{name}-{half + 1}", role=self.role.name, policy_arn=policy.arn, opts=options
+                    f"{name}-{half + 1}", role=self.role.name, policy_arn=policy.arn, opts=attaching
                 )
             )
 

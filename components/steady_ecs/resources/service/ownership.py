@@ -11,7 +11,8 @@ from pulumi import Input, Output, ResourceOptions, ResourceTransformationArgs, R
 from steady_ecs.model.owner import owner_tag
 from steady_ecs.pulumi_sdk import Resolved, is_mocked, output_of, resolve
 from steady_ecs.resources.base import program
-from steady_ecs.resources.base.dynamic import ImageDigest, LastRun
+from steady_ecs.resources.base.dynamic import LastRun
+from steady_ecs.resources.base.outputs import detached
 
 
 @dataclass(eq=False)
@@ -41,7 +42,7 @@ class Owner:
 
 
 class Children:
-    """A transformation that lists a Service's children, and in an update holds them back until the checks have passed.
+    """A transformation that lists a Service's children, and in an update holds them back until LastRun has passed.
 
     Pulumi would otherwise create a log group or a load balancer beside a refusal. An alias that is added afterwards
     then finds two, and the original is deleted.
@@ -49,25 +50,18 @@ class Children:
 
     def __init__(self) -> None:
         self.all: list[pulumi.Resource] = []
-        self._checks: list[pulumi.CustomResource] = []
-        self._passed: Output[list[pulumi.Resource]] | None = None
+        self._checked: Output[list[pulumi.Resource]] | None = None
 
     def __call__(self, child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
         if not isinstance(child.resource, pulumi.CustomResource):
             return None
         self.all.append(child.resource)
-        if isinstance(child.resource, LastRun | ImageDigest):
-            self._checks.append(child.resource)
-        if child.resource in self._checks or pulumi.runtime.is_dry_run() or is_mocked():
+        if isinstance(child.resource, LastRun) or pulumi.runtime.is_dry_run() or is_mocked():
             return None
-        if self._passed is None:
-            self._passed = output_of(self._nothing_once_checked())
+        if (
+            self._checked is None
+        ):  # It is an empty list, so no dependency is recorded, and a saved plan matches.
+            self._checked = detached(self.all[0].urn, lambda _: [])
         return ResourceTransformationResult(
-            child.props, child.opts.merge(ResourceOptions(depends_on=self._passed))
+            child.props, child.opts.merge(ResourceOptions(depends_on=self._checked))
         )
-
-    async def _nothing_once_checked(self) -> Resolved:
-        """No dependency is recorded, so a saved plan matches."""
-        for check in self._checks:
-            await resolve(check.urn)
-        return Resolved([])

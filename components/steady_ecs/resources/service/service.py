@@ -144,14 +144,14 @@ class Service(pulumi.ComponentResource):
             "desired_count": self._desired_count,
             "stops_first": args.get("replacement") == "stop_first" or None,
         }
-        last_run = self._last_run(resource_name, family, opts)
         other_services = self._owner.others(after=owner)
+        last_run = self._last_run(resource_name, family, other_services, opts)
         start_provider_process(self._provider_inputs.values())
         self._fields.apply_capacity_change(last_run.capacity_change)
         cluster_name = checker.when_known(short_name, args["cluster"])
         service_id = checker.when_known("{}/{}".format, cluster_name, service_name)
         migration = for_template(args, parts.before_rollout)
-        template_of = TemplateOf(owner, self._owner.tag, service_id, last_run, migration, other_services)
+        template_of = TemplateOf(owner, self._owner.tag, service_id, last_run, migration)
         task.create(self, resource_name, family, template_of)
         # LastRun often lacks this output. A preview would call it unknown, and `detached` gives None.
         as_before = detached(last_run.as_before)
@@ -223,8 +223,16 @@ class Service(pulumi.ComponentResource):
     def _prerequisites(self) -> list[pulumi.Resource]:
         return [*self._task.prerequisites, *self._network.rules.values(), *self._parts.traffic.prerequisites]
 
-    def _last_run(self, name: str, family: Input[str], opts: pulumi.ResourceOptions | None) -> LastRun:
+    def _last_run(
+        self,
+        name: str,
+        family: Input[str],
+        other_services: Output[str] | None,
+        opts: pulumi.ResourceOptions | None,
+    ) -> LastRun:
         account, routes = account_of(self), self._parts.traffic.routes
+        can_wait = not (self._starts_first or pulumi.runtime.is_dry_run() or other_services is None)
+        images = list(self._task.declared_images.values())
         inputs = LastRunInputs.build(
             **self._shared_inputs,
             family=family,
@@ -241,6 +249,8 @@ class Service(pulumi.ComponentResource):
             containers=list(self._args["containers"]),
             takes_over=adoption.is_moved(opts) or None,
             is_protected=is_protected(self) or None,
+            other_services=other_services if can_wait else None,
+            images=Output.secret(detached(applied(list, images))) if can_wait else None,
             caller=account.caller_arn if account.provider else None,
             preview=pulumi.runtime.is_dry_run() or None,
             followed=followed_images(self._args["containers"]),

@@ -20,7 +20,6 @@ from steady_ecs.model.fields import TASK
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import OWNER_TAG, SERVICE_TAG, TEMPLATE_SUFFIX
 from steady_ecs.model.revision import Container
-from steady_ecs.providers import renames
 from steady_ecs.providers.log_group import KEEPS, MAKES
 from steady_ecs.resources.arguments import ContainerArgs, TaskDefinitionArgs
 from steady_ecs.resources.base.account import account_of
@@ -64,7 +63,6 @@ class TemplateOf:
     last_run: LastRun
     before_rollout: Any = None
     """The migration, as far as the template records it."""
-    other_services: Output[str] | None = None
 
 
 def default_name(resource_name: str) -> str:
@@ -107,12 +105,12 @@ class Task:
             partial(task_size, self.launch_type), on_windows, args.get("cpu"), args.get("memory"), sizes
         )
         self.size = TaskSize(self.launch_type, on_windows, size, sizes)
-        self._declared = {
+        self.declared_images = {
             name: checked_reference(checker, container["image"], f"containers.{name}.image")
             for name, container in args["containers"].items()
         }
         if args.get("execution_role") is False and self.launch_type == "FARGATE":
-            checker.when_known(task_checks.check_pulls_without_role, self._declared)
+            checker.when_known(task_checks.check_pulls_without_role, self.declared_images)
         if allows_exec:
             checker.when_known(
                 lambda known: ecs_exec.check_writable([one.definition for one in known]), self.containers
@@ -197,7 +195,7 @@ class Task:
     def _execution_role(self, definitions: list[Input[Container]]) -> TaskRole:
         args = self.args
         # A released image stays in the repository that it started in, even if the code now names another.
-        images = [*self._declared.values(), *(image.reference for image in self.images.values())]
+        images = [*self.declared_images.values(), *(image.reference for image in self.images.values())]
         # The policy holds only ARNs, so a secret variable need not hide it in previews.
         unmarked: Output[Any] = Output.unsecret(applied(list, definitions))
         # A value of `secrets` that is marked as a secret may be the password itself, so that does hide the policy.
@@ -301,7 +299,7 @@ class Task:
     def _image(self, name: str, platform: Input[str], template_of: TemplateOf | None) -> ImageDigest:
         args, account = self.args["containers"][name], account_of(self._parent)
         inputs = {
-            **declaration(self._declared[name], args, container=name),
+            **declaration(self.declared_images[name], args, container=name),
             "path": f"{self._name}: containers.{name}.image",
             "platform": platform,
             "credentials": args.get("repository_credentials"),
@@ -311,10 +309,6 @@ class Task:
         }
         if template_of is None:
             inputs |= {MAKES: "log_group" not in self.args or None, KEEPS: None}
-        elif (
-            not pulumi.runtime.is_dry_run()
-        ):  # A preview leaves this to Replacement, so that it can start sooner.
-            inputs[renames.KEY] = template_of.other_services
         options = pulumi.ResourceOptions(
             parent=self._parent, depends_on=[template_of.last_run] if template_of else [], protect=False
         )
