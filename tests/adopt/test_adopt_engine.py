@@ -263,7 +263,12 @@ def test_services_of_every_kind_are_adopted_as_they_are(box, tmp_path):
     stack.up()
     assert [(snapshot(seen), settings(seen)) for seen in services] == before
     assert (rolling.deployment, rolling.history, rolling.digests()) == (*rolled, [release.digest])
-    assert tags(services[3]).keys() == {"team", "aws:cloudformation:stack-name", "steady-ecs:template"}
+    assert tags(services[3]).keys() == {
+        "team",
+        "aws:cloudformation:stack-name",
+        "steady-ecs:template",
+        "steady-ecs:owner",
+    }
     assert stack.preview().changes == {}
     assert stack.preview(refresh=True).changes == {}
 

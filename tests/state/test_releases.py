@@ -30,7 +30,10 @@ GRANTS_AND_RECORDS = (
     "aws:iam/policy:Policy",
     "aws:iam/rolePolicy:RolePolicy",
     "aws:sfn/stateMachine:StateMachine",
+    "pulumi-python:dynamic/steady-ecs:DeletionGuard",
     "pulumi-python:dynamic/steady-ecs:ImageDigest",
+    # Its owner tag. The test also counts the calls that would change what it runs.
+    "aws:ecs/service:Service",
     "pulumi-python:dynamic/steady-ecs:Replacement",
     # The template's labels, which the Rollout then compares with what runs.
     "aws:ecs/taskDefinition:TaskDefinition",

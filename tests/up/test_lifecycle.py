@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.engine, pytest.mark.slow]
 def released(shared, *names):
     """Services that have had a release, and whose count something else has set to 4."""
     for name in names:
-        shared.add(name, desired_count=None)
+        shared.add(name, desired_count=None, replacement="stop_first")
     shared.up()
     images = {name: shared.box.push(f"{name}:v2") for name in names}
     for name, image in images.items():

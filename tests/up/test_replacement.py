@@ -1,6 +1,7 @@
 """Replacing a service, through the engine: what is checked first, and the move with no downtime."""
 
 import json
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -48,7 +49,7 @@ def edited(shared, name, **changes):
 
 def test_whatever_would_fail_is_refused_before_the_service_is_deleted(shared):
     box = shared.box
-    image = shared.add("web", memory=512)
+    image = shared.add("web", memory=512, replacement="stop_first")
     shared.add("taken")
     shared.up()
     app = shared.app("web")
@@ -57,7 +58,7 @@ def test_whatever_would_fail_is_refused_before_the_service_is_deleted(shared):
     refusals = [
         ({"cluster": "sandbx"}, "cluster 'sandbx' does not exist"),
         ({"service_name": "site", "containers": missing_secret}, "secret /missing of container 'app'"),
-        ({"service_name": "taken"}, "sandbox/taken exists already"),
+        ({"service_name": "taken"}, "sandbox/taken is also declared by|sandbox/taken belongs to"),
         ({"cluster": "other", "capacity_providers": [{"name": "FARGATE_SPOT"}]}, "capacity provider"),
         ({"capacity_providers": [{"name": "FARGATE_SPT"}]}, "Did you mean 'FARGATE_SPOT'"),
         ({"launch_type": "EC2"}, "has no container instance for the 2 tasks"),
@@ -65,7 +66,7 @@ def test_whatever_would_fail_is_refused_before_the_service_is_deleted(shared):
     ]
     for index, (changes, words) in enumerate(refusals):
         with edited(shared, "web", **changes):
-            assert words in shared.preview(expect_failure=True).output
+            assert re.search(words, shared.preview(expect_failure=True).output)
             if index in (1,):
                 assert words in shared.up(expect_failure=True).output
     with edited(shared, "web", replacement="start_first"):
@@ -95,7 +96,7 @@ def test_whatever_would_fail_is_refused_before_the_service_is_deleted(shared):
 
 
 def test_a_cluster_and_a_secret_may_be_made_by_the_update_that_moves_there(shared):
-    image = shared.add("web")
+    image = shared.add("web", replacement="stop_first")
     shared.up()
     args = shared.services.pop("web")
     shared.extra = f"""
@@ -113,13 +114,18 @@ Service("web", **args)
     command(shared, Seen(shared.box, "web", "new"), "hold", "--reason", "freeze")
     shared.extra = shared.extra.replace('name="new"', 'name="newer"')
     assert "is on hold: freeze" in shared.up(expect_failure=True).output
+    command(shared, Seen(shared.box, "web", "new"), "release")
+    shared.extra = shared.extra.replace("stop_first", "start_first").replace('name="newer"', 'name="new"')
+    shared.up()
+    shared.extra = shared.extra.replace('name="new"', 'name="newer"')
+    assert "To accept the downtime" in shared.up(expect_failure=True).output
     assert Seen(shared.box, "web", "new").digests() == [image.digest] * 2
 
 
 def test_rollback_reaches_the_releases_from_before_every_kind_of_replacement(shared):
     names = ("moved", "renamed", "forced", "started")
     for name in names:
-        shared.add(name)
+        shared.add(name, replacement="stop_first")
     shared.up()
     images = {name: [release(shared, name, f"v{n}", "--sequence", str(n)) for n in (2, 3)] for name in names}
     shared.services["moved"]["cluster"] = "other"
@@ -295,11 +301,11 @@ def test_start_first_is_refused_while_a_service_connect_name_is_held(shared):
 
 @pytest.mark.pinned_engine
 def test_the_documented_way_out_of_an_interrupted_replacement(shared):
-    first = shared.add("web")
+    first = shared.add("web", replacement="stop_first")
     shared.up()
     image = release(shared, "web", "v2")
     shared.services["web"]["cluster"] = "other"
-    kill_at(shared, "CreateService")
+    kill_at(shared, "CreateService", takes_effect=True)
     assert "integrity" in shared.up(expect_failure=True).output
     shared.up(disable_integrity_checking=True)
     assert shared.seen("web").digests() == [image.digest] * 2
