@@ -287,7 +287,8 @@ def test_a_hold_survives_up_whether_it_came_before_or_after_the_adoption(box, tm
     stack = adopted(box, tmp_path, ["early", "late"])
     edit(stack, "import_existing=True,", 'import_existing=True, application="shop",')
     before = snapshot(late)
-    assert "warning" not in stack.preview().output
+    warnings = {line.strip() for line in stack.preview().output.splitlines() if "warning" in line}
+    assert warnings == {"warning: sandbox/early is on hold: incident"}
     stack.up()
     assert (snapshot(late), tags(late)["steady-ecs:application"]) == (before, "shop")
     on_service(box, "hold", "--reason", "incident", service="late")

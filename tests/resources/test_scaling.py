@@ -103,6 +103,7 @@ def test_the_autoscaler_owns_the_count_and_schedules_own_the_range(live_box, tmp
     resources = example.export()["deployment"]["resources"]
     (urn,) = (one["urn"] for one in resources if one["urn"].endswith("aws:ecs/service:Service::api"))
     created = api.service["createdAt"]
+    example.edit(('    "api",\n', '    "api",\n    replacement="stop_first",\n'))
     example.up(replace=[urn])
     assert api.service["createdAt"] > created
     assert (for_api.range, len(for_api.policies), len(for_api.actions)) == ((2, 12), 3, 2)
