@@ -55,7 +55,10 @@ def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Out
             report = _lead_wave(news, release, own, others, part_of)
             if release.has_failed:
                 raise Failed(_with_split(own.context, report, others))
-        release.refuse_if_failed(own.service)
+        if release.has_failed:
+            raise Failed(
+                f"{own.service}: the application's release failed. Another member's error has the report."
+            )
         return release.outcomes[own.service]
 
 

@@ -209,6 +209,7 @@ def context_of(props: Mapping[str, Any], *, writing: bool = False) -> Context:
             for_rollouts(aws),
             progress=functools.partial(show_progress, props.get("owner", "")),
             logins=logins,
+            leads_with_stage=True,
         )
     aws = aws.limited(retry_for=_RETRY_READS_FOR)
     return Context(aws, ecs=_ecs(aws), images=_images(aws), logins=logins)

@@ -9,7 +9,7 @@ from typing import Any
 from steady_ecs.errors import RemoteError
 from steady_ecs.rollout import watch, writer
 from steady_ecs.rollout.attempt import Action, Attempt
-from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.facts import Abandoned, Deployed, Raced, Stopped, Wrote
 from steady_ecs.rollout.read import deployment_id_of
 from steady_ecs.rollout.state import DeploymentState
@@ -65,7 +65,7 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
     if plan.force or seen.revision == revision.arn or "capacityProviderStrategy" in plan.settings:
         changes["forceNewDeployment"] = True
     if not plan.is_way_back:
-        context.say(f"{seen.id}: deploying {revision.name}")
+        context.say(f"{seen.id}: deploying {revision.name}", Stage.DEPLOYING)
     attempt, has_written = writer.update(context, attempt, **changes)
     if not has_written:
         return attempt
@@ -80,7 +80,9 @@ def follow(context: Context, attempt: Attempt) -> Attempt:
     live, revision, primary = attempt.live, attempt.revision, attempt.service.primary
     assert revision is not None and primary is not None
     if not attempt.plan.follows:
-        context.say(f"{live.service.id}: {revision.name} is already being deployed; following it")
+        context.say(
+            f"{live.service.id}: {revision.name} is already being deployed; following it", Stage.DEPLOYING
+        )
     attempt = watching(context, attempt, attempt.service, must_serve=live.coming is None)
     return attempt if primary.id == live.deployment_id else attempt.noting(Deployed(primary, revision, {}))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from enum import StrEnum
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.aws.session import Aws
@@ -16,6 +17,16 @@ from steady_ecs.registry.resolver import Images, Login, login_from_secret
 from steady_ecs.text import clipped, printable
 
 _LONGEST_LINE = 4000
+
+
+class Stage(StrEnum):
+    """Where a rollout is, in a word. A terminal of 100 columns shows only nine characters of Pulumi's progress."""
+
+    WAITING = "waiting"
+    MIGRATING = "migrating"
+    DEPLOYING = "new"
+    WATCHING = "watching"
+    GOING_BACK = "back"
 
 
 def for_rollouts(aws: Aws) -> Aws:
@@ -38,7 +49,10 @@ class Context:
         ecs: Ecs | None = None,
         images: Images | None = None,
         logins: Mapping[str, Login] | None = None,
+        leads_with_stage: bool = False,
     ) -> None:
+        self._leads_with_stage = leads_with_stage
+        self._stage = Stage.DEPLOYING
         self.aws = aws
         self.clock = aws.clock
         self.began_at = aws.clock.monotonic()
@@ -50,7 +64,13 @@ class Context:
         self._logins = logins or {}
         self._stored_logins: dict[str, Login | None] = {}
 
-    def say(self, line: str) -> None:
+    def say(self, line: str, stage: Stage | None = None, tasks: str = "") -> None:
+        """`stage` lasts until another is given. `tasks` is how many run, as in "1/2"."""
+        self._stage = stage or self._stage
+        if self._leads_with_stage:
+            has_count = self._stage in (Stage.DEPLOYING, Stage.GOING_BACK)
+            lead = f"{self._stage} {tasks}" if has_count else self._stage
+            line = f"{lead:<9} {line}"
         self._progress(printable(clipped(self.masker.message(line), _LONGEST_LINE)))
 
     def hide(self, secrets: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from steady_ecs.model.one_off import OneOff
 from steady_ecs.report.outcome import Cause, Diagnosis, Verdict
 from steady_ecs.rollout import preflight
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt, Ending
-from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.facts import Abandoned, Decided, Raced
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.lost_release import lost_release_notes
@@ -86,7 +86,7 @@ def wait(context: Context, attempt: Attempt) -> Attempt:
         return attempt.ended(Ending(Verdict.TIMED_OUT, Diagnosis(Cause.DEADLINE, summary, advice)))
     if attempt.plan.starts_deployment and not options.despite_hold:
         refuse_if_held(service)
-    context.say(f"{service.id}: waiting for {described}")
+    context.say(f"{service.id}: waiting for {described}", Stage.WAITING)
     watcher = watch_others(context, live, deadline, attempt.called_off)
     if watcher.state is DeploymentState.FAILING:
         attempt = attempt.noting(Abandoned(theirs.id))

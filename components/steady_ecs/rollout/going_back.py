@@ -10,7 +10,7 @@ from steady_ecs.model.revision import Revision, containers_of, mark_placeholder
 from steady_ecs.model.settings import Settings, restoring, settings_of
 from steady_ecs.report.outcome import Cause, Verdict
 from steady_ecs.rollout.attempt import MOST_RACES, Attempt
-from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.facts import Overwrote, Stays
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_moved_tags
@@ -133,7 +133,7 @@ def _returning(
 ) -> Attempt:
     before, deployed = attempt.before, attempt.deployed
     if target and target.revision:
-        context.say(f"{now.service.id}: rolling back to {target.revision.name}")
+        context.say(f"{now.service.id}: rolling back to {target.revision.name}", Stage.GOING_BACK)
     settings = restoring(settings_of(before.service), deployed.settings if deployed else {})
     # With a count, going back would start tasks of the failed revision too.
     count = 0 if leaving.must_serve and not before.service.desired_count else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.release.value import Release
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt
-from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.facts import Followed, Stable
 from steady_ecs.rollout.failures import failure_limit
 from steady_ecs.rollout.live import Live
@@ -30,7 +30,7 @@ def stay_stable(context: Context, attempt: Attempt) -> Attempt:
     if not (seconds or (attempt.deployed and attempt.watcher)) or service.primary is None:
         return attempt
     if seconds and attempt.revision and Stable(service.primary.id) not in attempt.facts:
-        context.say(f"{service.id}: watching {attempt.revision.name} for {seconds:g} s more")
+        context.say(f"{service.id}: watching {attempt.revision.name} for {seconds:g} s more", Stage.WATCHING)
     else:
         seconds = 0
     attempt = attempt if attempt.watcher else watching_completed(context, attempt)

@@ -23,7 +23,7 @@ from steady_ecs.model.service import ServiceView
 from steady_ecs.release.value import Image, sequence_of
 from steady_ecs.report.outcome import Cause, Diagnosis, Verdict
 from steady_ecs.rollout.attempt import Attempt, Ending
-from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.diagnose import ADVICE
 from steady_ecs.rollout.facts import MigrationEnded, MigrationStarted
 from steady_ecs.rollout.one_off import OneOffTask, ending_of, is_one_off_of, runnable, running_one_offs
@@ -148,7 +148,8 @@ def _other_runs(context: Context, task: OneOffTask, image: Image) -> list[Task]:
 def _wait_for(context: Context, task: OneOffTask, image: Image, running: list[Task]) -> None:
     give_up_at = context.clock.monotonic() + task.command.timeout
     context.say(
-        f"{task.service.id}: waiting for task {short_name(running[0]['taskArn'])}, which runs the same command"
+        f"{task.service.id}: waiting for task {short_name(running[0]['taskArn'])}, which runs the same command",
+        Stage.WAITING,
     )
     while running := _other_runs(context, task, image):
         if context.clock.monotonic() >= give_up_at:
@@ -195,7 +196,9 @@ def _start_or_find(context: Context, task: OneOffTask, key: MigrationKey, not_be
         has_ended, exit_code = ending_of(found[0], container) if found else (not is_ours, None)
         if not has_ended or (exit_code == 0 and found[0]["createdAt"] >= not_before):
             if not is_ours:
-                context.say(f"{service}: this release's migration was already started; following it")
+                context.say(
+                    f"{service}: this release's migration was already started; following it", Stage.MIGRATING
+                )
             task.arn, task.container = arn, container  # Another member may have started it.
             return arn
         task.arn = None

@@ -21,7 +21,7 @@ from steady_ecs.model.revision import Definition, Revision, containers_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import settings_of
 from steady_ecs.model.volumes import for_one_task
-from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.plan import Plan
 
 _POLL_SECONDS = 2.0
@@ -86,7 +86,8 @@ class OneOffTask:
         """Relays its log until the command ends, and stops it when its time is up."""
         context, cluster, name, command = self._context, self.service.id.cluster, self.container, self.command
         context.say(
-            f"{self.service.id}: task {short_name(arn)} runs the command in {name}, on {self._revision.name}"
+            f"{self.service.id}: task {short_name(arn)} runs the command in {name}, on {self._revision.name}",
+            Stage.MIGRATING,
         )
         context.hide(self._plan.secrets | command.secrets)
         log = _Output(

@@ -234,7 +234,9 @@ class Watcher:
         self._line, self._changed_at = line, now
         if self._lines < _LINES_AT_ONCE or now - self._said_at >= _SECONDS_BETWEEN_LINES:
             self._lines, self._said_at = self._lines + 1, now
-            self._context.say(f"{self.service.id}: {line}")
+            primary = self.service.primary
+            tasks = f"{primary.running}/{self.service.desired_count}" if primary else ""
+            self._context.say(f"{self.service.id}: {line}", tasks=tasks)
 
     def _say_problem(self, line: str) -> None:
         if line not in self._problems_said and len(self._problems_said) < _MOST_PROBLEMS_SAID:

@@ -38,6 +38,8 @@ class Operation:
             if not runs:
                 first, new = before, self._new_to(intent)
                 earlier = {one: {one.ledger.present, before[one].release} for one in members}
+                if self._troubles.has_head_start and not intent.is_good:  # That run's release goes back too.
+                    earlier = {one: earlier[one] | {at_rest[one].release} for one in members}
                 allowed = dict(earlier)
             self._run_and_judge(intent, before)
             allowed = {one: self._rightful(one, intent, allowed[one]) for one in members}

@@ -186,7 +186,8 @@ class Pipeline:
         ledgers, intent = [member.ledger for member in members], Intent("rollback", members)
         web = self.shop.web
         is_agreed = len({(ledger.present, ledger.target) for ledger in ledgers}) == 1
-        if self.shop.is_application:
+        # A release over an unfinished rollback may go back to either of two.
+        if self.shop.is_application or web.ledger.rollbacks - web.ledger.ever_completed:
             is_agreed &= now == history.now
         if not self.shop.is_application and now[web].is_under_way:
             # An earlier rollback goes on, unless it overwrote a release that had completed after it began.
