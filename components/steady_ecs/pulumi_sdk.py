@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import gc
 import sys
 import threading
 import traceback
@@ -29,6 +30,7 @@ _SECONDS_OF_DEBUG_LINES = 0.05
 _TURNS_OF_THE_LOOP = 50
 _SECONDS_FOR_INPUTS = 0.3
 _SECONDS_TO_LOG = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @dataclass
@@ -89,7 +91,7 @@ def outputs_awaited_together() -> Iterator[None]:
 
 @contextmanager
 def quick_in_preview() -> Iterator[None]:
-    """Declare a component's children inside it. It removes two waits that make up a quarter of a large preview.
+    """Declare a component's children inside it. It removes waits that make up a third of a large preview.
 
     An update is left as it is, so that a mistake further down in the program stops it before anything has changed.
     """
@@ -98,6 +100,9 @@ def quick_in_preview() -> Iterator[None]:
     if engine is None or is_mocked() or not pulumi.runtime.is_dry_run() or isinstance(engine, _PreviewEngine):
         yield
         return
+    # The process ends with the preview, and the garbage collector would take a tenth of its time.
+    if not _is_inline():
+        gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_BETWEEN_COLLECTIONS))
     # The setting is a context variable, so only the tasks that are started inside see the stand-in.
     settings.engine = stand_in = _stand_in_for(engine)
     try:

@@ -20,8 +20,8 @@ KEY = "other_services"
 def check(news: Mapping[str, Any], images: Iterable[str]) -> None:
     """In an update LastRun asks, because a LastRun under the new name would be in the way of the alias.
 
-    Replacement asks too, for a preview and for a Service with "start_first": their LastRun cannot wait for the rest of
-    the program.
+    With "start_first" LastRun cannot wait for the rest of the program, so Replacement asks too. A preview leaves it to
+    the Rollout, so that the engine can get on with all else while the program still declares.
     """
     service = run.service_run(news)
     last_run, place = service.last_run, service.declared.place

@@ -9,7 +9,7 @@ from typing import Any
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
-from steady_ecs.providers import application, deletion, replacement, reports, run
+from steady_ecs.providers import application, deletion, renames, replacement, reports, run
 from steady_ecs.providers.desired import WANTED, desired_of
 from steady_ecs.providers.host import (
     Failed,
@@ -44,13 +44,18 @@ _SECONDS_TO_APPEAR = 15
 class RolloutProvider(Provider):
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
         checked = super().check(_olds, news)
-        for key in ("draft", "members"):  # They hold secrets, and a saved plan must match its update.
+        for key in (
+            "draft",
+            "members",
+            renames.KEY,
+        ):  # Some hold secrets, and a saved plan must match its update.
             checked.inputs.pop(key, None)
         return checked
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service = run.service_run(news)
         _ = service.last_run  # Raises what went wrong in a preview's background read, if nothing else has.
+        renames.check(news, [pin.declared for pin in service.asked.values()])
         service.members_text = news.get("members", "[]")
         with run.checking:
             service.checked = run.RolloutCheck(olds, news)

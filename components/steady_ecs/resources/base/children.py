@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+
 from pulumi import ResourceOptions, ResourceTransformationArgs, ResourceTransformationResult
 
 from steady_ecs.resources.base.aliases import inherit_aliases, with_ancestors_aliases
@@ -29,6 +31,6 @@ def _not_retained(child: ResourceTransformationArgs) -> ResourceTransformationRe
     """Children inherit `retain_on_delete`, unless they say otherwise."""
     if child.opts.retain_on_delete is not None or not child.type_.startswith(_NEVER_RETAINED):
         return None
-    return ResourceTransformationResult(
-        child.props, child.opts.merge(ResourceOptions(retain_on_delete=False))
-    )
+    options = copy.copy(child.opts)
+    options.retain_on_delete = False
+    return ResourceTransformationResult(child.props, options)

@@ -29,16 +29,30 @@ class Owner:
         return owner
 
     def others(self, after: Output[str]) -> Output[str] | None:
-        """The input `other_services`. It depends on no resource."""
-        everyone = program.declared(Owner)
+        """The input `other_services`, for an update. It depends on no resource."""
 
         async def text() -> Resolved:
             await resolve(after)
-            await program.until()
-            names = (name for one in everyone if one is not self for name in (one.tag, one.service_name))
-            return Resolved(json.dumps([name for name in names if isinstance(name, str)]))
+            return await self._others()
 
         return None if is_mocked() else output_of(text())
+
+    def others_if_new(self, service: pulumi.CustomResource) -> Output[str | None] | None:
+        """The same for a preview, which can tell from the service's id whether it is needed."""
+
+        async def text() -> Resolved:
+            return Resolved(None) if (await resolve(service.id)).is_known else await self._others()
+
+        return output_of(text()) if pulumi.runtime.is_dry_run() and not is_mocked() else None
+
+    async def _others(self) -> Resolved:
+        await program.until()
+        others = (one for one in program.declared(Owner) if one is not self)
+        return Resolved(
+            json.dumps(
+                [name for one in others for name in (one.tag, one.service_name) if isinstance(name, str)]
+            )
+        )
 
 
 class Children:

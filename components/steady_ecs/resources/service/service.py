@@ -144,7 +144,7 @@ class Service(pulumi.ComponentResource):
             "desired_count": self._desired_count,
             "stops_first": args.get("replacement") == "stop_first" or None,
         }
-        other_services = self._owner.others(after=owner)
+        other_services = None if pulumi.runtime.is_dry_run() else self._owner.others(after=owner)
         last_run = self._last_run(resource_name, family, other_services, opts)
         start_provider_process(self._provider_inputs.values())
         self._fields.apply_capacity_change(last_run.capacity_change)
@@ -231,7 +231,7 @@ class Service(pulumi.ComponentResource):
         opts: pulumi.ResourceOptions | None,
     ) -> LastRun:
         account, routes = account_of(self), self._parts.traffic.routes
-        can_wait = not (self._starts_first or pulumi.runtime.is_dry_run() or other_services is None)
+        can_wait = not (self._starts_first or other_services is None)
         images = list(self._task.declared_images.values())
         inputs = LastRunInputs.build(
             **self._shared_inputs,
@@ -359,6 +359,7 @@ class Service(pulumi.ComponentResource):
             ),
         )
         inputs["members"] = other_members(name, self._args, account_of(self).here, inputs)
+        inputs[renames.KEY] = self._owner.others_if_new(self.service)
         return Rollout(resource.name, inputs, self._child(aliases=resource.aliases))
 
     def _after_rollout(self, value: Input[str]) -> Output[str]:
