@@ -170,3 +170,31 @@ def test_only_a_previews_debug_lines_are_batched_and_none_is_lost(monkeypatch, i
     ours = [message for message in engine.messages if message.split()[0] in ("one", "two", "at")]
     assert ours == (["at once", "one\ntwo"] if is_preview else ["one", "two", "at once"])
     assert order == (["child", "program"] if is_preview else ["program", "child"])
+
+
+def test_a_program_that_waits_in_an_invoke_is_noticed():
+    async def look():
+        return pulumi_sdk.is_program_blocked()
+
+    def program():
+        assert wait_for(look()) and not pulumi_sdk.is_program_blocked()
+
+    run_mocked(program)
+
+
+def test_the_sdk_waits_for_the_engine_in_threads_of_its_runtime():
+    """`is_engine_busy` looks for those. The engine tests of applications show that it finds them."""
+    source = Path(pulumi.runtime.resource.__file__).read_text()
+    assert "run_in_executor" in source and "await monitor.RegisterResource" not in source
+    assert not pulumi_sdk.is_engine_busy()
+
+
+def test_a_components_ancestors_and_its_inherited_protection_are_found():
+    def program():
+        top = pulumi.ComponentResource("test:index:Top", "top", None, pulumi.ResourceOptions(protect=True))
+        shop = pulumi.ComponentResource("test:index:Shop", "shop", None, pulumi.ResourceOptions(parent=top))
+        other = pulumi.ComponentResource("test:index:Other", "other")
+        assert pulumi_sdk.ancestors_of(shop) == [top, shop]
+        assert pulumi_sdk.is_protected(shop) and not pulumi_sdk.is_protected(other)
+
+    run_mocked(program)

@@ -6,6 +6,7 @@ Each private name is looked up where it is used, so that one that goes breaks on
 from __future__ import annotations
 
 import asyncio
+import atexit
 import functools
 import gc
 import sys
@@ -100,9 +101,8 @@ def quick_in_preview() -> Iterator[None]:
     if engine is None or is_mocked() or not pulumi.runtime.is_dry_run() or isinstance(engine, _PreviewEngine):
         yield
         return
-    # The process ends with the preview, and the garbage collector would take a tenth of its time.
     if not _is_inline():
-        gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_BETWEEN_COLLECTIONS))
+        _collect_less_garbage()
     # The setting is a context variable, so only the tasks that are started inside see the stand-in.
     settings.engine = stand_in = _stand_in_for(engine)
     try:
@@ -110,6 +110,13 @@ def quick_in_preview() -> Iterator[None]:
     finally:
         settings.engine = engine
     stand_in.send_what_is_declared()
+
+
+@functools.cache
+def _collect_less_garbage() -> None:
+    """The process ends with the preview. Collections, above all those at its exit, would take a tenth of its time."""
+    gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_BETWEEN_COLLECTIONS))
+    atexit.register(gc.freeze)
 
 
 def start_provider_process(inputs: Iterable[Input[Any]]) -> None:
