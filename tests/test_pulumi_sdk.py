@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pulumi
@@ -172,14 +173,27 @@ def test_only_a_previews_debug_lines_are_batched_and_none_is_lost(monkeypatch, i
     assert order == (["child", "program"] if is_preview else ["program", "child"])
 
 
-def test_a_program_that_waits_in_an_invoke_is_noticed():
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_end_of_a_program_and_its_exception_are_noticed(fails):
+    seen, error = [], ValueError("planted")
+
     async def look():
-        return pulumi_sdk.is_program_blocked()
+        await asyncio.sleep(0.05)
+        try:
+            seen.append(pulumi_sdk.has_program_ended(asyncio.all_tasks()))
+        except ValueError as raised:
+            seen.append(raised)
+        return Resolved(None)
 
     def program():
-        assert wait_for(look()) and not pulumi_sdk.is_program_blocked()
+        wait_for(look())
+        output_of(look())
+        if fails:
+            raise error
 
-    run_mocked(program)
+    with pytest.raises(ValueError, match="planted") if fails else nullcontext():
+        run_mocked(program)
+    assert seen == [False, error if fails else True]
 
 
 def test_the_sdk_waits_for_the_engine_in_threads_of_its_runtime():

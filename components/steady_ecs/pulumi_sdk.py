@@ -192,9 +192,20 @@ def wait_for(awaitable: Awaitable[T]) -> T:
     return _sync_await(awaitable)
 
 
-def is_program_blocked() -> bool:
-    """Call it from a coroutine. True while the program waits in an invoke or `wait_for`, and may declare more."""
-    return any(frame.f_code.co_name == "_sync_await" for frame, _ in traceback.walk_stack(sys._getframe()))
+def has_program_ended(tasks: Iterable[asyncio.Task[Any]]) -> bool:
+    """Whether it has declared all that it will. `tasks` must hold the one that runs it.
+
+    If it ended in an exception, that is raised here too. The SDK would first create all that it had declared.
+    """
+    for task in tasks:
+        step: Any = task.get_coro()
+        while (frame := getattr(step, "cr_frame", None)) is not None:
+            step = step.cr_await
+            if frame.f_code.co_name == "run_pulumi_func" and getattr(step, "__name__", "") == "wait_for_rpcs":
+                if error := frame.f_locals["ex"]:
+                    raise error
+                return True
+    return False
 
 
 def is_engine_busy() -> bool:

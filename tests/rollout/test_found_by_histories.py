@@ -70,3 +70,13 @@ def test_a_hotfix_over_a_rollback_that_only_stopped_a_deployment_can_be_rolled_b
     stack.seen.deploy({"app": box.push("web:v3").reference})
     on_service(box, "rollback")
     assert stack.seen.digests() == [stack.first.digest] * 2
+
+
+def test_a_hotfix_that_overtook_a_rollback_goes_back_to_the_release_before_it_if_there_is_no_other(box):
+    stack = pipeline_stack(box)
+    ship(box, "v2")
+    on_service(box, "rollback")
+    on_service(box, "rollback", "--to", "v2", "--no-wait")
+    stack.seen.deploy({"app": box.push("web:v3").reference})
+    on_service(box, "rollback")
+    assert stack.seen.digests() == [stack.first.digest] * 2

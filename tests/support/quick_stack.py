@@ -123,7 +123,9 @@ class QuickStack:
         if args.get("application") and update.stacks:
             update.wait_for_the_others(self)
             inputs["members"] = members.to_text(
-                one._as_member(update) for one in update.stacks if one is not self
+                one._as_member(update)
+                for one in update.stacks
+                if one is not self and one.args.get("application")
             )
         update.step(state, f"rollout{suffix}", RolloutProvider(), inputs, shown_as="rollout")
         images = {f"image:{name}" for name in args["containers"]}

@@ -87,6 +87,10 @@ def test_one_worker_and_a_target_neither_deadlock_nor_skip_the_migration(live_bo
     shop = Shop(
         live_box, tmp_path, 'member("cron"), member("worker"), member("web")', ("cron", "worker", "web")
     )
+    program = shop.declare("v2").directory / "__main__.py"
+    program.write_text(program.read_text().replace('member("worker")', "1 / 0"))
+    assert "ZeroDivisionError" in shop.stack.up(expect_failure=True).output and shop.writes == []
+
     shop.declare("v2").up(target=["**::build", "**::worker", "**::worker/*"])
     assert (shop.writes, shop.tags) == (["RunTask", "UpdateService"], ["v1", "v2", "v1"])
 

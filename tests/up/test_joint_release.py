@@ -172,6 +172,16 @@ def test_a_target_moves_alone_after_the_migration_of_its_image_and_status_sees_t
     assert shop.split
 
 
+def test_another_services_failure_takes_back_a_release_that_still_waits_for_a_member(box):
+    shop = Shop(box, "the worker depends on web")
+    other = QuickStack(
+        box, "other", containers={"app": {"image": box.push("other:v1", behaviour="crash").reference}}
+    )
+    shop.declare("v2")
+    error = up_together([shop.web, other, shop.worker], is_chained=True, fails=True).error
+    assert shop.tags == ["v1", "v1"] and "sandbox/web: web:2" in error
+
+
 def test_a_member_whose_image_stays_is_left_alone_by_a_failure(box):
     shop = Shop(box, repositories=("web", "worker"))
     shop.worker.container()["image"] = box.push("worker:v2", behaviour="crash").reference

@@ -63,6 +63,11 @@ def test_a_rename_without_an_alias_creates_nothing_and_its_advice_works(live_box
     web.declare("site", before=f"Service('jobs', **{jobs!r})", **renamed).up()
     assert web.is_whole and Seen(live_box, "test-dev-jobs").tasks
 
+    # The renamed Service still has the log group of its old name.
+    again = f"Service('jobs', **{jobs!r})\nService('web', service_name='new', **{jobs!r})"
+    said = web.declare("site", before=again, service_name="test-dev-web").preview(expect_failure=True).output
+    assert "set log_group='/ecs/test/dev/web'" in said
+
 
 def test_an_alias_on_a_grandparent_outlasts_an_update_that_fails_halfway(live_box, tmp_path):
     def parents(kind, options):

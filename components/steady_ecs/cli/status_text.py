@@ -98,7 +98,17 @@ def together_lines(application: str | None, count: int, split: Sequence[str]) ->
         yield from wrapped(f"{subject} is not split between releases.")
         return
     yield from wrapped(f"{subject} is split between releases.")
-    yield from labelled([("Runs", split), ("Try", ["Run its last `deploy` again, or `rollback`."])])
+    yield from labelled(
+        [
+            ("Runs", split),
+            (
+                "Try",
+                [
+                    "Run its last `deploy` or `pulumi up` again, or go back with `rollback` or a revert of the code."
+                ],
+            ),
+        ]
+    )
 
 
 def cluster_lines(overview: Overview) -> Iterator[str]:

@@ -165,3 +165,9 @@ def has_placeholder(definition: Definition) -> bool:
 
 def mark_placeholder(container: Container) -> None:
     container["dockerLabels"] = labels_of(container) | {PLACEHOLDER_LABEL: container["image"]}
+
+
+def has_another_tools_image(revision: Revision) -> bool:
+    """Whether a tool has changed an image, and copied our labels as they were."""
+    labelled = ((labels_of(one).get(DIGEST_LABEL), one["image"]) for one in revision.containers.values())
+    return any(digest and not image.endswith(f"@{digest}") for digest, image in labelled)

@@ -11,7 +11,7 @@ from typing import Any
 from steady_ecs.errors import RefusedError, SteadyEcsError
 from steady_ecs.model.revision import Definition, Revision, containers_of
 from steady_ecs.providers import reports, run
-from steady_ecs.providers.host import Failed, is_known, warn
+from steady_ecs.providers.host import Failed, is_known, say, warn
 from steady_ecs.providers.new_member import release_to_join
 from steady_ecs.release.split import split_note
 from steady_ecs.release.value import Image
@@ -55,6 +55,12 @@ def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Out
             report = _lead_wave(news, release, own, others, part_of)
             if release.has_failed:
                 raise Failed(_with_split(own.context, report, others))
+            if release.awaited:
+                say(
+                    service.owner,
+                    f"The release goes on with {', '.join(sorted(release.awaited))}. If this update ends before "
+                    "that, the application is split until the next `pulumi up`.",
+                )
         if release.has_failed:
             raise Failed(
                 f"{own.service}: the application's release failed. Another member's error has the report."
@@ -79,6 +85,10 @@ def _lead_wave(
         )
         release.awaited |= {one.member.place for one in later if one.moves and _is_targeted(news, one.member)}
         parts += filter(None, (_deferred(news, one) for one in later if one.moves))
+        if release.awaited and run.failed.is_set():
+            raise RefusedError(
+                f"{own.service} was not deployed, because the rest of its release could not follow."
+            )
     except SteadyEcsError as error:
         report = release.call_off(f"{own.service} could not be deployed")
         raise Failed(
@@ -169,19 +179,21 @@ def _context_for(news: Mapping[str, Any], member: OtherMember, *, writing: bool)
 
 
 def call_off(news: Mapping[str, Any]) -> str:
-    """Call it when a resource of a Service has failed. If a release waits for that service, it is taken back.
+    """Call it when a resource of any Service has failed. Returns what to add to that resource's error.
 
-    Returns the report on that, to go after the resource's own error.
+    Pulumi then starts no further step. So each release that still waits for a member can never end, and is taken back.
     """
+    run.failed.set()
     service = run.services.get(news.get("owner", ""))
-    place = service.declared.place if service else run.place_of(news)
+    why = f"{(service.declared.place if service else run.place_of(news)) or 'another service'} could not be updated"
+    texts = []
     for (area, _, _), release in list(run.releases.items()):
-        if place in release.awaited and area == (service.declared.area if service else run.area_of(news)):
+        if release.awaited:
             release.called_off.set()
             with release.turn:
-                if report := release.call_off(f"{place} could not be updated"):
-                    return f"\n\n{_written(report, area).text()}"
-    return ""
+                if report := release.call_off(why):
+                    texts.append(f"\n\n{_written(report, area).text()}")
+    return "".join(texts)
 
 
 def _written(report: Report, area: str) -> Report:

@@ -16,7 +16,7 @@ from pulumi import UNKNOWN
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.aws.session import Aws
-from steady_ecs.errors import SteadyEcsError
+from steady_ecs.errors import InputError, SteadyEcsError
 from steady_ecs.model.image_ref import EcrRepository, parse_reference
 from steady_ecs.model.keep_tags import former_owner, resource_owner
 from steady_ecs.model.revision import Container
@@ -42,12 +42,16 @@ class ImageProvider(Provider):
         old = Pin(**{field.name: olds.get(field.name, "") for field in fields(Pin)}) if olds else None
         service = run.service_run(news) if news.get("owner") else None
         name = news["container"]
+        if "declared" not in news:
+            raise InputError("has no value, because the resource that it comes from has failed.")
         is_edited = old and old.mode == news["mode"] == "pipeline" and differ(olds, news, "declared")
         if service and is_edited and name in service.last_run.released:
             service.images[name] = run.ImageState.EDIT_IGNORED
         if not is_known(news["declared"], news["connection"], news.get("logins"), news.get("credentials")):
             is_ignored = old and service and news["mode"] == "pipeline" and name in service.last_run.released
-            return only(olds, "reference", "digest") if is_ignored else {"digest": UNKNOWN}
+            # A saved plan must have every key that its update will have.
+            others = {"chosen_after": "", "platform": news.get("platform", "")}
+            return others | (only(olds, "reference", "digest") if is_ignored else {"digest": UNKNOWN})
         platform = news.get("platform", "")
         asked = Pin(
             news["mode"], news["declared"], news["declared"], platform=platform if is_known(platform) else ""

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Self
 
+from steady_ecs.errors import RefusedError
 from steady_ecs.model.capacity_providers import DeclaredCapacity
 from steady_ecs.model.settings import Settings
 from steady_ecs.providers.host import plain
@@ -35,6 +36,12 @@ class _Inputs:
 
     @classmethod
     def parse(cls, props: Mapping[str, Any]) -> Self:
+        # With --continue-on-error, the output of a resource that has failed is left out.
+        for name in (one.name for one in fields(cls) if one.default is one.default_factory is MISSING):
+            if name not in props:
+                raise RefusedError(
+                    f"The service's {name} has no value, because a resource that it needs has failed."
+                )
         return cls(**{one.name: plain(props[one.name]) for one in fields(cls) if one.name in props})
 
 
@@ -60,8 +67,10 @@ class LastRunInputs(_Inputs):
     """The service was an `aws.ecs.Service` of this stack."""
     is_protected: bool | None = None
     other_services: str | None = None
-    images: list[str] | None = None
-    """These two are for `renames.check`."""
+    images: Mapping[str, list[str]] | None = None
+    """Each container's mode and image. These two are for the checks of a rename."""
+    log_group: str | None = None
+    """The default group's name, if the code asks for that group."""
     caller: str | None = None
     """The ARN as which an explicit AWS provider calls AWS."""
     preview: bool | None = None
@@ -75,6 +84,7 @@ class LastRunInputs(_Inputs):
         "is_protected",
         "other_services",
         "images",
+        "log_group",
         "caller",
         "preview",
         "followed",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from pulumi import UNKNOWN
 from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
@@ -12,6 +12,7 @@ from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
 from steady_ecs.errors import AccessDeniedError, InputError, RefusedError
 from steady_ecs.model.identity import Arn, principal_of, short_name
 from steady_ecs.model.owner import described
+from steady_ecs.model.ownership import ImageMode
 from steady_ecs.model.service import alternate_group
 from steady_ecs.providers import application, capacity_change, log_group, renames, run
 from steady_ecs.providers.downtime import announce_downtime, of_move, refuse_unless_accepted
@@ -22,7 +23,8 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.up.last_run import DeclaredService, Destination, LastRun, LastRunRecord, read_last_run
 from steady_ecs.up.move import Slot, next_slot
-from steady_ecs.up.ownership import Claimant
+from steady_ecs.up.ownership import Claimant, check_log_group_is_free
+from steady_ecs.up.pins import Pin, refuse_exchanged_names
 
 _OUTPUTS = (capacity_change.KEY, "slot", "as_before", log_group.KEEPS)
 
@@ -93,7 +95,10 @@ class LastRunProvider(Provider):
         )
 
         def read() -> LastRun:
-            return _checked(read_last_run(context.ecs, declared, earlier, stores=not inputs.preview), inputs)
+            last_run = read_last_run(context.ecs, declared, earlier, stores=not inputs.preview)
+            if inputs.log_group and claimant.is_new and not claimant.takes_over:
+                check_log_group_is_free(context.aws, inputs.log_group)
+            return _checked(last_run, inputs)
 
         service = run.services[inputs.owner] = run.ServiceRun(
             inputs.owner,
@@ -109,7 +114,12 @@ class LastRunProvider(Provider):
                 service, service.leaving.service, of_move(service, service.leaving.service)
             )
         if inputs.images:
-            renames.check(news, inputs.images)
+            asked = {
+                name: Pin(cast("ImageMode", mode), image, image)
+                for name, (mode, image) in inputs.images.items()
+            }
+            renames.check(news, [pin.declared for pin in asked.values()])
+            refuse_exchanged_names(asked, service.last_run.released)
         launch_types = {(side.get("capacity") or {}).get("launch_type") for side in (olds, news)}
         if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
             service.reading = _with_history(context, service.last_run, old, here)

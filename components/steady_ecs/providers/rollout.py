@@ -126,15 +126,18 @@ def _has_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
 
 def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
     owner = news["owner"]
-    with without_traceback():
-        try:
-            outcome = _roll_out(olds, news)
-        except SteadyEcsError as error:
-            reports.write(owner, "error", error=type(error).__name__, message=str(error))
-            raise Failed(f"{error}{application.call_off(news)}") from None
-    reports.write(owner, "outcome", outcome=outcome.to_json())
-    if not outcome.ok:
-        raise Failed(outcome.report())
+    try:
+        with without_traceback():
+            try:
+                outcome = _roll_out(olds, news)
+            except SteadyEcsError as error:
+                reports.write(owner, "error", error=type(error).__name__, message=str(error))
+                raise
+        reports.write(owner, "outcome", outcome=outcome.to_json())
+        if not outcome.ok:
+            raise Failed(outcome.report())
+    except Failed as failure:
+        raise Failed(f"{failure}{application.call_off(news)}") from None
     say(owner, outcome.report())
     return only(news, *WANTED, "awaiting_image") | deletion.outputs(news)
 

@@ -141,6 +141,8 @@ services: dict[str, ServiceRun] = {}
 """By the URN of the Service."""
 releases: dict[tuple[str, str, str], JointRelease] = {}
 """By account and region, cluster and application."""
+failed = threading.Event()
+"""Is set once a resource of any Service has failed."""
 checking = threading.Condition()
 """Is notified when a Rollout has been checked."""
 
@@ -231,6 +233,7 @@ def forget() -> None:
     read_ahead().stop()
     services.clear()
     releases.clear()
+    failed.clear()
     for cached in (read_ahead, memo, _ecs, _images):
         cached.cache_clear()
 

@@ -13,7 +13,7 @@ from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
 from steady_ecs.model.renames import earlier_names
-from steady_ecs.model.revision import Revision
+from steady_ecs.model.revision import Revision, has_another_tools_image
 from steady_ecs.model.tag_text import note_of
 from steady_ecs.release.value import Owners, Release
 
@@ -134,6 +134,7 @@ class Member:
         rollbacks: list[Release] = []
         left: set[str | None] = set()
         returned_to: Release | None = None
+        has_target, left_by_copy, last_resort = False, set(), None
         for index, past in enumerate(self.history if self.has_pipeline else ()):
             # A rollback to a tag of unknown digest has pinned it, and is still that release.
             release, is_present = self.release_of(past).resolved_by(rollbacks), past.id == self.deployment
@@ -142,15 +143,21 @@ class Member:
             if release not in ruled_out:
                 ruled_out.append(release)
                 if not (is_jumped_over or is_present or past.revision.name in left):
+                    has_target = True
                     yield past
+                elif past.revision.name in left_by_copy:
+                    last_resort = last_resort or past
             if not is_jumped_over:
                 left.add(past.rolled_back_from)
+                left_by_copy |= {past.rolled_back_from} if has_another_tools_image(past.revision) else set()
                 rollbacks += [release] if past.rolled_back_from else []
                 # Other tools copy a rollback's tags to their own release, which then has no earlier twin.
                 earlier = (
                     one.resolved_by(rollbacks) for one in itertools.islice(self.releases(), index + 1, None)
                 )
                 returned_to = release if past.rolled_back_from and release in earlier else None
+        # A hotfix that overtook a rollback has copied its mark. The release before it is then better than none.
+        yield from [last_resort] if last_resort and not has_target else []
 
     def after_rollback(self, target: Release, at: datetime, tags: Mapping[str, str]) -> Member:
         """As it would be once `rollback` had taken it to `target`, in a revision with `tags`."""

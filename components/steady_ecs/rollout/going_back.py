@@ -35,6 +35,8 @@ class ReturnTo:
     count: int | None = None
     asks_ecs: bool = True
     """False where ECS would return to something else than `target`."""
+    base: Revision | None = None
+    """What ran before `target` was released. A restart of that brings nothing which must be kept."""
 
     def __call__(self, live: Live) -> Plan:
         service, old = live.service, self.target.revision if self.target else None
@@ -44,7 +46,9 @@ class ReturnTo:
             is_ecs_on_it or service.primary.id == self.leaving.deployment.id
         )
         theirs = live.revision.arn if live.is_overwritten and live.revision else service.revision
-        is_restart = self.failed is not None and theirs == self.failed.arn
+        is_restart = theirs in [
+            one.arn for one in (self.failed, self.base if live.is_overwritten else None) if one
+        ]
         if not (is_ours or is_restart):
             raise SupersededError(f"{describe_deployment(self.context.ecs, service.primary)}, took over.")
         if old and is_ecs_on_it and service.revision == old.arn:
@@ -123,7 +127,13 @@ def putting_back(context: Context, attempt: Attempt) -> Attempt:
     # If our write took the tasks away, they are that release's, and are started again.
     count = attempt.before.service.desired_count if not service.desired_count else None
     plan = ReturnTo(
-        context, Watch(service.primary), theirs, settings=settings, count=count or None, asks_ecs=False
+        context,
+        Watch(service.primary),
+        theirs,
+        settings=settings,
+        count=count or None,
+        asks_ecs=False,
+        base=attempt.before.revision,
     )
     return _attempt(attempt, Live(service, reported={}), plan, "none").noting(*attempt.of(Overwrote))
 
@@ -138,7 +148,9 @@ def _returning(
     # With a count, going back would start tasks of the failed revision too.
     count = 0 if leaving.must_serve and not before.service.desired_count else None
     failed = deployed.revision if deployed else attempt.revision
-    return _attempt(attempt, now, ReturnTo(context, leaving, target, failed, settings, count, asks_ecs))
+    return _attempt(
+        attempt, now, ReturnTo(context, leaving, target, failed, settings, count, asks_ecs, before.revision)
+    )
 
 
 def _after_overtaken_way_back(context: Context, attempt: Attempt) -> Attempt | None:

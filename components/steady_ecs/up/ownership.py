@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
+from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import Ecs
-from steady_ecs.errors import RefusedError
+from steady_ecs.aws.session import Aws
+from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model.containers import main_repositories
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.names import OWNER_TAG, TEMPLATE_TAG
@@ -48,11 +51,15 @@ def check_owner(service: ServiceView, claimant: Claimant) -> None:
         )
         way_on = first + _add_an_alias(theirs, ours)
     elif claimant.is_new:
-        way_on = "To move it here, use `pulumi state move`. If this is that Service under a new name, give it an alias."
+        way_on = (
+            "To move it here, use `pulumi state move`. If this is that Service, renamed, give it an alias.\n"
+        )
     else:
-        way_on = "If it has been handed over, take this Service out of this stack with `pulumi state delete`."
+        way_on = (
+            "If it has been handed over, take this Service out of this stack with `pulumi state delete`.\n"
+        )
     raise RefusedError(
-        f"{service.id} belongs to {described(theirs)}, and a service has one owner. {way_on} "
+        f"{service.id} belongs to {described(theirs)}, and a service has one owner.\n{way_on}"
         "For a second service, choose another service_name."
     )
 
@@ -73,20 +80,36 @@ def refuse_rename_without_alias(
         ):
             raise RefusedError(
                 f"This update would delete {service.id} with its release, its count and its logs, and start the "
-                f"same repository's image as a new service. {_add_an_alias(theirs, owner)} Also set "
-                f"service_name={service.id.name!r}. If the old service is meant to go, remove it in one update and "
-                f"add this one in the next. If it has already left this stack, remove its tag {OWNER_TAG}."
+                f"same repository's image as a new service.\n{_add_an_alias(theirs, owner)}"
+                f"With the alias, also set service_name={service.id.name!r}.\n"
+                "If the old service is meant to go, remove it in one update and add this one in the next.\n"
+                f"If it has left this stack, run `pulumi up` in its new one, or remove its tag {OWNER_TAG}."
             )
 
 
 def _add_an_alias(theirs: str, ours: str) -> str:
     if theirs == ours:
         return (
-            "If this Service has a new parent, give it opts=ResourceOptions(aliases=[Alias(parent=...)]) with the "
-            "old one, which is ROOT_STACK_RESOURCE if it had none. If its LastRun is being replaced, leave that out."
+            "Pulumi has no state for this Service under its present name and parent.\n"
+            "  - If it has a new parent, give it opts=ResourceOptions(aliases=[Alias(parent=...)]) with the old one, "
+            "which is ROOT_STACK_RESOURCE if it had none.\n"
+            "  - If you have reverted a rename whose update failed, its state is under the other name. Give "
+            "it aliases=[Alias(name=...)] with that name.\n"
+            "  - If you passed --replace for its child LastRun, do not.\n"
+            "  - A stack of the same name in another backend or organisation may own the service.\n"
         )
     return (
         "If this is that Service under a new name, give it "
         f"opts=ResourceOptions(aliases=[Alias(name={shown(component_of(theirs))})]), with its old parent if that has "
-        "changed too."
+        "changed too.\n"
     )
+
+
+def check_log_group_is_free(aws: Aws, name: str) -> None:
+    """For a new component. One that was renamed from this name, or a stack that was, still has the group."""
+    with suppress(RemoteError):
+        if lookups.log_group_exists(aws, name, None, deadline=0):
+            raise RefusedError(
+                f"The log group {shown(name)} exists already, perhaps of a Service that had this name before. Give "
+                f"this one another name, or a log_group of its own. To share that group, set log_group={shown(name)}."
+            )

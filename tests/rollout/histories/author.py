@@ -127,11 +127,12 @@ class Author:
             self.dice.choice([*["start_first", "stop_first"] * 4, None]),
         )
         self.note(f"{member}, {how}")
-        place = member.place
+        place, earlier_choice = member.place, member.args.get("replacement")
         self._declare_elsewhere(member, how)
         runs = self._up_despite_a_kill(refresh=how == "stop_first")
         if runs[-1].ending.is_refusal:
             member.args["cluster"], member.args["service_name"] = place
+            member.args["replacement"] = earlier_choice
         elif runs[-1].ending.ok:
             member.place = member.declared_place
             keep(7, not self.history.account.service(place), "a move left the old service behind")

@@ -156,6 +156,8 @@ class History:
         self.box.settle()
         self.now = self.look()
         assert all(now.is_serving for now in self.now.values()), f"the history is broken: {self.now}"
+        for member, now in self.now.items():
+            member.rested_on.add(now.release)
         if up_succeeded:
             self.is_clean, self.author.locks = True, {self.now[self.shop.web].content.sidecar}
         if self.is_clean and (up_succeeded or self.chance(0.5)):

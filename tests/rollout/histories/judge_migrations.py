@@ -66,4 +66,5 @@ def _may_migrate(intent, new, before):
     if intent.verb in ("deploy", "promote"):
         return True
     moves_sidecar = any(code[2] != {before[member].content.sidecar} for member, code in intent.code.items())
-    return intent.verb == "up" and bool(new or moves_sidecar)
+    was_taken_back = any(goal not in member.rested_on for member, goal in intent.goals.items())
+    return intent.verb == "up" and bool(new or moves_sidecar or was_taken_back)

@@ -264,7 +264,8 @@ def judge_dry_run(dry, real, *, is_first):
     first_write = min(map(real.answered.index, real.calls(*WRITES)), default=len(real.answered))
     if real.ending.verdict == "killed" or any(found.calls <= first_write for found in real.happened):
         return
-    if real.reads_lag and not is_first:  # A retry's first read may not show what the first run wrote.
+    # A first read that lags may not show what the run before it wrote.
+    if real.reads_lag and (not is_first or "at the same moment" in real.ending.text):
         return
     planned, taken = ([report["step"] for report in run.ending.reports] for run in (dry, real))
     if not dry.ending.ok:

@@ -40,7 +40,7 @@ class Operation:
                 earlier = {one: {one.ledger.present, before[one].release} for one in members}
                 if self._troubles.has_head_start and not intent.is_good:  # That run's release goes back too.
                     earlier = {one: earlier[one] | {at_rest[one].release} for one in members}
-                allowed = dict(earlier)
+                allowed = self._first = dict(earlier)
             self._run_and_judge(intent, before)
             allowed = {one: self._rightful(one, intent, allowed[one]) for one in members}
         history.box.settle()
@@ -209,6 +209,9 @@ class Operation:
         ) or last.ending.is_refusal:
             if len(self.runs) > 1 and (intent.verb == "up" or not last.deployed):
                 return  # The first run may have completed this member.
+            web = self.shop.web
+            if intent.verb == "up" and last.ending.is_refusal and intent.goals.get(web) in self._first[web]:
+                return  # An earlier `up` had given web the release, so its hold stops only a change of configuration.
             how = "a member kept a release that failed"
             how = f"under `up`, {how}" if intent.verb == "up" else f"{how}, once restarted" if rivals else how
             keep(6, now.release in earlier, how, {member: now})

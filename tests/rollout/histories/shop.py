@@ -48,6 +48,8 @@ class Member:
         self.declared = None
         """The release whose image the code names."""
         self.is_autoscaled = False
+        self.rested_on = set()
+        """Each release that it ran between two steps. One that was taken back within a step is not among them."""
 
     def __repr__(self):
         return self.name

@@ -7,39 +7,58 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import pulumi
 
-from steady_ecs.pulumi_sdk import is_engine_busy, is_program_blocked, take_turns
+from steady_ecs.pulumi_sdk import has_program_ended, is_engine_busy, is_mocked, take_turns
 
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 _LOOKS = 6
 
+
+@dataclass
+class _Program:
+    first_tasks: set[asyncio.Task[Any]]
+    """Those that there were when the first component was declared. One of them runs the program."""
+    lists: dict[type, list[Any]] = field(default_factory=dict)
+    look: asyncio.Task[bool] | None = None
+    """All who wait share one look at the engine."""
+
+
 # Keyed by the stack's resource: the Automation API runs many programs in one process.
-_lists: WeakKeyDictionary[pulumi.Resource, dict[type, list[Any]]] = WeakKeyDictionary()
-_looks: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Task[bool]] = WeakKeyDictionary()
+_programs: WeakKeyDictionary[pulumi.Resource, _Program] = WeakKeyDictionary()
+
+
+def _program() -> _Program:
+    stack = pulumi.runtime.get_root_resource()
+    if stack is None or is_mocked():
+        return _Program(set())
+    if stack not in _programs:
+        _programs[stack] = _Program(asyncio.all_tasks())
+    return _programs[stack]
 
 
 def declared(kind: type[T]) -> list[T]:
     """This program's one list of that kind, for its components to add themselves to."""
-    stack = pulumi.runtime.get_root_resource()
-    return _lists.setdefault(stack, {}).setdefault(kind, []) if stack else []
+    return _program().lists.setdefault(kind, [])
 
 
 async def until(is_met: Callable[[], bool] = lambda: True) -> None:
     """Returns when the program has declared all and `is_met`, or else when nothing more can happen before it returns.
 
-    The second is how it never deadlocks: what it waits for may depend on its caller, by way of any Output.
+    The second is how it never deadlocks: what it waits for may depend on its caller, by way of any Output. If the
+    program has raised, so does this, so that half a program releases nothing.
     """
-    loop = asyncio.get_running_loop()
-    while is_program_blocked() or not is_met():
-        if loop not in _looks or _looks[loop].done():
-            _looks[loop] = loop.create_task(_is_stalled())
-        if await _looks[loop]:
+    program = _program()
+    while not (has_program_ended(program.first_tasks) and is_met()):
+        if program.look is None or program.look.done():
+            program.look = asyncio.create_task(_is_stalled())
+        if await program.look:
             return
 
 

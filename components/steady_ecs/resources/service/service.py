@@ -39,7 +39,7 @@ from steady_ecs.resources.service.checks import check_service
 from steady_ecs.resources.service.fields import ServiceFields
 from steady_ecs.resources.service.ownership import Children, Owner
 from steady_ecs.resources.service.parts import Parts
-from steady_ecs.resources.task.task import Task, TemplateOf, checked_family, default_name
+from steady_ecs.resources.task.task import Task, TemplateOf, checked_family, default_log_group, default_name
 from steady_ecs.resources.traffic.discovery import CloudMap
 from steady_ecs.resources.traffic.load_balancer import LoadBalancer
 from steady_ecs.resources.traffic.network import Network
@@ -232,7 +232,10 @@ class Service(pulumi.ComponentResource):
     ) -> LastRun:
         account, routes = account_of(self), self._parts.traffic.routes
         can_wait = not (self._starts_first or other_services is None)
-        images = list(self._task.declared_images.values())
+        images = {
+            key: [found.get("image_mode", "follow"), self._task.declared_images[key]]
+            for key, found in self._args["containers"].items()
+        }
         inputs = LastRunInputs.build(
             **self._shared_inputs,
             family=family,
@@ -246,11 +249,12 @@ class Service(pulumi.ComponentResource):
             makes_log_group="log_group" not in self._args or None,
             targets=replacement.hashes({key: route.targets(self._network) for key, route in routes.items()})
             or None,
+            log_group=None if "log_group" in self._args else default_log_group(name),
             containers=list(self._args["containers"]),
             takes_over=adoption.is_moved(opts) or None,
             is_protected=is_protected(self) or None,
             other_services=other_services if can_wait else None,
-            images=Output.secret(detached(applied(list, images))) if can_wait else None,
+            images=Output.secret(detached(applied(dict, images))) if can_wait else None,
             caller=account.caller_arn if account.provider else None,
             preview=pulumi.runtime.is_dry_run() or None,
             followed=followed_images(self._args["containers"]),

@@ -260,7 +260,7 @@ class Task:
             given = self.args["log_group"]
             return None if given is False else given
         self.log_group = self._own_log_group()
-        return detached(self.log_group.name, lambda stored: stored or _log_group_name(self._name))
+        return detached(self.log_group.name, lambda stored: stored or default_log_group(self._name))
 
     def _keep_log_group(self, was_made: list[bool | None]) -> None:
         """The group that an earlier update made stays, with its logs, until the component is deleted."""
@@ -270,7 +270,7 @@ class Task:
     def _own_log_group(self, *ignored: str) -> aws.cloudwatch.LogGroup:
         return aws.cloudwatch.LogGroup(
             self._name,
-            name=_log_group_name(self._name),
+            name=default_log_group(self._name),
             retention_in_days=self.args.get("log_retention_days", _DEFAULT_RETENTION_DAYS),
             tags=self.args.get("tags"),
             # Ignore name changes, so that renaming the component keeps its logs.
@@ -345,7 +345,7 @@ class Task:
         ]
 
 
-def _log_group_name(component: str) -> str:
+def default_log_group(component: str) -> str:
     """If it were named after the service, a new service_name would delete the logs."""
     name = f"/ecs/{pulumi.get_project()}/{pulumi.get_stack()}/{component}"
     return re.sub(r"[^\w./#-]", "-", name, flags=re.ASCII)
