@@ -201,3 +201,12 @@ def test_every_carried_field_exists_in_ecs_and_in_pulumi_aws():
     of_task = [shape("RegisterTaskDefinitionRequest")]
     assert list(unknown_names(field_names.SERVICE, of_service, pulumi_ecs.ServiceArgs)) == []
     assert list(unknown_names(field_names.TASK, of_task, pulumi_ecs.TaskDefinitionArgs)) == []
+
+
+def test_it_warns_of_what_deleting_copilots_stack_would_take_with_it(box):
+    seen = by_hand(box, "web")
+    with box._world() as world:  # No caller may set a tag that starts with "aws:".
+        tags = world.region(box.account, box.region).tags.setdefault(seen.service["serviceArn"], {})
+        tags |= {"aws:cloudformation:stack-name": "shop-prod-web", "copilot-application": "shop"}
+    notes = " ".join(adopt(box, "web").err.split())
+    assert "Do not delete that stack" in notes and "load balancer, NAT gateways and EFS" in notes

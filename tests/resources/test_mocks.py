@@ -86,3 +86,13 @@ def test_what_the_mocks_and_the_provider_do_say_is_used():
     mocks = run_mocked(program, Answering())
     assert containers_of(mocks, "job")[0]["image"] == f"nginx@{DIGEST}"
     assert "logs:eu-west-1:210987654321:" in mocks.inputs("RolePolicy")["job-execution"]["policy"]
+
+
+def test_a_service_can_have_a_parent_that_comes_from_a_component_provider():
+    def program():
+        parent = pulumi.resource.DependencyResource("urn:pulumi:test::shop::acme:index:Shop::shop")
+        containers = {"app": {"image": f"{REGISTRY}/app:v1"}}
+        options = pulumi.ResourceOptions(parent=parent, protect=False)  # As a component provider passes them.
+        Service("web", cluster="main", subnets=["subnet-a"], containers=containers, opts=options)
+
+    assert list(run_mocked(program).inputs("Rollout")) == ["web"]

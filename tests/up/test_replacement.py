@@ -312,3 +312,14 @@ def test_the_documented_way_out_of_an_interrupted_replacement(shared):
     assert shared.preview().steps == []
     command(shared, shared.seen("web"), "rollback")
     assert shared.seen("web").digests() == [first.digest] * 2
+
+
+def test_a_moved_service_is_not_deleted_by_an_update_that_goes_on_after_it_could_not_be_read(shared):
+    image = shared.add("web", replacement="start_first")
+    shared.up()
+    shared.services["web"]["service_name"] = "site"
+    shared.up()
+    shared.box.faults.deny("DescribeTaskDefinition")
+    shared.up(continue_on_error=True, expect_failure=True)
+    shared.box.faults.clear()
+    assert shared.seen("web").digests() == [image.digest] * 2 and shared.preview().steps == []

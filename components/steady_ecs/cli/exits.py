@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
 from steady_ecs.errors import InputError, RefusedError, RemoteError, SupersededError
 from steady_ecs.report.outcome import Outcome, Verdict
+from steady_ecs.report.report import WORST_FIRST
 
 
 class Exit(IntEnum):
@@ -41,6 +43,15 @@ _OF_ERROR = {
     RefusedError: Exit.REFUSED,
     RemoteError: Exit.REMOTE_ERROR,
 }
+
+
+def worst(codes: Iterable[Exit]) -> Exit:
+    """The exit code for several services."""
+    order = [
+        _OF_VERDICT.get(verdict, Exit.FAILED if verdict is Verdict.FAILED else Exit.OK)
+        for verdict in WORST_FIRST
+    ]
+    return min(codes, key=order.index)
 
 
 def exit_of_outcome(outcome: Outcome) -> Exit:

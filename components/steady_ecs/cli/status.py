@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from steady_ecs.cli import options
 from steady_ecs.cli.choice import Choice
-from steady_ecs.cli.exits import Exit, exit_of_outcome
+from steady_ecs.cli.exits import Exit, exit_of_outcome, worst
 from steady_ecs.cli.invocation import Invocation
 from steady_ecs.cli.status_text import cluster_lines, outcome_lines, service_lines, together_lines
 from steady_ecs.cli.verb import Number, flag, option, verb
@@ -21,9 +21,6 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import DEFAULT_TIMEOUT
 from steady_ecs.rollout.read import read_live
 from steady_ecs.threads import each
-
-# For several services, the command exits with the worst code of any.
-_WORST_FIRST = (Exit.REMOTE_ERROR, Exit.FAILED, Exit.TIMED_OUT, Exit.SUPERSEDED, Exit.ROLLED_BACK, Exit.OK)
 
 
 class _Report(NamedTuple):
@@ -75,7 +72,7 @@ def _finish_several(run: Invocation, application: str | None, reports: Sequence[
     run.finish(
         [*lines, *together_lines(application, len(reports), split)],
         {"application": application, "split": split, "services": [report.data for report in reports]},
-        min((report.code for report in reports), key=_WORST_FIRST.index),
+        worst(report.code for report in reports),
     )
 
 

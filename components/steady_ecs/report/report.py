@@ -13,7 +13,7 @@ from steady_ecs.report.outcome import Cause, Outcome, Verdict, image_lines, labe
 from steady_ecs.text import printable
 
 # The verdict on several services is the worst of theirs.
-_WORST_FIRST = (
+WORST_FIRST = (
     *(Verdict.REMOTE_ERROR, Verdict.FAILED, Verdict.TIMED_OUT, Verdict.SUPERSEDED, Verdict.ROLLED_BACK),
     *(Verdict.AWAITING_IMAGE, Verdict.STARTED, Verdict.REGISTERED, Verdict.SUCCEEDED, Verdict.UNCHANGED),
 )
@@ -65,4 +65,4 @@ class Report:
 def _weight(outcome: Outcome) -> tuple[bool, int, bool]:
     is_back = outcome.verdict is Verdict.ROLLED_BACK or outcome.deployment is None
     verdict = Verdict.ROLLED_BACK if outcome.is_bystander and is_back else outcome.verdict
-    return outcome.ok, _WORST_FIRST.index(verdict), outcome.is_bystander
+    return outcome.ok, WORST_FIRST.index(verdict), outcome.is_bystander

@@ -14,6 +14,7 @@ from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers,
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
+from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.new_member import PresentRelease
 from steady_ecs.release.value import Image, has_new_image
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
@@ -52,6 +53,8 @@ class Desired:
     migration: OneOff | None = None
     release_id: str | None = None
     """Shared with the other members that the code gives the same tag."""
+    looked_up: Memo = field(default_factory=Memo, compare=False, repr=False)
+    """A rollout plans several times, and reads the service's history only once."""
     is_moving: bool = False
     """The old service still serves, so its release wins over whatever the new service has been given so far."""
 
@@ -122,7 +125,9 @@ def _is_return(context: Context, desired: Desired, live: Live, found: Plan) -> b
     name = desired.migration.container_in(found.definition, found.pipeline_containers)
     digest = Image.of(containers_of(found.definition)[name]).digest
     runs_now = {Image.of(container).digest for container in live.released.values()}
-    return digest is not None and digest not in runs_now and has_run(context.ecs, live.service, digest)
+    if digest is None or digest in runs_now:
+        return False
+    return desired.looked_up.get(digest, lambda: has_run(context.ecs, live.service, digest))
 
 
 def desired_definition(context: Context, desired: Desired, live: Live | None) -> tuple[Definition, list[str]]:

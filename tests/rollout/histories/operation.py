@@ -119,6 +119,8 @@ class Operation:
 
     def _judge_economy(self, run, intent, before):
         """A change makes one revision and one deployment, and no change makes none."""
+        if run.reads_lag and "at the same moment" in run.ending.text:
+            return  # Its first read did not show the last deployment, which it then overwrote.
         for member in (one for one in intent.members if one not in intent.undecided):
             if intent.verb == "up":
                 is_there = self.history.is_clean
@@ -130,12 +132,7 @@ class Operation:
             made = [call for call in run.calls("RegisterTaskDefinition") if call.params["family"] == family]
             if most == 0:
                 keep(2, not sent and not made, f"{intent.verb} deployed what already runs")
-            # After a first read that lags, the run overwrites the last deployment, and must put it back.
-            keep(
-                2,
-                len(sent) <= 1 or (run.reads_lag and "at the same moment" in run.ending.text),
-                "one change made several deployments",
-            )
+            keep(2, len(sent) <= 1, "one change made several deployments")
         if intent.verb == "up" and self.history.is_clean:
             keep(2, not run.calls(*WRITES), "up wrote, though nothing had changed")
 

@@ -58,6 +58,8 @@ def _under(
     own: Sequence[Input[str | Alias]],
 ) -> list[Input[str | Alias]]:
     """A child's URN under each old URN of its parent."""
+    if not old_parents:  # A parent that comes from a component provider does not even know its name.
+        return []
     old_urn = partial(_old_urn, type_, name, parent.pulumi_resource_name)
     return [
         Output.all(old_parent, alias).apply(lambda known: old_urn(*known))
