@@ -25,7 +25,10 @@ def judge_migrations(runs, intent, new, before):
                 "a member was deployed before its release's migration had passed",
                 due - passed,
             )
-            has_passed = not intent.migration or set(sent.migrated) & set(started)
+            returns = intent.verb == "up" and any(
+                before[one].release != goal in one.rested_on for one, goal in intent.goals.items()
+            )
+            has_passed = returns or not intent.migration or set(sent.migrated) & set(started)
             keep(5, has_passed, "it was deployed without the command that must run first")
     last = runs[-1]
     if intent.verb == "deploy" and intent.migration and last.ending.ok and not last.migrations:

@@ -2,6 +2,7 @@
 
 from tests.rollout.histories.judge_migrations import judge_migrations
 from tests.rollout.histories.judge_run import RunJudge, judge_dry_run
+from tests.rollout.histories.model import BREAKS
 from tests.rollout.histories.promises import Broken, keep, rivals_in
 from tests.rollout.histories.runs import CUT_SHORT, WRITES
 from tests.rollout.histories.troubles import Troubles
@@ -23,13 +24,15 @@ class Operation:
     def run(self):
         """Runs it, perhaps disturbed. If it is cut short, perhaps runs it again. Returns the last run."""
         history, members, runs = self.history, self.shop.members, self.runs
-        at_rest = history.now
+        at_rest, intent = history.now, None
         self._troubles.beforehand()
         while not runs or (len(runs) == 1 and runs[0].of(*CUT_SHORT) and history.chance(0.7)):
             if runs:
                 history.box.clock.advance(history.dice.choice([0, 0, 50, 3000]))
             before = history.look()
+            undecided = intent.undecided if runs else []
             intent = self._intend(before)
+            intent.undecided = [*intent.undecided, *undecided]
             intent.is_held = self._troubles.is_held and self.shop.web in intent.members
             if any(
                 rival.kind == "rollback" for rival in self._rivals()
@@ -206,12 +209,22 @@ class Operation:
         ) or last.ending.is_refusal:
             if len(self.runs) > 1 and (intent.verb == "up" or not last.deployed):
                 return  # The first run may have completed this member.
-            web = self.shop.web
-            if intent.verb == "up" and last.ending.is_refusal and intent.goals.get(web) in self._first[web]:
-                return  # An earlier `up` had given web the release, so its hold stops only a change of configuration.
+            if intent.verb == "up" and self._only_configuration_failed(intent):
+                return
             how = "a member kept a release that failed"
             how = f"under `up`, {how}" if intent.verb == "up" else f"{how}, once restarted" if rivals else how
             keep(6, now.release in earlier, how, {member: now})
+
+    def _only_configuration_failed(self, intent):
+        """A member whose image stays is no part of the release, so neither its crash nor its hold takes that back."""
+        members, is_refused = self.shop.members, self.runs[-1].ending.is_refusal
+        failing = [self.shop.web] if is_refused else [one for one in members if BREAKS in one.variables]
+        is_release_good = (
+            all(goal.is_healthy for goal in intent.goals.values()) and not intent.migration_fails
+        )
+        return (
+            is_release_good and failing and all(intent.goals.get(one) in self._first[one] for one in failing)
+        )
 
     def _judge_named(self, member, rival):
         """A release that was overwritten and is not back must be named, by that run, its retry or `status`."""
