@@ -220,3 +220,10 @@ def test_a_member_cannot_be_replaced_and_get_a_new_image_in_one_update(box):
     shop.declare("v2")
     shop.worker.args |= {"service_name": "jobs", "replacement": "stop_first"}
     assert "cannot get a new image in the update that replaces it" in shop.up(preview=True, fails=True).error
+
+
+def test_status_sees_a_split_between_a_tag_and_a_digest_that_other_tools_deployed(box):
+    shop = Shop(box)
+    shop.web.seen.deploy({"app": box.push("shop:v2").reference})
+    shop.worker.seen.deploy({"app": box.push("shop:v3").pinned})
+    assert shop.split

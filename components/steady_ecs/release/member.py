@@ -6,7 +6,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from steady_ecs.errors import AccessDeniedError
@@ -69,6 +69,8 @@ class Member:
     history: Iterable[PastDeployment]
     since: datetime
     """When the deployment of `coming`, or else of `present`, began."""
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """What each container of `present` runs, also those whose image the code owns."""
     coming: Release | None = None
     """A release that is being deployed. One that takes a failure back does not count."""
     is_proven: bool = True

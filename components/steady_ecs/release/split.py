@@ -56,7 +56,7 @@ def _with_images_in(repositories: Collection[object], member: Member) -> Member:
         name: image
         for name, container in present.revision.released.items()
         if name not in present.images
-        and (image := Image.of(container)).parsed
+        and (image := Image.of(container, member.digests.get(name))).parsed
         and image.parsed.location in repositories
     }
     if not added or member.owners is None:

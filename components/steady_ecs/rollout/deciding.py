@@ -19,7 +19,7 @@ from steady_ecs.rollout.one_off import overrides_for
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import Plan, Step, deploys, is_barred_by_hold, next_step
 from steady_ecs.rollout.preflight import Checked
-from steady_ecs.rollout.read import describe_deployment, live_of, read_again
+from steady_ecs.rollout.read import describe_deployment, live_of, overwritten_release, read_again
 from steady_ecs.rollout.state import DeploymentState
 from steady_ecs.rollout.watch import deadline_for, watch_others
 from steady_ecs.rollout.watching import watching
@@ -67,10 +67,21 @@ def _build_on(context: Context, attempt: Attempt, theirs: Live) -> Attempt:
         before = replace(theirs, service=attempt.before.service, is_overwritten=False)
         attempt = replace(attempt, plan=plan, before=before, interrupted=None)
     else:
-        attempt = replace(attempt, plan=plan, interrupted=theirs)
+        attempt = replace(
+            attempt, plan=plan, interrupted=theirs, before=_last_completed(context, attempt, theirs)
+        )
     if differences(ours.definition, plan.definition):
         return replace(attempt, live=theirs, step=Step.DEPLOY)
     return replace(watching(context, attempt, attempt.latest), owed=None, done=Action.DEPLOY)
+
+
+def _last_completed(context: Context, attempt: Attempt, theirs: Live) -> Live:
+    """Yet another release may have completed before the one that our write overwrote."""
+    before, completed = attempt.before, theirs.service.last_completed
+    if completed is None or completed.id == before.deployment_id or before.service.deployment(completed.id):
+        return before
+    found = overwritten_release(context.ecs, theirs.service, completed.revision, completed.id)
+    return replace(found, service=before.service, is_overwritten=False)
 
 
 def wait(context: Context, attempt: Attempt) -> Attempt:

@@ -82,6 +82,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
         live.deployment_id,
         History(lambda: past_deployments(ecs, service)),
         since=deployment.created_at if deployment else service.described["createdAt"],
+        digests=live.digests,
         coming=Release.of(coming.revision, coming.digests, owners).over(present)
         if coming and coming.revision
         else None,

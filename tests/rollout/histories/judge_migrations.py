@@ -49,7 +49,9 @@ def judge_migrations(runs, intent, new, before):
     was_taken_back = any(report["verdict"] == "rolled-back" for run in runs for report in run.ending.reports)
     is_plain = intent.is_good and not was_taken_back and not any(rivals_in(run) for run in runs)
     if is_plain and stage.box.clock.monotonic() - runs[0].began_at < _TOKEN_SECONDS:
-        times = Counter(task.release.image.digest for task in started if task.has_passed)
+        # For a sidecar's new image, the migration runs on one that has had it before. That may repeat after a kill.
+        passed = [task.release.image.digest for task in started if task.has_passed]
+        times = Counter(digest for digest in passed if digest in due or len(runs) == 1)
         keep(2, max(times.values(), default=0) <= 1, "a release's migration ran twice", started)
 
 

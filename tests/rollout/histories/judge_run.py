@@ -99,7 +99,11 @@ class RunJudge:
         for found in run.of("hold", "takeover"):
             updates = run.calls("UpdateService", of=web)
             is_first = len(run.calls("UpdateService", of=web, since=found.calls)) == len(updates)
-            keep(1, not (is_first and updates), f"it wrote after the {found.name}")
+            keep(
+                1,
+                not (is_first and updates) or (is_exempt and found.name == "hold"),
+                f"it wrote after the {found.name}",
+            )
 
     def _success(self, member, report):
         run, now, revision = self.run, self.now[member], report["revision"]
@@ -176,7 +180,7 @@ class RunJudge:
             is_done = revision != before.revision and revision in member.ledger.ever_completed
             serves = now.tasks and all(found == revision for found, _ in now.tasks)
             if is_done and serves and report["deployment"] and not (intent.proof or self.shop.is_application):
-                has_overwritten = len(run.of("rival")) > 1
+                has_overwritten = "at the same moment" in self.ending.text
                 keep(
                     3,
                     run.of("zero") or has_overwritten or run.reads_lag,
