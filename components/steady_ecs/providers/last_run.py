@@ -107,12 +107,9 @@ class LastRunProvider(Provider):
         )
         if inputs.preview:
             return {"memory": UNKNOWN}
-        if (
-            service.leaving and not declaration.starts_first
-        ):  # Replacement would refuse only after other changes.
-            refuse_unless_accepted(
-                service, service.leaving.service, of_move(service, service.leaving.service)
-            )
+        # Replacement would refuse only after other changes.
+        if (leaving := service.leaving) and not declaration.starts_first:
+            refuse_unless_accepted(service, leaving.service, of_move(service, leaving.service))
         if inputs.images:
             asked = {
                 name: Pin(cast("ImageMode", mode), image, image)

@@ -127,12 +127,14 @@ class Author:
             self.dice.choice([*["start_first", "stop_first"] * 4, None]),
         )
         self.note(f"{member}, {how}")
-        place, earlier_choice = member.place, member.args.get("replacement")
+        place = member.place
         self._declare_elsewhere(member, how)
         runs = self._up_despite_a_kill(refresh=how == "stop_first")
         if runs[-1].ending.is_refusal:
             member.args["cluster"], member.args["service_name"] = place
-            member.args["replacement"] = earlier_choice
+            self.history.is_clean = (
+                False  # `replacement` and `before_rollout` may differ from the last update's.
+            )
         elif runs[-1].ending.ok:
             member.place = member.declared_place
             keep(7, not self.history.account.service(place), "a move left the old service behind")

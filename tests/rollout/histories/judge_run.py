@@ -181,9 +181,10 @@ class RunJudge:
             serves = now.tasks and all(found == revision for found, _ in now.tasks)
             if is_done and serves and report["deployment"] and not (intent.proof or self.shop.is_application):
                 has_overwritten = "at the same moment" in self.ending.text
+                is_taken_back = any(rival.kind == "rollback" for rival, _ in rivals_in(run, member))
                 keep(
                     3,
-                    run.of("zero") or has_overwritten or run.reads_lag,
+                    is_taken_back or run.of("zero") or has_overwritten or run.reads_lag,
                     "superseded, though it had completed and serves",
                 )
         elif verdict == "timed-out":
@@ -249,7 +250,9 @@ class RunJudge:
         if _on_one_tag(self.now):
             keep(6, "split" not in self.ending.text, "it reports a split, and there is none", self.now)
         else:
-            is_listed = not self.shop.set_up.shares_repository and "They are left with" in self.ending.text
+            # A digest cannot be told from a tag that no task runs yet.
+            cannot_compare = not self.shop.set_up.shares_repository or len(rivals) > 1
+            is_listed = cannot_compare and "They are left with" in self.ending.text
             keep(
                 6,
                 is_listed or "split" in self.ending.text,

@@ -38,6 +38,8 @@ class Operation:
                 rival.kind == "rollback" for rival in self._rivals()
             ):  # The ledger does not know of it yet.
                 intent.refusals.append("no earlier release")
+                if intent.verb == "rollback":  # Then a second one goes further back.
+                    intent.goals, intent.undecided, intent.is_certain = {}, list(intent.members), False
             if not runs:
                 first, new = before, self._new_to(intent)
                 earlier = {one: {one.ledger.present, before[one].release} for one in members}

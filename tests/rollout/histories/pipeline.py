@@ -40,6 +40,7 @@ class Pipeline:
         if self.chance(unrest / 6) and not intent.proof:
             self.note("it is already on its way")
             history.run(self._work("deploy", members, *self._naming(intent.goals), *options, "--no-wait"))
+            history.last_deploy = history.last_deploy if intent.can_run else "unclear"
         if not is_calm and (command := history.some_migration()):
             intent.migration, intent.migration_fails = command, command == FAIL
             options += ["--before", command, "--before-container", members[0].container]
