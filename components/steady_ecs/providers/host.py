@@ -7,7 +7,7 @@ import threading
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pulumi import contains_unknowns
 from pulumi.dynamic import CheckFailure, CheckResult, ConfigureRequest, ResourceProvider
@@ -29,6 +29,8 @@ class Provider(ResourceProvider):
     """Stateless, so that it is pickled by name alone."""
 
     serialize_as_secret_always = False
+    not_stored: ClassVar[tuple[str, ...]] = ()
+    """The inputs that only `check` sees. They hold secrets, or differ between a saved plan and its update."""
 
     def configure(self, req: ConfigureRequest) -> None:
         omit_provider_traceback(Failed)
@@ -40,15 +42,16 @@ class Provider(ResourceProvider):
 
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
         """Adds the derived inputs. Our own errors become check failures, which Pulumi shows with the resource."""
+        stored = {key: value for key, value in news.items() if key not in self.not_stored}
         with without_traceback():
             try:
                 check_version(_olds, FORMAT_VERSION, "This stack was last updated")
-                return CheckResult(news | self.derive(plain(_olds), plain(news)), [])
+                return CheckResult(stored | self.derive(plain(_olds), plain(news)), [])
             except SteadyEcsError as error:
                 where = news.get("path") if isinstance(error, InputError) and not error.path else None
                 reason = f"{where}: {error}" if where else str(error)
                 return CheckResult(
-                    news, [CheckFailure("", harmless(reason + self.after_refusal(plain(news))))]
+                    stored, [CheckFailure("", harmless(reason + self.after_refusal(plain(news))))]
                 )
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from pulumi import UNKNOWN
-from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import AccessDeniedError, InputError, RefusedError
 from steady_ecs.model.identity import Arn, principal_of, short_name
@@ -32,11 +32,7 @@ _OUTPUTS = (capacity_change.KEY, "slot", "as_before", log_group.KEEPS)
 class LastRunProvider(Provider):
     """Pulumi saves a resource's inputs even when nothing differs, so a kill during a replacement loses nothing."""
 
-    def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
-        checked = super().check(_olds, news)
-        for key in LastRunInputs.NOT_STORED:  # A saved plan must hold the same inputs as its update.
-            checked.inputs.pop(key, None)
-        return checked
+    not_stored = LastRunInputs.NOT_STORED
 
     def after_refusal(self, news: dict[str, Any]) -> str:
         return application.call_off(news)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
-from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.aws import lookups
 from steady_ecs.errors import InputError, RefusedError, RemoteError
@@ -50,15 +50,7 @@ _SECONDS_TO_DRAIN = 600
 class ReplacementProvider(Provider):
     """It stores the names of routes and rules. Its only write deletes the empty services of a killed update."""
 
-    def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
-        checked = super().check(_olds, news)
-        for key in (
-            "successor",
-            "logins",
-            renames.KEY,
-        ):  # Some hold secrets, and a saved plan must match its update.
-            checked.inputs.pop(key, None)
-        return checked
+    not_stored = ("successor", "logins", renames.KEY)
 
     def after_refusal(self, news: dict[str, Any]) -> str:
         return application.call_off(news)

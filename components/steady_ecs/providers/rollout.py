@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from pulumi.dynamic import CheckResult, CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.providers import application, deletion, renames, replacement, reports, run
@@ -42,15 +42,7 @@ _SECONDS_TO_APPEAR = 15
 
 
 class RolloutProvider(Provider):
-    def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> CheckResult:
-        checked = super().check(_olds, news)
-        for key in (
-            "draft",
-            "members",
-            renames.KEY,
-        ):  # Some hold secrets, and a saved plan must match its update.
-            checked.inputs.pop(key, None)
-        return checked
+    not_stored = ("draft", "members", renames.KEY)
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service = run.service_run(news)

@@ -72,9 +72,8 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
             raise
     except _Overtaken as overtaken:
         service = overtaken.service
-        with suppress(
-            SteadyEcsError
-        ):  # A read that lags may show their deployment, but not yet ours after it.
+        # A read that lags may show their deployment, but not yet ours after it.
+        with suppress(SteadyEcsError):
             records = own_deployments(context.ecs, service) if tries else []
             service = read_until_shown(context.ecs, service, records)
         is_ours = tries and _is_another(seen, service) and service.revision == changes.get("taskDefinition")

@@ -188,7 +188,7 @@ class Operation:
     def _judge_release(self, member, intent, now, earlier, allowed):
         last, rivals = self.runs[-1], self._rivals(member)
         moves = [rival for rival in rivals if rival.moves]
-        if member in intent.undecided and not moves:
+        if member in intent.undecided and not any(rival.moves for rival, _ in rivals_in(last, member)):
             ran = {self.history.account.content(one).release.tag for one in self._completed_before}
             allowed = allowed | ({now.release} if now.release.tag in ran else set())
         if now.release not in allowed:

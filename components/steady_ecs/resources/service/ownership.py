@@ -72,9 +72,8 @@ class Children:
         self.all.append(child.resource)
         if isinstance(child.resource, LastRun) or pulumi.runtime.is_dry_run() or is_mocked():
             return None
-        if (
-            self._checked is None
-        ):  # It is an empty list, so no dependency is recorded, and a saved plan matches.
+        # It is an empty list, so no dependency is recorded, and a saved plan matches.
+        if self._checked is None:
             self._checked = detached(self.all[0].urn, lambda _: [])
         return ResourceTransformationResult(
             child.props, child.opts.merge(ResourceOptions(depends_on=self._checked))
