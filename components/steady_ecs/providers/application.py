@@ -39,7 +39,12 @@ def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Out
     """None if the service is not part of a release: it is in no application, or its images stay."""
     service = run.service_run(news)
     release = run.release_of(service)
-    if release is None or not (changes_release(own.plan) or own.service in release.taken_along):
+    if release is None:
+        return None
+    if not (changes_release(own.plan) or own.service in release.taken_along):
+        release.awaited.discard(
+            str(own.service)
+        )  # Before its turn, it only seemed that its images would change.
         return None
     others = service.other_members
     expected = [

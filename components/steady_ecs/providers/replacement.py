@@ -20,20 +20,20 @@ from steady_ecs.errors import InputError, RefusedError, RemoteError
 from steady_ecs.model.containers import main_repositories
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.image_ref import parse_reference
-from steady_ecs.model.names import ATTEMPT_TAG, MOVED_TO_TAG
+from steady_ecs.model.names import MOVED_TO_TAG
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.service import ServiceView
-from steady_ecs.providers import application, renames, run
+from steady_ecs.providers import application, empty_services, renames, run
 from steady_ecs.providers.downtime import DOWNTIME, TO_ACCEPT, announce_downtime, of_move
 from steady_ecs.providers.handover import Handover, left_behind, with_history
-from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, say, warn, without_traceback
+from steady_ecs.providers.host import Failed, Provider, differ, is_known, say, warn
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.writer import refuse_if_held
 from steady_ecs.text import printable
-from steady_ecs.up.last_run import EarlierRelease, is_unused, release_of
+from steady_ecs.up.last_run import EarlierRelease, release_of
 from steady_ecs.up.pins import refuse_exchanged_names
 from steady_ecs.up.plan import Desired
 from steady_ecs.up.successor import (
@@ -43,8 +43,6 @@ from steady_ecs.up.successor import (
     check_side_by_side,
     check_successor,
 )
-
-_SECONDS_TO_DRAIN = 600
 
 
 class ReplacementProvider(Provider):
@@ -73,50 +71,23 @@ class ReplacementProvider(Provider):
         elif last_run.live and is_known(news["connection"]):
             context = run.context_of(news)
             check_new_providers(context, last_run.live.service, successor, _deadline(context, service))
-        live = last_run.live
-        attempt = olds.get("attempt") or (live and live.service.tags.get(ATTEMPT_TAG))
-        if live and is_known(news["connection"]) and _may_be_unrecorded(run.context_of(news), service, live):
-            service.replacing = replace(service.replacing, unrecorded=live.service)
-            say(
-                service.owner,
-                f"{live.service.id} is empty, and an update that stopped may have left it. It is made again.",
-            )
-            attempt = f"{live.service.described['createdAt'].timestamp():.3f}"
-        return {"attempt": attempt} if attempt else {}
+        return empty_services.derive(olds, news)
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         service = run.services.get(_news["owner"])
         return DiffResult(
             changes=bool(
-                service and service.replacing and (_unused(service) or differ(_olds, _news, "attempt"))
+                service
+                and service.replacing
+                and (empty_services.to_delete(service) or differ(_olds, _news, "attempt"))
             )
         )
 
     def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("replacement", _delete_unused(props))
+        return CreateResult("replacement", empty_services.delete(props))
 
     def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(_delete_unused(_news))
-
-
-def _may_be_unrecorded(context: Context, service: run.ServiceRun, live: Live) -> bool:
-    """Whether an update may have been killed after ECS had created this service, and before Pulumi had recorded it.
-
-    Pulumi could then never create it, and no provider can tell. So the empty service is deleted, and its tag is
-    changed, which makes Pulumi create it in both cases. A rollout that began on it shows that it was recorded.
-    """
-    last_run = service.last_run
-    if not is_unused(live) or live.service in last_run.unused or service.declared.is_protected:
-        return False
-    newest = context.ecs.newest_revision(last_run.record.family)
-    return not (
-        newest and newest.registered_at and newest.registered_at >= live.service.described["createdAt"]
-    )
-
-
-def _unused(service: run.ServiceRun) -> list[ServiceView]:
-    unrecorded = service.replacing.unrecorded if service.replacing else None
-    return [*service.last_run.unused, *([unrecorded] if unrecorded else [])]
+        return UpdateResult(empty_services.delete(_news))
 
 
 def is_about_to_be_deleted(rollout: Mapping[str, Any]) -> bool:
@@ -135,7 +106,7 @@ def before_deletion(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
     _refuse_if_unread(service, olds, news)
     if (
         old is None
-        or old.service in _unused(service)
+        or old.service in empty_services.to_delete(service)
         or (service.leaving and not service.declared.starts_first)
     ):
         return  # The old service has no tasks, or `_check_move` has already checked this replacement.
@@ -324,25 +295,3 @@ def _check_renames(before: Mapping[str, list[str]], now: Mapping[str, list[str]]
                     "interrupts its traffic.",
                     path=name,
                 )
-
-
-def _delete_unused(props: dict[str, Any]) -> dict[str, Any]:
-    with without_traceback():
-        unused = _unused(run.service_run(props))
-        context = run.context_of(props, writing=True) if unused else None
-        for service in unused:
-            assert context is not None
-            _delete(context, service)
-    return only(props, "attempt")
-
-
-def _delete(context: Context, service: ServiceView) -> None:
-    """Without `force`, ECS refuses if anyone has given the service tasks since it was read."""
-    cluster, name = service.id.cluster, service.id.name
-    context.say(f"{service.id}: deleting this service, which an unfinished update left empty")
-    context.ecs.call(f"delete service {service.id}", "delete_service", cluster=cluster, service=name)
-    give_up_at = context.clock.monotonic() + _SECONDS_TO_DRAIN
-    while (found := context.ecs.service(cluster, name)) and found.described["status"] != "INACTIVE":
-        if context.clock.monotonic() >= give_up_at:
-            raise RefusedError(f"{service.id} is still being deleted. Run this again when it is gone.")
-        context.clock.sleep(5)
