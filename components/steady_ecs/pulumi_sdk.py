@@ -6,7 +6,6 @@ Each private name is looked up where it is used, so that one that goes breaks on
 from __future__ import annotations
 
 import asyncio
-import atexit
 import functools
 import gc
 import sys
@@ -31,7 +30,6 @@ _SECONDS_OF_DEBUG_LINES = 0.05
 _TURNS_OF_THE_LOOP = 50
 _SECONDS_FOR_INPUTS = 0.3
 _SECONDS_TO_LOG = 10
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @dataclass
@@ -101,22 +99,28 @@ def quick_in_preview() -> Iterator[None]:
     if engine is None or is_mocked() or not pulumi.runtime.is_dry_run() or isinstance(engine, _PreviewEngine):
         yield
         return
-    if not _is_inline():
-        _collect_less_garbage()
     # The setting is a context variable, so only the tasks that are started inside see the stand-in.
     settings.engine = stand_in = _stand_in_for(engine)
+    with _without_collecting_garbage():
+        try:
+            yield
+        finally:
+            settings.engine = engine
+        stand_in.send_what_is_declared()
+
+
+@contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """What a component makes lasts until the process ends with the preview, so no collection need go through it."""
+    if _is_inline() or not gc.isenabled():
+        yield
+        return
+    gc.disable()
     try:
         yield
     finally:
-        settings.engine = engine
-    stand_in.send_what_is_declared()
-
-
-@functools.cache
-def _collect_less_garbage() -> None:
-    """The process ends with the preview. Collections, above all those at its exit, would take a tenth of its time."""
-    gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_BETWEEN_COLLECTIONS))
-    atexit.register(gc.freeze)
+        gc.freeze()
+        gc.enable()
 
 
 def start_provider_process(inputs: Iterable[Input[Any]]) -> None:
