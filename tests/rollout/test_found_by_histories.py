@@ -80,3 +80,28 @@ def test_a_hotfix_that_overtook_a_rollback_goes_back_to_the_release_before_it_if
     stack.seen.deploy({"app": box.push("web:v3").reference})
     on_service(box, "rollback")
     assert stack.seen.digests() == [stack.first.digest] * 2
+
+
+@pytest.mark.parametrize("is_seen_in_time", [False, True])
+def test_a_restart_of_the_revision_that_overwrote_a_hotfix_does_not_keep_the_hotfix_out(box, is_seen_in_time):
+    stack = pipeline_stack(box)
+    ship(box, "v2")
+    hotfix = box.push("web:v3")
+
+    def restart():
+        stack.seen.update(forceNewDeployment=True)
+
+    def overwritten():
+        stack.seen.deploy({"app": hotfix.reference}, wait=False)
+        if is_seen_in_time:
+            box.faults.after("UpdateService", restart)
+        else:
+            theirs = stack.seen.service["taskDefinition"]
+            box.faults.before(
+                "UpdateService", restart, when=lambda call: call.params["taskDefinition"] == theirs
+            )
+
+    box.faults.before("UpdateService", overwritten)
+    on_service(box, "rollback", code=6)
+    box.settle()
+    assert stack.seen.digests() == [hotfix.digest] * 2

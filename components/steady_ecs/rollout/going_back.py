@@ -46,7 +46,7 @@ class ReturnTo:
             is_ecs_on_it or service.primary.id == self.leaving.deployment.id
         )
         theirs = live.revision.arn if live.is_overwritten and live.revision else service.revision
-        is_restart = theirs in [
+        is_restart = theirs == self.leaving.deployment.revision or theirs in [
             one.arn for one in (self.failed, self.base if live.is_overwritten else None) if one
         ]
         if not (is_ours or is_restart):
