@@ -35,8 +35,8 @@ def test_a_second_stack_is_refused_before_any_write_and_told_the_owner(box):
 
 def test_a_service_that_nobody_manages_is_not_given_a_template(box):
     unmanaged(box, app=box.push("web:v1").reference)
-    box.calls.clear()
     stack = QuickStack(box, containers={"app": {"image": box.push("web:v9").reference}})
+    box.calls.clear()
     assert "steady-ecs adopt" in stack.up(fails=True).error and writes(box) == []
 
 
