@@ -10,6 +10,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.names import NOTE_TAG
 
 LONGEST_VALUE = 256
+MOST_TAGS = 50
 _MOST_PARTS = 4
 _HASH_LENGTH = 16
 # A value may not begin with "aws:", and spaces at its ends may be trimmed.

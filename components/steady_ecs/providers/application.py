@@ -36,15 +36,12 @@ PartOf = Callable[[dict[str, Any], dict[str, Any]], Part | None]
 
 
 def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Outcome | None:
-    """None if the service is not part of a release: it is in no application, or its images stay."""
+    """For a member of an application. None if its images stay, so that it is not part of a release."""
     service = run.service_run(news)
     release = run.release_of(service)
-    if release is None:
-        return None
     if not (changes_release(own.plan) or own.service in release.taken_along):
-        release.awaited.discard(
-            str(own.service)
-        )  # Before its turn, it only seemed that its images would change.
+        # Before its turn, it only seemed that its images would change.
+        release.awaited.discard(str(own.service))
         return None
     others = service.other_members
     expected = [

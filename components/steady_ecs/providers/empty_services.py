@@ -55,11 +55,10 @@ def to_delete(service: run.ServiceRun) -> list[ServiceView]:
 
 def delete(props: dict[str, Any]) -> dict[str, Any]:
     with without_traceback():
-        unused = to_delete(run.service_run(props))
-        context = run.context_of(props, writing=True) if unused else None
-        for service in unused:
-            assert context is not None
-            _delete(context, service)
+        if unused := to_delete(run.service_run(props)):
+            context = run.context_of(props, writing=True)
+            for service in unused:
+                _delete(context, service)
     return only(props, "attempt")
 
 

@@ -163,8 +163,9 @@ def _check_new_targets(service: run.ServiceRun, before: Mapping[str, str], now: 
         if is_known(now[name]) and now[name] != before[name]
     ]
     old = (service.last_run.predecessor or service.last_run.live) if changed else None
-    for name in changed if old else ():
-        assert old is not None
+    if old is None:
+        return
+    for name in changed:
         announce_downtime(
             service,
             old.service,

@@ -172,10 +172,11 @@ def service_at(area: str, place: str) -> ServiceRun | None:
     )
 
 
-def release_of(service: ServiceRun) -> JointRelease | None:
+def release_of(service: ServiceRun) -> JointRelease:
+    """For a member of an application."""
     declared = service.declared
     key = declared.area, declared.place.partition("/")[0], declared.application or ""
-    return releases.setdefault(key, JointRelease()) if declared.application else None
+    return releases.setdefault(key, JointRelease())
 
 
 def is_refresh(props: Mapping[str, Any]) -> bool:

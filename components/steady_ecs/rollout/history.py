@@ -40,7 +40,6 @@ from steady_ecs.rollout.read import (
 Listed = Mapping[str, Any]
 """An entry of ListServiceDeployments."""
 
-_NOT_FAILED = ("PENDING", "IN_PROGRESS", "SUCCESSFUL")
 _REVISIONS_PER_CALL = 20
 _MOST_CARRIED = 10
 _DEPLOYMENTS_TO_RETURN_TO = 30
@@ -106,6 +105,10 @@ def past_deployments(ecs: Ecs, service: ServiceView) -> Iterator[PastDeployment]
     # One that began after `service` was read would pass for an earlier release.
     listed = [one for one in own_deployments(ecs, service, "SUCCESSFUL") if not began_since(one, service)]
     return past_deployments_in(describe_records(ecs, listed), service.id, functools.cache(ecs.revision))
+
+
+def has_failed(record: Listed) -> bool:
+    return record["status"] not in ("PENDING", "IN_PROGRESS", "SUCCESSFUL")
 
 
 def has_run(ecs: Ecs, service: ServiceView, digest: str) -> bool:
@@ -243,7 +246,7 @@ def last_failed_deployment(ecs: Ecs, service: ServiceView) -> FailedDeployment |
     if not records:
         return None
     newest, has_landed = records[0], records[0]["status"] == "SUCCESSFUL"
-    if newest["status"] not in _NOT_FAILED:
+    if has_failed(newest):
         return _failure(ecs, newest, rolled_back=newest["status"] == "ROLLBACK_SUCCESSFUL")
     if len(records) < 2 or records[1]["status"] in ("PENDING", "IN_PROGRESS", "ROLLBACK_SUCCESSFUL"):
         return None

@@ -14,7 +14,7 @@ from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import NotFoundError, RemoteError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.revision import Revision, short_image
-from steady_ecs.rollout.history import Listed, describe_records
+from steady_ecs.rollout.history import Listed, describe_records, has_failed
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import own_deployments
 
@@ -42,7 +42,7 @@ def _overwritten(ecs: Ecs, live: Live) -> tuple[Revision, Revision] | None:
     if live.is_overwritten or not records:
         return None
     # The run may have gone on to build on the overwritten release, in a deployment that then failed.
-    is_second_try = _has_failed(records[0]) and records[1:] and records[1]["status"] == "STOPPED"
+    is_second_try = has_failed(records[0]) and records[1:] and records[1]["status"] == "STOPPED"
     return _overwritten_by_first(ecs, live, records) or (
         _overwritten_by_first(ecs, live, records[1:]) if is_second_try else None
     )
@@ -55,7 +55,7 @@ def _overwritten_by_first(
         return None
     heading = (live.coming or live).revision
     if heading is None or not (
-        _has_failed(records[0]) or _was_registered_by(heading, records[1]["createdAt"])
+        has_failed(records[0]) or _was_registered_by(heading, records[1]["createdAt"])
     ):
         return None  # The usual case, which needs no further call.
     last, before, *earlier = [one.revision for one in describe_records(ecs, records[:_LOOK_BACK])] or [""] * 2
@@ -68,10 +68,6 @@ def _overwritten_by_first(
         theirs.definition, heading.definition
     )
     return (theirs, ours) if is_lost and theirs.is_release else None
-
-
-def _has_failed(record: Listed) -> bool:
-    return record["status"] not in ("PENDING", "IN_PROGRESS", "SUCCESSFUL")
 
 
 def _was_registered_by(revision: Revision, moment: datetime) -> bool:

@@ -16,7 +16,7 @@ from steady_ecs.model.names import (
     TEMPLATE_TAG,
 )
 from steady_ecs.model.revision import Revision, containers_of, has_placeholder, image_of
-from steady_ecs.model.tag_text import fitted
+from steady_ecs.model.tag_text import MOST_TAGS, fitted
 from steady_ecs.release.value import sequence_of
 from steady_ecs.rollout.attempt import Attempt
 from steady_ecs.rollout.context import Context
@@ -27,8 +27,6 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.one_off import runnable
 from steady_ecs.rollout.plan import Plan, Step
 from steady_ecs.threads import both
-
-_MOST_TAGS = 50
 
 
 def prepare(context: Context, attempt: Attempt) -> Attempt:
@@ -72,7 +70,7 @@ def _with_revision(context: Context, attempt: Attempt) -> Attempt:
         return replace(attempt, revision=revision)
     tags = plan.tags if plan.is_way_back else _tags(live, plan)
     tags = {key: value for key, value in tags.items() if _is_set(key, value)}
-    if len(tags) < _MOST_TAGS and TEMPLATE_TAG in live.service.tags:
+    if len(tags) < MOST_TAGS and TEMPLATE_TAG in live.service.tags:
         tags[BUILT_FOR_TAG] = fitted(str(live.service.id))
     revision = context.ecs.register(plan.definition, tags)
     return replace(attempt, revision=revision).noting(Registered(revision, live.revision))

@@ -86,9 +86,9 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
     if attempt.watcher:
         attempt.watcher.service = service
     attempt = replace(attempt, service=service).noting(Wrote())
-    return _with_overwritten(
-        context.ecs, attempt, confirmed
-    ) if "taskDefinition" in changes else attempt, True
+    if "taskDefinition" in changes:
+        attempt = _with_overwritten(context.ecs, attempt, confirmed)
+    return attempt, True
 
 
 def _confirm(context: Context, attempt: Attempt) -> ServiceView:

@@ -14,6 +14,7 @@ from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers,
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
+from steady_ecs.model.tag_text import MOST_TAGS
 from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.new_member import PresentRelease
 from steady_ecs.release.value import Image, has_new_image
@@ -28,7 +29,6 @@ from steady_ecs.rollout.read import with_digests
 from steady_ecs.up.count import Counts, wanted_count
 from steady_ecs.up.last_run import EarlierRelease, kept_containers
 
-_MOST_TAGS = 50
 # The sequence, and the marks of a first start, of its count and of a failed revision.
 _ROLLOUT_TAGS = 4
 
@@ -76,7 +76,7 @@ class Desired:
 
 
 def room_for_history(revision: Revision) -> int:
-    return max(0, _MOST_TAGS - _ROLLOUT_TAGS - len(revision.user_tags))
+    return max(0, MOST_TAGS - _ROLLOUT_TAGS - len(revision.user_tags))
 
 
 def plan(context: Context, desired: Desired, live: Live) -> Plan:

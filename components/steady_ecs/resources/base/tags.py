@@ -8,10 +8,9 @@ from functools import partial
 from typing import Any
 
 from steady_ecs.errors import InputError
+from steady_ecs.model.tag_text import MOST_TAGS
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.text import shown
-
-_MOST_TAGS = 50
 
 
 def check_tags(checker: Checker, tags: Any) -> None:
@@ -30,9 +29,9 @@ def check_room_for_tags(checker: Checker, tags: Any, ours: int) -> None:
 
 
 def _check_count(ours: int, keys: Collection[str]) -> None:
-    if len(keys) + ours > _MOST_TAGS:
+    if len(keys) + ours > MOST_TAGS:
         raise InputError(
-            f"has {len(keys)} tags. ECS allows {_MOST_TAGS}, and steady-ecs adds {ours}.", path="tags"
+            f"has {len(keys)} tags. ECS allows {MOST_TAGS}, and steady-ecs adds {ours}.", path="tags"
         )
 
 
