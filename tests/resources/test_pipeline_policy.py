@@ -129,7 +129,9 @@ def test_the_longest_names_that_the_first_release_allowed_still_fit_and_only_des
     images = {name: [f"{REGISTRY}/shop/{name}:v1", f"{REGISTRY}/shop/sidecar:v1"] for name in names}
     policy = policy_for([target(name, images=images[name]) for name in names])
     other = "arn:aws:ecs:us-east-1:123456789012:service/production-cluster/other"
-    assert allows([policy], "ecs:DescribeServices", other)
+    assert allows([policy], "ecs:DescribeServices", other) and not allows(
+        [policy], "ecs:DescribeClusters", "*"
+    )
     assert allows([policy], "ecs:UpdateService", other.replace("other", names[0]))
     for action in ("ecs:UpdateService", "ecs:StopServiceDeployment", "ecs:TagResource", "ecr:BatchGetImage"):
         assert not allows([policy], action, other)

@@ -650,3 +650,49 @@ def test_a_subnet_that_assigns_no_ipv6_addresses_cannot_serve_an_ipv6_target_gro
     assert serve_in(box, web, ipv6_subnet(box, dual_stack=True, assigns=False), "ipv6") == {}
     assert web.states()[0][1] == "FAILED"
     assert "failed to register targets" in web.events()
+
+
+def test_iam_limits_the_size_and_number_of_a_roles_policies(box):
+    """IAM User Guide, "IAM and AWS STS quotas"."""
+
+    def document(size):
+        statement = {"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::"}
+        empty = json.dumps({"Version": "2012-10-17", "Statement": [statement]}, indent=8)
+        return empty.replace(":::", ":::" + "a" * (size - len("".join(empty.split()))))
+
+    iam = box.client("iam")
+    iam.create_role(RoleName="task", AssumeRolePolicyDocument="{}")
+    with refused("PolicySize: 6144"):
+        iam.create_policy(PolicyName="large", PolicyDocument=document(6145))
+    *fitting, last = (iam.create_policy(PolicyName=f"p{n}", PolicyDocument=document(6144)) for n in range(11))
+    for made in fitting:
+        iam.attach_role_policy(RoleName="task", PolicyArn=made["Policy"]["Arn"])
+    with refused("PoliciesPerRole"):
+        iam.attach_role_policy(RoleName="task", PolicyArn=last["Policy"]["Arn"])
+    for name in ("first", "first", "second"):
+        iam.put_role_policy(RoleName="task", PolicyName=name, PolicyDocument=document(5120))
+    with refused("10240 bytes exceeded"):
+        iam.put_role_policy(RoleName="task", PolicyName="third", PolicyDocument=document(200))
+
+
+def test_namespaces_come_in_pages_of_a_hundred(box):
+    """Cloud Map's model, ListNamespaces."""
+    cloud_map = box.client("servicediscovery")
+    for number in range(101):
+        cloud_map.create_http_namespace(Name=f"n{number}")
+    first = cloud_map.list_namespaces()
+    second = cloud_map.list_namespaces(NextToken=first["NextToken"])
+    assert (len(first["Namespaces"]), len(second["Namespaces"]), "NextToken" in second) == (100, 1, False)
+    with refused("InvalidInput"):
+        cloud_map.list_namespaces(MaxResults=101)
+
+
+def test_a_log_groups_tags_are_read_by_an_arn_without_a_star(box):
+    """CloudWatch Logs' model, ListTagsForResource."""
+    logs, arn = box.client("logs"), f"arn:aws:logs:{box.region}:{box.account}:log-group:/ecs/web"
+    with refused("ResourceNotFoundException"):
+        logs.list_tags_for_resource(resourceArn=arn)
+    logs.create_log_group(logGroupName="/ecs/web", tags={"team": "shop"})
+    assert logs.list_tags_for_resource(resourceArn=arn)["tags"] == {"team": "shop"}
+    with refused("Invalid resourceArn"):
+        logs.list_tags_for_resource(resourceArn=f"{arn}:*")

@@ -93,7 +93,7 @@ def test_an_upgrade_changes_only_grants_and_records_and_the_stack_is_destroyed(l
     assert still_being_imported.endswith("/legacy")
 
 
-NOT_RELEASED_YET = {"pulumi-python:dynamic/steady-ecs:DeletionGuard"}
+NOT_RELEASED_YET = {f"pulumi-python:dynamic/steady-ecs:{name}" for name in ("DeletionGuard", "NameGuard")}
 """The next release's recorded stack must hold these."""
 
 

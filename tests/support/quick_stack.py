@@ -51,6 +51,8 @@ class QuickStack:
             "memory": 512,
             "desired_count": 2,
         } | args
+        self.other_services = None
+        """The names that the rest of the program declares, as JSON. Renames are looked for only if this is set."""
         self.state = {}
         """After a start-first move, "service" and "rollout" are followed by `/<cluster>/<service>`."""
         logs = box.client("logs")
@@ -222,7 +224,10 @@ class QuickStack:
             "limits": {"deploymentController": {"type": "ECS"}, "schedulingStrategy": "REPLICA"},
         }
         return update.step(
-            self.state, "replacement", ReplacementProvider(), shared | {"successor": successor}
+            self.state,
+            "replacement",
+            ReplacementProvider(),
+            shared | {"successor": successor, "other_services": self.other_services},
         )
 
     def _take_slot(self, slot, starts_first):

@@ -59,6 +59,49 @@ def test_the_command_passes_over_a_template_that_another_stack_registered(box):
     assert stack.seen.digests() == [release.digest] * 2
 
 
+def renamed(box, **changes):
+    """A stack whose only Service is now called "site", with no alias."""
+    old = pipeline_stack(box)
+    ship(box, "v2")
+    box.client("ecs").create_cluster(clusterName="other")
+    box.client("ecr").create_repository(repositoryName="empty")
+    image = box.push(changes.pop("image")).reference if "image" in changes else old.first.reference
+    image = image.replace("/web:", "/empty:") if changes.pop("is_empty", False) else image
+    new = QuickStack(box, "site", containers={"app": {"image": image, "image_mode": "pipeline"}}, **changes)
+    new.other_services = "[]"
+    return new
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"cluster": "other"},
+        {"image": "shop/web:v1"},
+        {"image": "store:v1", "cluster": "other", "service_name": "web"},
+        {"is_empty": True},
+    ],
+)
+def test_a_rename_is_noticed_though_the_cluster_or_the_repository_changes_too(box, changes):
+    new = renamed(box, **changes)
+    for result in (new.preview(fails=True), new.up(fails=True)):
+        assert "would delete sandbox/web" in result.error and "Alias(name='web')" in result.error
+    assert "service" not in new.state
+
+
+def test_an_unrelated_service_may_take_the_place_of_another_though_some_clusters_cannot_be_read(box):
+    new = renamed(box, image="reports:v1")
+    box.faults.deny("ListServices", when=lambda call: call.params["cluster"] == "other")
+    assert "could not be checked" not in new.up().output and new.seen.tasks
+
+
+def test_a_service_is_not_deleted_while_its_hold_cannot_be_read(box):
+    stack = pipeline_stack(box)
+    box.faults.expire_credentials("DescribeServices")
+    assert "it may be on hold" in Update(box).run([stack.remove], fails=True).error
+    box.faults.clear()
+    assert len(stack.seen.tasks) == 2
+
+
 def test_a_stack_whose_service_was_taken_over_neither_updates_nor_deletes_it(box):
     stack = pipeline_stack(box)
     retag(stack, "steady-ecs:owner", "quick/other/web")

@@ -69,6 +69,32 @@ def test_a_rename_without_an_alias_creates_nothing_and_its_advice_works(live_box
     assert "set log_group='/ecs/test/dev/web'" in said
 
 
+def test_a_task_definition_keeps_its_logs_when_it_is_renamed_or_wrapped(live_box, tmp_path):
+    stack, image = Stack(live_box, tmp_path, ""), live_box.push("job:v1").reference
+
+    def declare(*tasks, before="", container="app"):
+        containers = {container: {"image": image}}
+        lines = [
+            f"TaskDefinition({name!r}, containers={containers!r}, opts=Options({opts}))"
+            for name, opts in tasks
+        ]
+        stack.write("\n".join([IMPORTS, before, *lines]))
+        return stack
+
+    declare(("job", "")).up()
+    live_box.calls.clear()
+    for run in (declare(("batch", "")).preview, stack.up):
+        assert "aliases=[Alias(name='job')]" in run(expect_failure=True).output
+    wrapped = declare(("job", "parent=shop"), before=f"shop = {PARENT.format('Shop', 'shop', None)}")
+    assert "Alias(parent=...)" in wrapped.up(expect_failure=True).output
+    assert live_box.calls.of("CreateLogGroup", "CreateRole") == []
+
+    # Others of the same repository are no rename, in the update that has the alias or in a later one.
+    declare(("second", ""), ("batch", "aliases=[Alias(name='job')]"), container="main").up()
+    declare(("second", ""), ("batch", ""), ("third", ""), container="main").up()
+    assert live_box.calls.of("DeleteLogGroup") == [] and len(live_box.calls.of("CreateLogGroup")) == 2
+
+
 def test_an_alias_on_a_grandparent_outlasts_an_update_that_fails_halfway(live_box, tmp_path):
     def parents(kind, options):
         top, shop = PARENT.format(kind, "top", options), PARENT.format("Shop", "shop", "Options(parent=top)")
@@ -139,6 +165,8 @@ def test_a_dropped_grant_outlasts_a_failed_rollout_however_many_secrets_there_ar
     del shared.app("web")["environment"]
     shared.up()
     assert not is_granted(dropped) and all(map(is_granted, secrets.values()))
+    secrets |= {f"MORE{number}": f"/shop/{'long-name-' * 10}more{number}" for number in range(50)}
+    assert "IAM allows 6144" in shared.preview(expect_failure=True).output
 
 
 def test_our_lines_are_on_their_service_and_a_missing_group_or_namespace_is_named(live_box, tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cli import on_service
 from tests.support.ecs import Seen
 from tests.support.examples import dns_namespace
 from tests.support.shared_stack import CHECKED
@@ -62,6 +63,21 @@ def test_a_renamed_service_gets_its_tasks_though_the_keys_in_the_state_have_expi
     site = Seen(web.box, "site")
     assert site.service["status"] == "ACTIVE"
     assert (site.digests(), result.ok) == ([release.digest], True), result.output
+
+
+def test_a_hold_stops_a_deletion_though_the_keys_in_the_state_have_expired(live_box, tmp_path):
+    web, provider = (
+        Web(live_box, tmp_path, {}),
+        "provider = aws.Provider('keys', access_key={!r}, secret_key='s')",
+    )
+    web.declare(before=provider.format("YESTERDAY"), options="providers=[provider]").up()
+    live_box.faults.expire_credentials(when=lambda call: call.access_key == "YESTERDAY")
+    on_service(live_box, "hold", "--reason", "incident")
+    web.stack.write(f"import pulumi_aws as aws\n{provider.format('TODAY')}")
+    assert "is on hold: incident" in web.stack.up(expect_failure=True).output
+    on_service(live_box, "release")
+    web.stack.up()
+    assert Seen(live_box).service["status"] == "INACTIVE"
 
 
 @both_ways(INHERIT_OPTIONS)

@@ -80,6 +80,12 @@ def connect_by_text(text: str) -> Aws:
     return connect(Connection(roles=roles, **_with_tuples(record)))
 
 
+def with_ambient_credentials(text: str) -> list[str]:
+    """The same connection from the environment's credentials: with its roles assumed, and without."""
+    record = json.loads(text) | {"keys": [], "profile": None}
+    return [json.dumps(one, sort_keys=True) for one in (record, record | {"roles": []})]
+
+
 def _as_record(value: object) -> dict[str, Any]:
     assert is_dataclass(value)
     record = {each.name: getattr(value, each.name) for each in fields(value)}

@@ -39,6 +39,11 @@ class Ecs:
     def pages(self, purpose: str, operation: str, key: str, **arguments: Any) -> Iterator[Any]:
         return listed(partial(self.call, purpose, operation, maxResults=PAGE, **arguments), key)
 
+    def cluster_names(self) -> list[str]:
+        return sorted(
+            {short_name(arn) for arn in self.pages("list the clusters", "list_clusters", "clusterArns")}
+        )
+
     def service_arns(self, cluster: str) -> list[str]:
         """Each once, even if the cluster changes between two pages."""
         purpose = f"list the services of cluster {short_name(cluster)}"

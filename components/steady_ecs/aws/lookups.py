@@ -72,6 +72,19 @@ def log_group_exists(aws: Aws, name: str, region: str | None, *, deadline: float
     return until_found(aws, look, deadline)
 
 
+def log_groups_under(aws: Aws, prefix: str) -> dict[str, str]:
+    """The ARN of each group by its name."""
+    call = partial(
+        _call, aws, f"log groups {prefix}*", "logs", "describe_log_groups", logGroupNamePrefix=prefix
+    )
+    return {group["logGroupName"]: group["arn"].removesuffix(":*") for group in listed(call, "logGroups")}
+
+
+def log_group_tags(aws: Aws, arn: str) -> dict[str, str]:
+    reply = _call(aws, arn, "logs", "list_tags_for_resource", "ResourceNotFoundException", resourceArn=arn)
+    return dict(reply.get("tags", {}))
+
+
 def target_group(aws: Aws, arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
     def look() -> Any:
         reply = _call(

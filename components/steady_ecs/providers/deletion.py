@@ -10,11 +10,13 @@ from typing import Any
 
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
+from steady_ecs.aws.connection import with_ambient_credentials
 from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.model.names import OWNER_TAG
 from steady_ecs.model.owner import described, stack_of
+from steady_ecs.model.service import ServiceView
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, differ, only, warn, without_traceback
+from steady_ecs.providers.host import Provider, differ, only, without_traceback
 from steady_ecs.rollout.writer import refuse_if_held
 
 KEYS = ("cluster", "service_name", "owner_tag")
@@ -45,12 +47,7 @@ def outputs(inputs: Mapping[str, Any]) -> dict[str, Any]:
 def check(stored: Mapping[str, Any]) -> None:
     if "owner_tag" not in stored or run.service_at(run.area_of(stored), run.place_of(stored)):
         return  # An older release has stored it, or the service stays in the program.
-    try:
-        service = run.context_of(stored).ecs.service(stored["cluster"], stored["service_name"])
-    except AccessDeniedError as error:
-        # The credentials in state may have expired, and nothing could renew them once the Service has left the code.
-        warn("", f"{run.place_of(stored)} is deleted without a look for a hold. {error}")
-        return
+    service = _read_service(stored)
     if service is None or not service.is_active:
         return
     refuse_if_held(service)
@@ -60,3 +57,23 @@ def check(stored: Mapping[str, Any]) -> None:
             f"{service.id} was not deleted, because it now belongs to {described(theirs)}. "
             "Take it out of this stack with `pulumi state delete`."
         )
+
+
+def _read_service(stored: Mapping[str, Any]) -> ServiceView | None:
+    """Nothing renews the keys in state once a Service has left the code, so other credentials are tried too."""
+    area = run.area_of(stored)
+    others = [one.declared.connection for one in list(run.services.values()) if one.declared.area == area]
+    errors = []
+    for connection in dict.fromkeys(
+        [stored["connection"], *others, *with_ambient_credentials(stored["connection"])]
+    ):
+        try:
+            context = run.context_of({**stored, "connection": connection})
+            return context.ecs.service(stored["cluster"], stored["service_name"])
+        except AccessDeniedError as error:
+            errors.append(error)
+    raise RefusedError(
+        f"{run.place_of(stored)} was not deleted, because it may be on hold, and the credentials in this stack's "
+        f"state can no longer tell. {errors[0]}\n"
+        f"Run this again with credentials for account {stored['account']} in the environment, as with AWS_PROFILE."
+    )

@@ -137,6 +137,7 @@ def _declaration(news: dict[str, Any], inputs: LastRunInputs) -> run.Declaration
         inputs.owner_tag,
         inputs.containers or (),
         bool(inputs.is_protected),
+        inputs.connection,
     )
     other = run.service_at(declaration.area, declaration.place) if declaration.area else None
     if other and other.owner != inputs.owner:

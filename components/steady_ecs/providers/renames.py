@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.names import OWNER_TAG
+from steady_ecs.model.owner import stack_of
+from steady_ecs.model.service import ServiceView
 from steady_ecs.providers import run
 from steady_ecs.providers.host import is_known, warn
-from steady_ecs.up.ownership import refuse_rename_without_alias
+from steady_ecs.threads import each
+from steady_ecs.up.ownership import NewService, refuse_rename_without_alias
 
 KEY = "other_services"
-"""An input that is never stored: the owner tags and service names of the program's other Services, as JSON."""
+"""An input that is never stored: the owner tags and service names of the program's other components, as JSON."""
 
 
 def check(news: Mapping[str, Any], images: Iterable[str]) -> None:
@@ -28,23 +33,44 @@ def check(news: Mapping[str, Any], images: Iterable[str]) -> None:
     is_new = not (last_run.live or last_run.has_release or last_run.record.lost)
     if not (is_new and place and news.get(KEY) and is_known(news["connection"])):
         return
-    context, names = run.context_of(news), set(json.loads(news[KEY]))
-    try:
-        listed = run.memo().get(
-            ("services", service.declared.area, last_run.record.cluster),
-            lambda: context.ecs.all_services(last_run.record.cluster),
-        )
-    except AccessDeniedError as error:
-        warn(service.owner, f"Whether this is a renamed Service could not be checked. {error}")
-        return
+    context, names, area = run.context_of(news), set(json.loads(news[KEY])), service.declared.area
+
+    def of_this_stack(cluster: str) -> list[ServiceView]:
+        return [
+            one
+            for one in context.ecs.all_services(cluster)
+            if one.is_active and stack_of(one.tags.get(OWNER_TAG, "")) == stack_of(service.declared.owner_tag)
+        ]
+
+    def clusters() -> list[str]:
+        try:
+            return context.ecs.cluster_names()
+        except AccessDeniedError as error:
+            warn(
+                service.owner,
+                f"Whether this is a renamed Service of another cluster could not be checked. {error}",
+            )
+            return []
+
+    def listed(cluster: str) -> list[ServiceView]:
+        try:
+            return run.memo().get(("services", area, cluster), partial(of_this_stack, cluster))
+        except AccessDeniedError as error:
+            # Credentials are often limited to a team's clusters, and this stack has no service in the others.
+            if cluster == last_run.record.cluster:
+                warn(service.owner, f"Whether this is a renamed Service could not be checked. {error}")
+            return []
+
+    found = each(listed, sorted({last_run.record.cluster, *run.memo().get(("clusters", area), clusters)}))
     undeclared = [
         one
-        for one in listed
-        if not (
-            names & {one.id.name, one.tags.get(OWNER_TAG)}
-            or run.service_at(service.declared.area, str(one.id))
-        )
+        for one in chain(*found)
+        if not (names & {one.id.name, one.tags[OWNER_TAG]} or run.service_at(area, str(one.id)))
     ]
-    refuse_rename_without_alias(
-        context.ecs, service.declared.owner_tag, map(parse_reference, images), undeclared
+    new = NewService(
+        service.declared.owner_tag,
+        last_run.record.service,
+        list(map(parse_reference, images)),
+        has_no_image=bool(service.containers_with(run.ImageState.AWAITED)),
     )
+    refuse_rename_without_alias(context.ecs, new, undeclared)

@@ -31,9 +31,9 @@ from steady_ecs.rollout.loop import roll_out_one
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import forecast
 from steady_ecs.rollout.read import read_live
+from steady_ecs.up import members
 from steady_ecs.up.draft import Draft
 from steady_ecs.up.joint_release import Part
-from steady_ecs.up.members import release_id
 from steady_ecs.up.plan import Desired, dropped_release, plan, without_release
 from steady_ecs.up.preview import without_secret
 
@@ -48,7 +48,7 @@ class RolloutProvider(Provider):
         service = run.service_run(news)
         _ = service.last_run  # Raises what went wrong in a preview's background read, if nothing else has.
         renames.check(news, [pin.declared for pin in service.asked.values()])
-        service.members_text = news.get("members", "[]")
+        service.other_members = members.from_text(news.get("members", "[]"))
         with run.checking:
             service.checked = run.RolloutCheck(olds, news)
             run.checking.notify_all()
@@ -156,7 +156,7 @@ def _wanted(olds: dict[str, Any], news: dict[str, Any]) -> tuple[Context, Live, 
     live, options = _await_service(context, RolloutInputs.parse(news)), RolloutOptions.from_arguments(news)
     desired = desired_of(context, olds, news, live)
     name = service.declared.application
-    shared_id = release_id(name, desired.template, service.other_members) if name else None
+    shared_id = members.release_id(name, desired.template, service.other_members) if name else None
     return context, live, replace(desired, migration=options.before_rollout, release_id=shared_id), options
 
 

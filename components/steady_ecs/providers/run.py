@@ -44,6 +44,7 @@ class Declaration:
     owner_tag: str = ""
     containers: Sequence[str] = ()
     is_protected: bool = False
+    connection: str = field(default="", repr=False)
 
     @property
     def starts_first(self) -> bool:
@@ -107,17 +108,13 @@ class ServiceRun:
     images: dict[str, ImageState] = field(default_factory=dict)
     asked: dict[str, Pin] = field(default_factory=dict)
     """Each container's image as the code declares it, with its digest, if they are known."""
-    members_text: str = field(default="[]", repr=False)
+    other_members: Sequence[members.OtherMember] = field(default=(), repr=False)
     replacing: Replacing | None = None
     checked: RolloutCheck | None = None
     arrived: Arrived | None = None
 
     def containers_with(self, state: ImageState) -> set[str]:
         return {name for name, found in self.images.items() if found is state}
-
-    @property
-    def other_members(self) -> list[members.OtherMember]:
-        return members.from_text(self.members_text)
 
     @property
     def is_previewed(self) -> bool:

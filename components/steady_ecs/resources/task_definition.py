@@ -9,11 +9,17 @@ import pulumi_aws as aws
 from pulumi import Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.model.names import FAMILY_TAG, OWNER_TAG
+from steady_ecs.providers import renames
 from steady_ecs.resources.arguments import TaskDefinitionArgs
+from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.children import component_options
+from steady_ecs.resources.base.dynamic import NameGuard
+from steady_ecs.resources.base.outputs import detached
+from steady_ecs.resources.base.ownership import Children, Owner
 from steady_ecs.resources.base.rules import refuse
-from steady_ecs.resources.task.task import Task, checked_family, default_name
+from steady_ecs.resources.task.task import Task, checked_family, default_log_group, default_name
 
 _TYPE = "steady-ecs:index:TaskDefinition"
 
@@ -41,8 +47,13 @@ class TaskDefinition(pulumi.ComponentResource):
             _refuse_service_only(args)
         task = Task(checker, args)
         family = checker.when_known(checked_family, args.get("family", default_name(resource_name)))
-        super().__init__(_TYPE, resource_name, None, component_options(_TYPE, resource_name, opts))
-        task.create(self, resource_name, family)
+        owner = Owner.declare(resource_name, None, opts)
+        held_back = pulumi.ResourceOptions(transformations=[Children()])
+        super().__init__(
+            _TYPE, resource_name, None, component_options(_TYPE, resource_name, opts).merge(held_back)
+        )
+        self._guard_name(resource_name, owner, task)
+        task.create(self, resource_name, family, log_group_tags={OWNER_TAG: owner.tag, FAMILY_TAG: family})
         self.task_definition = task.definition
         self.task_role = task.task_role.role
         self.execution_role = task.execution_role.role
@@ -50,6 +61,20 @@ class TaskDefinition(pulumi.ComponentResource):
         self.arn = task.arn
         self.family = task.definition.family
         self.register_outputs({"arn": self.arn, "family": self.family})
+
+    def _guard_name(self, name: str, owner: Owner, task: Task) -> None:
+        urn = detached(self.urn)
+        inputs = {
+            "owner": urn,
+            "owner_tag": owner.tag,
+            "connection": account_of(self).connection,
+            "log_groups": default_log_group(""),
+            "images": Output.secret(
+                [detached(Output.from_input(one)) for one in task.declared_images.values()]
+            ),
+            renames.KEY: owner.others(after=urn),
+        }
+        NameGuard(name, inputs, pulumi.ResourceOptions(parent=self, protect=False))
 
 
 def _refuse_service_only(args: TaskDefinitionArgs) -> None:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RefusedError, RemoteError
-from steady_ecs.model.containers import main_repositories
+from steady_ecs.model.containers import main_containers
+from steady_ecs.model.identity import short_name
 from steady_ecs.model.image_ref import Reference
-from steady_ecs.model.names import OWNER_TAG, TEMPLATE_TAG
+from steady_ecs.model.names import FAMILY_TAG, OWNER_TAG, TEMPLATE_TAG
 from steady_ecs.model.owner import component_of, described, stack_of
+from steady_ecs.model.ownership import Ownership
+from steady_ecs.model.revision import Container, image_if_valid
 from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout.read import live_of
 from steady_ecs.text import shown
+from steady_ecs.threads import each
 
 
 @dataclass(frozen=True)
@@ -64,42 +69,89 @@ def check_owner(service: ServiceView, claimant: Claimant) -> None:
     )
 
 
-def refuse_rename_without_alias(
-    ecs: Ecs, owner: str, images: Iterable[Reference], undeclared: Iterable[ServiceView]
-) -> None:
-    """For a new component. `undeclared` are the cluster's services that no other component of the program names."""
-    repositories = {image.location for image in images}
+@dataclass(frozen=True)
+class NewService:
+    """A component that Pulumi has no state for, and whose service does not exist."""
+
+    owner: str
+    name: str
+    images: Sequence[Reference]
+    has_no_image: bool
+    """Its repository is empty, so it would start no task."""
+
+
+def refuse_rename_without_alias(ecs: Ecs, new: NewService, undeclared: Iterable[ServiceView]) -> None:
+    """`undeclared` are this stack's services that no other component of the program names."""
     for service in undeclared:
-        theirs = service.tags.get(OWNER_TAG)
-        if not (theirs and service.is_active and stack_of(theirs) == stack_of(owner)):
-            continue
         live = live_of(ecs, service, digests=False)
-        template = live.template_if_any
-        if live.release and repositories & main_repositories(
-            live.released, live.owners if template else None
-        ):
+        owners = live.owners if live.template_if_any else None
+        if not live.release:
+            continue
+        if _shares_a_repository(new.images, live.released, owners):
+            sign = "start the same repository's image as a new service"
+        elif service.id.name == new.name:
+            sign = "start a new service of the same name"
+        elif new.has_no_image and service.desired_count:
+            sign = "add a service that has no image to start yet"
+        else:
+            continue
+        raise RefusedError(
+            f"This update would delete {service.id} with its release, its count and its logs, and {sign}.\n"
+            f"{_add_an_alias(service.tags[OWNER_TAG], new.owner)}"
+            f"With the alias, also set service_name={service.id.name!r}.\n"
+            f"{_if_it_is_no_rename('service')}"
+        )
+
+
+def refuse_renamed_task_definition(
+    ecs: Ecs, owner: str, images: Sequence[Reference], prefix: str, declared: Collection[str]
+) -> None:
+    """For a new component. This stack's log groups start with `prefix`, and `declared` has the others' owner tags."""
+    groups = lookups.log_groups_under(ecs.aws, prefix)
+    for name, tags in zip(
+        groups, each(partial(lookups.log_group_tags, ecs.aws), list(groups.values())), strict=True
+    ):
+        theirs = tags.get(OWNER_TAG)
+        if theirs is None or theirs in declared or stack_of(theirs) != stack_of(owner):
+            continue
+        revision = ecs.newest_revision(tags[FAMILY_TAG]) if FAMILY_TAG in tags else None
+        if theirs == owner or (revision and _shares_a_repository(images, revision.containers, None)):
             raise RefusedError(
-                f"This update would delete {service.id} with its release, its count and its logs, and start the "
-                f"same repository's image as a new service.\n{_add_an_alias(theirs, owner)}"
-                f"With the alias, also set service_name={service.id.name!r}.\n"
-                "If the old service is meant to go, remove it in one update and add this one in the next.\n"
-                f"If it has left this stack, run `pulumi up` in its new one, or remove its tag {OWNER_TAG}."
+                f"This update would delete the log group {shown(name)} with its logs, and declare the same task as a "
+                f"new TaskDefinition.\n{_add_an_alias(theirs, owner, 'TaskDefinition')}"
+                f"{_if_it_is_no_rename('log group')}"
             )
 
 
-def _add_an_alias(theirs: str, ours: str) -> str:
+def _shares_a_repository(
+    images: Iterable[Reference], containers: Mapping[str, Container], owners: Mapping[str, Ownership] | None
+) -> bool:
+    """A repository that has moved to another registry or namespace still counts. Sidecars do not."""
+    theirs = (image_if_valid(containers[name]) for name in main_containers(containers, owners))
+    names = {short_name(image.repository) for image in theirs if image}
+    return any(short_name(image.repository) in names for image in images)
+
+
+def _if_it_is_no_rename(thing: str) -> str:
+    return (
+        f"If the old {thing} is meant to go, remove its component in one update and add this one in the next.\n"
+        f"If it has left this stack, run `pulumi up` in its new one, or remove its tag {OWNER_TAG}."
+    )
+
+
+def _add_an_alias(theirs: str, ours: str, kind: str = "Service") -> str:
     if theirs == ours:
         return (
-            "Pulumi has no state for this Service under its present name and parent.\n"
+            f"Pulumi has no state for this {kind} under its present name and parent.\n"
             "  - If it has a new parent, give it opts=ResourceOptions(aliases=[Alias(parent=...)]) with the old one, "
             "which is ROOT_STACK_RESOURCE if it had none.\n"
             "  - If you have reverted a rename whose update failed, its state is under the other name. Give "
             "it aliases=[Alias(name=...)] with that name.\n"
-            "  - If you passed --replace for its child LastRun, do not.\n"
-            "  - A stack of the same name in another backend or organisation may own the service.\n"
+            f"  - If you passed --replace for its child {'LastRun' if kind == 'Service' else 'NameGuard'}, do not.\n"
+            "  - A stack of the same name in another backend or organisation may own it.\n"
         )
     return (
-        "If this is that Service under a new name, give it "
+        f"If this is that {kind} under a new name, give it "
         f"opts=ResourceOptions(aliases=[Alias(name={shown(component_of(theirs))})]), with its old parent if that has "
         "changed too.\n"
     )

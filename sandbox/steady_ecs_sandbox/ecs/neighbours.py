@@ -6,12 +6,20 @@ import json
 from typing import TYPE_CHECKING, Any
 from xml.sax.saxutils import escape
 
-from steady_ecs_sandbox import autoscaling, log_search, moto_backends, parameters, step_functions
+from steady_ecs_sandbox import (
+    autoscaling,
+    iam_quotas,
+    log_search,
+    moto_backends,
+    namespaces,
+    parameters,
+    step_functions,
+)
 from steady_ecs_sandbox.calls import Call
 from steady_ecs_sandbox.ecs import execute, rollouts, scheduler, validation
 from steady_ecs_sandbox.ecs.definitions import runnable_definition
 from steady_ecs_sandbox.ecs.state import Service
-from steady_ecs_sandbox.protocol import Json, Response, json_response
+from steady_ecs_sandbox.protocol import AwsError, Json, Response, json_response
 
 if TYPE_CHECKING:
     from steady_ecs_sandbox.world import Region
@@ -29,6 +37,12 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
         return response
     if call.is_a("logs:FilterLogEvents"):
         return json_response(log_search.filter_log_events(region, call.params))
+    if call.is_a("logs:ListTagsForResource"):
+        _check_log_group_arn(region, call.params["resourceArn"])
+    if call.is_a("servicediscovery:ListNamespaces"):
+        return json_response(namespaces.list_namespaces(call.params, request))
+    if call.service == "iam":
+        iam_quotas.check(region, call)
     if call.is_a("ssm:StartSession"):
         return json_response(execute.start_session(region, call.params))
     if call.service == "ssm":
@@ -40,6 +54,15 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
             if rollouts.current(service):
                 scheduler.wake(service)
     return moto_backends.dispatch(request)
+
+
+def _check_log_group_arn(region: Region, arn: str) -> None:
+    """DescribeLogGroups gives an ARN that ends in `:*`, which the calls on tags refuse."""
+    if arn.endswith("*"):
+        raise AwsError("ValidationException", "Invalid resourceArn")
+    name = arn.partition(":log-group:")[2]
+    if name and moto_backends.log_group(region.account, region.name, name) is None:
+        raise AwsError("ResourceNotFoundException", "The specified resource does not exist.")
 
 
 def _target_health(region: Region, call: Call) -> Response | None:

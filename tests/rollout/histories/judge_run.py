@@ -180,11 +180,10 @@ class RunJudge:
             is_done = revision != before.revision and revision in member.ledger.ever_completed
             serves = now.tasks and all(found == revision for found, _ in now.tasks)
             if is_done and serves and report["deployment"] and not (intent.proof or self.shop.is_application):
-                has_overwritten = "at the same moment" in self.ending.text
                 is_taken_back = any(rival.kind == "rollback" for rival, _ in rivals_in(run, member))
                 keep(
                     3,
-                    is_taken_back or run.of("zero") or has_overwritten or run.reads_lag,
+                    is_taken_back or run.of("zero") or run.has_written_blind or run.reads_lag,
                     "superseded, though it had completed and serves",
                 )
         elif verdict == "timed-out":
@@ -272,7 +271,7 @@ def judge_dry_run(dry, real, *, is_first):
     if real.ending.verdict == "killed" or any(found.calls <= first_write for found in real.happened):
         return
     # A first read that lags may not show what the run before it wrote.
-    if real.reads_lag and (not is_first or "at the same moment" in real.ending.text):
+    if real.reads_lag and (not is_first or real.has_written_blind):
         return
     planned, taken = ([report["step"] for report in run.ending.reports] for run in (dry, real))
     if not dry.ending.ok:

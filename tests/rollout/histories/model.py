@@ -128,6 +128,13 @@ class Account:
         content = self.content(revision)
         return Snapshot(revision, content, primary.id, service.desired, is_under_way, tasks, known)
 
+    def deployments_shown(self, place):
+        """Those that the next DescribeServices lists."""
+        service = self.service(place)
+        if service and service.stale_reads and self.box.faults.ecs.stale_reads:
+            return {one["id"] for one in (service.stale_view or {}).get("deployments", ())}
+        return {one.id for one in service.deployments} if service else set()
+
     def is_up(self, place):
         service = self.service(place)
         return bool(service) and any(task.running and task.wanted for task in service.tasks)

@@ -124,7 +124,7 @@ class Operation:
 
     def _judge_economy(self, run, intent, before):
         """A change makes one revision and one deployment, and no change makes none."""
-        if run.reads_lag and "at the same moment" in run.ending.text:
+        if run.reads_lag and run.has_written_blind:
             return  # Its first read did not show the last deployment, which it then overwrote.
         for member in (one for one in intent.members if one not in intent.undecided):
             if intent.verb == "up":
@@ -188,7 +188,8 @@ class Operation:
     def _judge_release(self, member, intent, now, earlier, allowed):
         last, rivals = self.runs[-1], self._rivals(member)
         moves = [rival for rival in rivals if rival.moves]
-        if member in intent.undecided and not any(rival.moves for rival, _ in rivals_in(last, member)):
+        is_replaced = any(rival.moves and rival.release.is_healthy for rival, _ in rivals_in(last, member))
+        if member in intent.undecided and not is_replaced:
             ran = {self.history.account.content(one).release.tag for one in self._completed_before}
             allowed = allowed | ({now.release} if now.release.tag in ran else set())
         if now.release not in allowed:

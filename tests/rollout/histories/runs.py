@@ -122,6 +122,9 @@ class Run:
         self.happened = []
         self.ending = Ending("killed")
         self.reads_lag = stage.box.faults.ecs.stale_reads > 0
+        self.has_written_blind = False
+        """Whether it replaced a deployment that none of its reads had shown."""
+        self._shown = set()
         self.began_at = stage.box.clock.monotonic()
         self.seconds = 0
         """How long it took, but for `seconds_lost`."""
@@ -164,11 +167,24 @@ class Run:
                     self._happen(found, call)
         if self.process.is_dead:
             raise Killed
+        if not after:
+            self._note_what_it_sees(call)
+
+    def _note_what_it_sees(self, call):
+        if call.operation not in ("DescribeServices", "UpdateService"):
+            return
+        account, cluster = self.stage.account, call.params["cluster"].rpartition("/")[2]
+        for place in ((cluster, name) for name in _services_in(call)):
+            if call.operation == "DescribeServices":
+                self._shown |= account.deployments_shown(place)
+            elif "taskDefinition" in call.params and account.service(place):
+                self.has_written_blind |= account.service(place).deployments[0].id not in self._shown
 
     def _record(self, call):
         stage = self.stage
         if call.operation == "UpdateService" and "taskDefinition" in call.params:
             place = tuple(call.params[key].rpartition("/")[2] for key in ("cluster", "service"))
+            self._shown.add(stage.account.service(place).deployments[0].id)
             migrated = [task for task in stage.migrations if task.has_passed]
             self.deployed.append(Deployed(len(self.answered), place, call.params["taskDefinition"], migrated))
         elif call.operation == "RunTask":

@@ -50,6 +50,13 @@ def with_ancestors_aliases(type_: str, name: str, opts: ResourceOptions | None) 
     return opts.merge(ResourceOptions(aliases=aliases)) if aliases else opts
 
 
+def former_names(opts: ResourceOptions | None) -> list[str]:
+    """The names in a resource's aliases, where they are plain text."""
+    aliases = (opts and opts.aliases) or ()
+    urns = [one.split("::", 3)[-1] for one in aliases if isinstance(one, str)]
+    return urns + [one.name for one in aliases if isinstance(one, Alias) and isinstance(one.name, str)]
+
+
 def _under(
     parent: Resource,
     old_parents: Sequence[Input[str]],

@@ -14,6 +14,7 @@ from steady_ecs.providers.first_revision import FirstRevisionProvider
 from steady_ecs.providers.host import FORMAT_VERSION, Provider
 from steady_ecs.providers.image import ImageProvider
 from steady_ecs.providers.last_run import LastRunProvider
+from steady_ecs.providers.name_guard import NameGuardProvider
 from steady_ecs.providers.replacement import ReplacementProvider
 from steady_ecs.providers.rollout import RolloutProvider
 from steady_ecs.providers.rule_targets import RuleTargetsProvider
@@ -72,6 +73,10 @@ class Rollout(_Dynamic, module="steady-ecs", name="Rollout"):
 
 class DeletionGuard(_Dynamic, module="steady-ecs", name="DeletionGuard"):
     _provider_class = DeletionGuardProvider
+
+
+class NameGuard(_Dynamic, module="steady-ecs", name="NameGuard"):
+    _provider_class = NameGuardProvider
 
 
 class Claim(_Dynamic, module="steady-ecs", name="Claim"):

@@ -26,6 +26,11 @@ def allow(
     return [{"Effect": "Allow", "Action": list(actions), "Resource": listed, **limited}] if listed else []
 
 
+def size_of(document: str) -> int:
+    """As IAM counts it, without white space."""
+    return len("".join(document.split()))
+
+
 def document(statements: Sequence[Statement]) -> str:
     # IAM refuses a policy without a statement. This one grants nothing: every caller may ask who it is.
     nothing = allow(["sts:GetCallerIdentity"], ["*"])
@@ -54,6 +59,8 @@ def pull(repositories: Sequence[str]) -> list[Statement]:
     return allow(actions, repositories) + allow(["ecr:GetAuthorizationToken"], ["*"] if repositories else [])
 
 
+LARGEST_POLICY, LARGEST_INLINE_POLICIES = 6144, 10240
+"""IAM's limits for a managed policy, and for a role's inline policies together."""
 IMPORT_FROM_UPSTREAM = "ecr:BatchImportUpstreamImage"
 """Lets a pull fill a pull-through cache. A name does not show whether it is one; elsewhere this has no effect."""
 

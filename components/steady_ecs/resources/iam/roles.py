@@ -71,13 +71,15 @@ class TaskRole:
         replacing = ["policy"] if policies_can_overlap() else []
         options = pulumi.ResourceOptions(parent=parent, replace_on_changes=replacing, protect=False)
         if secret_count <= _MOST_SECRETS_FOR_INLINE_POLICIES or not replacing:
-            document = statements.apply(grants.document)
+            document = statements.apply(partial(_document, name, grants.LARGEST_INLINE_POLICIES))
             self.grants = [aws.iam.RolePolicy(name, role=self.role.name, policy=document, opts=options)]
             return
         # pulumi-aws would detach the old policy first.
         attaching = options.merge(pulumi.ResourceOptions(delete_before_replace=False))
         for half in (0, 1):
-            document = statements.apply(partial(_half, half))
+            document = statements.apply(partial(_half, half)).apply(
+                partial(_document, name, grants.LARGEST_POLICY)
+            )
             policy = aws.iam.Policy(f"{name}-{half + 1}", policy=document, tags=tags, opts=options)
             self.grants.append(
                 aws.iam.RolePolicyAttachment(
@@ -86,8 +88,20 @@ class TaskRole:
             )
 
 
-def _half(half: int, statements: Sequence[grants.Statement]) -> str:
-    """One of two managed policies that together say the same. Each can hold 6,144 characters."""
+def _document(role: str, largest: int, statements: Sequence[grants.Statement]) -> str:
+    text = grants.document(statements)
+    if (size := grants.size_of(text)) > largest:
+        raise pulumi.RunError(
+            harmless(
+                f"A policy of the role {shown(role)} would take {size} characters, and IAM allows {largest}. Give a "
+                "role of your own as task_role or execution_role, whose policy names its resources with wildcards."
+            )
+        )
+    return text
+
+
+def _half(half: int, statements: Sequence[grants.Statement]) -> list[grants.Statement]:
+    """The statements of one of two managed policies that together say the same."""
     own: list[grants.Statement] = []
     for index, statement in enumerate(statements):
         resources = statement.get("Resource")
@@ -95,7 +109,7 @@ def _half(half: int, statements: Sequence[grants.Statement]) -> str:
             own.append({**statement, "Resource": resources[half::2]})
         elif index % 2 == half:
             own.append(statement)
-    return grants.document(own)
+    return own
 
 
 def _arn_of(parent: pulumi.ComponentResource, name: str) -> Input[str]:

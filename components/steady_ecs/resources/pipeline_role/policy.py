@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,16 +20,16 @@ from steady_ecs.model.names import (
 from steady_ecs.model.tag_text import LONGEST_VALUE
 from steady_ecs.resources.iam.grants import (
     IMPORT_FROM_UPSTREAM,
+    LARGEST_POLICY,
     Statement,
     allow,
     create_caches,
     document,
     pass_roles,
     repositories_of,
+    size_of,
 )
 
-LARGEST_POLICY = 6144
-"""IAM's limit for a managed policy, in characters other than white space."""
 SERVICES_PER_POLICY = 2
 MOST_SERVICES = 10 * SERVICES_PER_POLICY
 """A role takes ten managed policies, unless that quota was raised."""
@@ -49,6 +48,8 @@ _UPLOAD = (
 )
 _DESCRIBE_SECRET = "secretsmanager:DescribeSecret"
 _DESCRIBING = ("ecs:Describe", "ecr:Describe", "iam:GetRole", _DESCRIBE_SECRET)
+# Each stands for several actions that the command uses. The second also covers a target group's attributes.
+_STEMS = ("ecs:DescribeService", "elasticloadbalancing:DescribeTarget")
 _PORT_FORWARDING = ("AWS-StartPortForwardingSession", "AWS-StartPortForwardingSessionToRemoteHost")
 # IAM cannot narrow these to a resource.
 _ANYWHERE = (
@@ -109,7 +110,7 @@ def policy_for(targets: Sequence[Target]) -> str:
     # Take the narrowest policy that fits. Only describe actions are widened: they write nothing and read no secret.
     for candidate in (named, widened, _describing_anywhere(named)):
         text = document(candidate)
-        size = len(json.dumps(json.loads(text), separators=(",", ":")))
+        size = size_of(text)
         if size <= LARGEST_POLICY:
             return text
     raise InputError(
@@ -129,7 +130,7 @@ def _describing_anywhere(statements: Sequence[Statement]) -> list[Statement]:
         if actions := [each for each in statement["Action"] if each not in moved]:
             resources = [arn for arn in statement["Resource"] if ":service-revision/" not in arn]
             others += allow(actions, resources, statement.get("Condition"))
-    shortened = {"ecs:Describe*" if each.startswith("ecs:Describe") else each for each in anywhere}
+    shortened = {next((f"{stem}*" for stem in _STEMS if each.startswith(stem)), each) for each in anywhere}
     return [*others, *allow(sorted(shortened), ["*"])]
 
 

@@ -28,6 +28,7 @@ from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.draft import draft_of, followed_images
 from steady_ecs.resources.base.dynamic import DeletionGuard, FirstRevision, LastRun, Replacement, Rollout
 from steady_ecs.resources.base.outputs import applied, detached
+from steady_ecs.resources.base.ownership import Children, Owner
 from steady_ecs.resources.base.rules import check_at_least, check_name
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.capacity.scaling import Scaling
@@ -37,7 +38,6 @@ from steady_ecs.resources.service import adoption, replacement
 from steady_ecs.resources.service.application import member_tags, other_members
 from steady_ecs.resources.service.checks import check_service
 from steady_ecs.resources.service.fields import ServiceFields
-from steady_ecs.resources.service.ownership import Children, Owner
 from steady_ecs.resources.service.parts import Parts
 from steady_ecs.resources.task.task import Task, TemplateOf, checked_family, default_log_group, default_name
 from steady_ecs.resources.traffic.discovery import CloudMap
@@ -103,7 +103,7 @@ class Service(pulumi.ComponentResource):
         self._start_count = parts.scaling.start_count if parts.scaling else args.get("desired_count", 1)
         self._starts_first = args.get("replacement") == "start_first"
         service_name = args.get("service_name", default_name(resource_name))
-        self._owner = Owner.declare(resource_name, service_name)
+        self._owner = Owner.declare(resource_name, service_name, opts)
         self._own_tags = {OWNER_TAG: self._owner.tag, **member_tags(checker, args, resource_name)}
         with checker.reporting():
             if self._starts_first:

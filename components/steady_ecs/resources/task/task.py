@@ -122,8 +122,10 @@ class Task:
         name: str,
         family: Input[str],
         template_of: TemplateOf | None = None,
+        log_group_tags: Mapping[str, Input[str]] | None = None,
     ) -> None:
         args, tags = self.args, self.args.get("tags")
+        self._log_group_tags = applied(or_, tags or {}, log_group_tags) if log_group_tags else tags
         self._parent, self._name = parent, name
         group = self._log_group_name()
         platform = self._runtime_platform()
@@ -272,7 +274,7 @@ class Task:
             self._name,
             name=default_log_group(self._name),
             retention_in_days=self.args.get("log_retention_days", _DEFAULT_RETENTION_DAYS),
-            tags=self.args.get("tags"),
+            tags=self._log_group_tags,
             # Ignore name changes, so that renaming the component keeps its logs.
             opts=pulumi.ResourceOptions(parent=self._parent, ignore_changes=["name", *ignored]),
         )

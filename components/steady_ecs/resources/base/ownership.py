@@ -1,4 +1,4 @@
-"""What the providers need to tell whose a service is, and to refuse a mistake before anything is created."""
+"""What the providers need to tell who owns a service or a log group, before anything is created."""
 
 from __future__ import annotations
 
@@ -11,20 +11,27 @@ from pulumi import Input, Output, ResourceOptions, ResourceTransformationArgs, R
 from steady_ecs.model.owner import owner_tag
 from steady_ecs.pulumi_sdk import Resolved, is_mocked, output_of, resolve
 from steady_ecs.resources.base import program
-from steady_ecs.resources.base.dynamic import LastRun
+from steady_ecs.resources.base.aliases import former_names
+from steady_ecs.resources.base.dynamic import LastRun, NameGuard
 from steady_ecs.resources.base.outputs import detached
 
 
 @dataclass(eq=False)
 class Owner:
-    """One of the program's Services."""
+    """One of the program's Services or TaskDefinitions."""
 
     tag: str
-    service_name: Input[str]
+    service_name: Input[str] | None
+    former_tags: list[str]
+    """Those of its aliases, which AWS still holds during the update that renames it."""
 
     @classmethod
-    def declare(cls, resource_name: str, service_name: Input[str]) -> Owner:
-        owner = cls(owner_tag(pulumi.get_project(), pulumi.get_stack(), resource_name), service_name)
+    def declare(
+        cls, resource_name: str, service_name: Input[str] | None, opts: ResourceOptions | None
+    ) -> Owner:
+        names = [resource_name, *former_names(opts)]
+        tag, *former = (owner_tag(pulumi.get_project(), pulumi.get_stack(), name) for name in names)
+        owner = cls(tag, service_name, former)
         program.declared(cls).append(owner)
         return owner
 
@@ -48,15 +55,12 @@ class Owner:
     async def _others(self) -> Resolved:
         await program.until()
         others = (one for one in program.declared(Owner) if one is not self)
-        return Resolved(
-            json.dumps(
-                [name for one in others for name in (one.tag, one.service_name) if isinstance(name, str)]
-            )
-        )
+        names = (name for one in others for name in (one.tag, one.service_name, *one.former_tags))
+        return Resolved(json.dumps([name for name in names if isinstance(name, str)]))
 
 
 class Children:
-    """A transformation that lists a Service's children, and in an update holds them back until LastRun has passed.
+    """A transformation that lists a component's children, and in an update holds them back until the first has passed.
 
     Pulumi would otherwise create a log group or a load balancer beside a refusal. An alias that is added afterwards
     then finds two, and the original is deleted.
@@ -70,7 +74,7 @@ class Children:
         if not isinstance(child.resource, pulumi.CustomResource):
             return None
         self.all.append(child.resource)
-        if isinstance(child.resource, LastRun) or pulumi.runtime.is_dry_run() or is_mocked():
+        if isinstance(child.resource, LastRun | NameGuard) or pulumi.runtime.is_dry_run() or is_mocked():
             return None
         # It is an empty list, so no dependency is recorded, and a saved plan matches.
         if self._checked is None:
