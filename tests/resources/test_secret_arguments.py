@@ -143,6 +143,19 @@ def test_secret_stack_config_masks_neither_short_words_nor_where_the_logs_are():
     assert secret_values(template_in(from_secret_config(containers={"app": app}))) == {SECRET}
 
 
+@pytest.mark.engine
+def test_a_secret_tag_in_stack_config_is_refused(live_box, tmp_path):
+    stack = Stack(live_box, tmp_path, "import steady_ecs\nsteady_ecs.services_from_config()")
+    stack.set_config("services.web.cluster", "sandbox", path=True)
+    stack.set_config("services.web.subnets[0]", live_box.subnets[0], path=True)
+    stack.set_config("services.web.containers.app.image", live_box.push("web:v1").reference, path=True)
+    stack.set_config("services.web.containers.app.environment.tags", "a-variable", path=True, secret=True)
+    stack.preview()
+    stack.set_config("services.web.tags.owner", "hunter2", path=True, secret=True)
+    said = stack.preview(expect_failure=True).output
+    assert "services.web.tags.owner is a secret" in said and "hunter2" not in said
+
+
 def service(**arguments):
     return Service("web", **WEB, containers={"app": APP}, **arguments)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pulumi
+import yaml
 
 from steady_ecs.model.fields import CONTAINER, OVERRIDES, SERVICE, TASK, free_text_arguments
 from steady_ecs.resources.arguments import ServiceArgs
@@ -49,9 +51,37 @@ def services_from_config(
             raise pulumi.RunError(harmless(f"Service {shown(name)}: expected a dictionary of arguments."))
         checked[name] = Checker("Service", name).arguments(ServiceArgs, arguments, hide=has_secret)
     if has_secret:
+        _refuse_secret_tags(_in_stack_file(config.full_key(key)), config.full_key(key))
         for path in _MAY_BE_SECRET:
             _mark_secret(checked, ["*", *path])
     return {name: Service(name, opts=opts, **arguments) for name, arguments in checked.items()}
+
+
+def _in_stack_file(key: str) -> Any:
+    """The config value as the stack's file has it, where each secret is written `{secure: ...}`."""
+    name = f"Pulumi.{pulumi.get_stack()}.yaml"
+    for directory in (Path.cwd(), *Path.cwd().parents):
+        if (directory / name).is_file():
+            config = (yaml.safe_load((directory / name).read_bytes()) or {}).get("config") or {}
+            return config.get(key, config.get(key.partition(":")[2]))
+    return None
+
+
+def _refuse_secret_tags(stored: Any, path: str) -> None:
+    for key, value in stored.items() if isinstance(stored, Mapping) else ():
+        if (
+            path.endswith(".tags")
+            and path.count(".") > 1
+            and isinstance(value, Mapping)
+            and "secure" in value
+        ):
+            raise pulumi.RunError(
+                harmless(
+                    f"Config {path}.{key} is a secret, which the AWS provider would store as plain text in "
+                    "`tagsAll`. Remove it, or set it without --secret."
+                )
+            )
+        _refuse_secret_tags(value, f"{path}.{key}")
 
 
 def _mark_secret(arguments: Any, path: Sequence[str]) -> None:
