@@ -70,7 +70,7 @@ class Metrics:
         return [
             _series("waiting", "AWS/SQS", "ApproximateNumberOfMessagesVisible", "Average", queue),
             _series("taken", "AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "Average", queue),
-            # Each task reports once a minute, which counts them without Container Insights.
+            # Each task reports once a minute, so the number of samples counts the tasks without Container Insights.
             _series("tasks", "AWS/ECS", "MemoryUtilization", "SampleCount", tasks),
             {"id": "backlog", "label": "Messages per task", "expression": expression, "return_data": True},
         ]

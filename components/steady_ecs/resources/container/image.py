@@ -77,7 +77,8 @@ def declaration(image: Input[str], args: Mapping[str, Any], *, container: str) -
     return {
         "container": container,
         "mode": args.get("image_mode", "follow"),
-        # The provider may change `reference`. Pulumi keeps it secret only if the program gave a secret for that key.
+        # The provider may change `reference`, so `declared` keeps what the code says. The program sets `reference`
+        # too, because Pulumi keeps an output secret only if the input of the same name is a secret.
         "declared": image,
         "reference": image,
         "logins": Output.secret({container: login}) if login else None,

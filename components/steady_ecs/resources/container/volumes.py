@@ -33,7 +33,8 @@ class Volumes:
         for name, container in args["containers"].items():
             for target, mount in mounts_of(container).items():
                 path = f"containers.{name}.mounts"
-                if not target.startswith("/") and target[1:2] != ":":
+                has_windows_drive = target[1:2] == ":"
+                if not (target.startswith("/") or has_windows_drive):
                     raise InputError(f"{shown(target)} is not absolute. Map paths to volumes.", path=path)
                 if not mount.get("read_only"):
                     self._writable.add(mount["volume"])

@@ -62,7 +62,10 @@ def pull(repositories: Sequence[str]) -> list[Statement]:
 LARGEST_POLICY, LARGEST_INLINE_POLICIES = 6144, 10240
 """IAM's limits for a managed policy, and for a role's inline policies together."""
 IMPORT_FROM_UPSTREAM = "ecr:BatchImportUpstreamImage"
-"""Lets a pull fill a pull-through cache. A name does not show whether it is one; elsewhere this has no effect."""
+"""Lets a pull fill a pull-through cache.
+
+A repository's name does not show whether it is a cache, so all get this grant. On the others it has no effect.
+"""
 
 
 def create_caches(repositories: Iterable[str]) -> list[Statement]:

@@ -74,7 +74,7 @@ class TaskRole:
             document = statements.apply(partial(_document, name, grants.LARGEST_INLINE_POLICIES))
             self.grants = [aws.iam.RolePolicy(name, role=self.role.name, policy=document, opts=options)]
             return
-        # pulumi-aws would detach the old policy first.
+        # Without this option, pulumi-aws would detach the old policy before it attaches the new one.
         attaching = options.merge(pulumi.ResourceOptions(delete_before_replace=False))
         for half in (0, 1):
             document = statements.apply(partial(_half, half)).apply(

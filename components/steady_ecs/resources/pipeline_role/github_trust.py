@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
-from steady_ecs.resources.iam.grants import document
+from steady_ecs.resources.iam.grants import document, size_of
 from steady_ecs.text import shown
 
 ISSUER = "token.actions.githubusercontent.com"
@@ -63,7 +63,7 @@ def trust_policy(provider: str, subjects: Sequence[str]) -> str:
         },
     }
     text = document([statement])
-    if (size := len("".join(text.split()))) > _LARGEST_TRUST_POLICY:
+    if (size := size_of(text)) > _LARGEST_TRUST_POLICY:
         raise InputError(
             f"make a trust policy of {size} characters, and IAM allows {_LARGEST_TRUST_POLICY}. Give fewer.",
             path="github_subjects",

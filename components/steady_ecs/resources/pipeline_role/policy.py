@@ -48,7 +48,8 @@ _UPLOAD = (
 )
 _DESCRIBE_SECRET = "secretsmanager:DescribeSecret"
 _DESCRIBING = ("ecs:Describe", "ecr:Describe", "iam:GetRole", _DESCRIBE_SECRET)
-# Each stands for several actions that the command uses. The second also covers a target group's attributes.
+# With a `*` added, each prefix stands for several actions that the command uses, which shortens a policy. The
+# second then also allows reading a target group's attributes.
 _STEMS = ("ecs:DescribeService", "elasticloadbalancing:DescribeTarget")
 _PORT_FORWARDING = ("AWS-StartPortForwardingSession", "AWS-StartPortForwardingSessionToRemoteHost")
 # IAM cannot narrow these to a resource.

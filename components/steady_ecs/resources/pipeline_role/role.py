@@ -18,7 +18,7 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.log_destination import CloudWatchLog, destination_of
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
-from steady_ecs.resources.arguments import Strings
+from steady_ecs.resources.arguments import StringMap, Strings
 from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker, passed_through
 from steady_ecs.resources.base.children import component_options
@@ -72,7 +72,7 @@ class PipelineRoleArgs(TypedDict, total=False):
     """Also allow `steady-ecs exec`, into any task of the services' clusters that has ECS Exec on. Default: False."""
     repositories: Strings
     """The URLs of more ECR repositories that releases may come from."""
-    tags: Input[Mapping[str, Input[str]]]
+    tags: StringMap
     role_args: Mapping[str, Any]
     """Other arguments of `aws.iam.Role`, such as `name` or `permissions_boundary`."""
 

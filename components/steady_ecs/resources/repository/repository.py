@@ -9,6 +9,7 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
+from steady_ecs.resources.arguments import StringMap
 from steady_ecs.resources.base.checker import Checker, passed_through
 from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.mocks import MOCK_REGISTRY, or_stand_in
@@ -47,7 +48,7 @@ class RepositoryArgs(TypedDict, total=False):
     """Default: `destroy` leaves the repository and its images in ECR."""
     import_existing: bool
     """Take over the repository called `repository_name` instead of creating it."""
-    tags: Input[Mapping[str, Input[str]]]
+    tags: StringMap
     repository_args: Mapping[str, Any] | aws.ecr.RepositoryArgs
     """Other arguments of `aws.ecr.Repository`. They override the defaults."""
 
@@ -94,7 +95,7 @@ class Repository(pulumi.ComponentResource):
                 parent=self,
                 # ECR refuses to delete a repository that has images, which would stop `destroy` halfway.
                 retain_on_delete=not deletes_images,
-                # If a replacement keeps the name, it must fail on that, and not delete the images first.
+                # A replacement that keeps the name must fail because the name is taken, not delete the images first.
                 delete_before_replace=False,
                 import_=str(name) if args.get("import_existing") else None,
             ),
