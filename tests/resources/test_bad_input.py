@@ -104,6 +104,33 @@ MISTAKES = [
         {"strategy": {"type": "blue_green"}, "routes": {"a": {"target_group": "arn"}}},
         "routes.a.alternate_target_group: is required",
     ),
+    ({"strategy": {"type": "linear"}, "routes": {}}, "'linear' has no traffic to move"),
+    (
+        {"routes": {"a": SHARED | {"rule_args": {"conditions": {"source_ip": {"values": ["10.0.0.0/8"]}}}}}},
+        "routes.a.rule_args.conditions: expected a list",
+    ),
+    (
+        {"routes": {"a": SHARED | {"rule_args": {"actions": {"type": "authenticate-oidc"}}}}},
+        "routes.a.rule_args.actions: expected a list",
+    ),
+    (
+        {"routes": {"a": SHARED | {"target_group_args": {"health_check": "/up"}}}},
+        "routes.a.target_group_args.health_check: expected a dictionary",
+    ),
+    (
+        {"scaling": {"max": 3, "cpu": 50, "policy_args": {"predefined_metric_specification": {}}}},
+        "policy_args.predefined_metric_specification: is set by steady-ecs",
+    ),
+    (
+        {"scheduled_tasks": {"n": NIGHT | {"command": ["report"], "role_args": {"name": "nightly"}}}},
+        "role_args.name: two roles are made",
+    ),
+    (
+        {"security_groups": [], "volumes": {"v": {"efs": {"file_system": "f", "security_group": "sg"}}}},
+        "volumes.v.efs.security_group: security_groups is empty",
+    ),
+    (app(health_check={"command": " "}), "containers.app.health_check.command: is empty"),
+    (app(secrets={"STEADY_ECS_IMAGE": "x"}), "containers.app.secrets: STEADY_ECS_IMAGE is set by"),
 ]
 
 

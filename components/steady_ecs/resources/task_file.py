@@ -41,7 +41,7 @@ def load_task_definition(
     """
     with Checker("Task definition file", os.fspath(path)).reporting(), _bounded_errors():
         _check_options(pipeline=pipeline, pipeline_env=pipeline_env, create=create)
-        texts, deferred = _split(values or {})
+        texts, deferred = _split({} if values is None else values)
         document = _without(read_document(Path(path)), create)
         definition = as_request(placeholders.fill(document, texts, read_value))
         if definition.get("networkMode") == "default":  # AWS's own name for leaving it out.
@@ -67,6 +67,8 @@ def _check_options(**options: Sequence[str]) -> None:
     for name, given in options.items():
         if isinstance(given, str):
             raise InputError("write it as a list, even if it has one item.", path=name)
+        if not isinstance(given, Collection):
+            raise InputError(f"expected a list, not {shown(given)}.", path=name)
     for part in options["create"]:
         if part not in get_args(Part):
             raise InputError(f"unknown part {shown(part)}. {suggest(part, get_args(Part))}", path="create")
@@ -74,11 +76,13 @@ def _check_options(**options: Sequence[str]) -> None:
 
 def _split(values: Mapping[str, Any]) -> tuple[dict[str, str], list[Any]]:
     """The values as text, with a mark in place of each Output, and those Outputs."""
+    if not isinstance(values, Mapping):
+        raise InputError("expected a dictionary, from each placeholder's name to its value.", path="values")
     texts, deferred = {}, list[Any]()
     for name, value in values.items():
         if value is None:
             raise InputError("is None. Give it a value.", path=f"values.{name}")
-        if isinstance(value, list | dict):
+        if isinstance(value, list | tuple | set | Mapping):
             raise InputError(
                 "must be text or a number. For a list or an object, give its JSON.", path=f"values.{name}"
             )
@@ -97,7 +101,10 @@ def _renamed_roles(definition: Mapping[str, Any], values: Mapping[str, str]) -> 
 
 
 def _fill_images(definition: Mapping[str, Any], values: Mapping[str, str]) -> None:
-    """A file for a tool that sets the image, such as AWS's GitHub action, may have none, or any word."""
+    """Takes each missing or invalid image from `values`.
+
+    A file that is written for a tool that sets the image, such as AWS's GitHub action, may lack a real one.
+    """
     for index, container in enumerate(definition.get("containerDefinitions", [])):
         key, path = f"{container.get('name')}.image", f"containerDefinitions[{index}].image"
         if not container.get("name") or _image_problem(container.get("image")) is None:

@@ -1,4 +1,7 @@
-"""An autoscaler, which owns the service's count. `up` keeps a range that a schedule set, unless the code's changed."""
+"""An autoscaler, which owns the service's count.
+
+`up` keeps a range that a schedule has set, unless `min` or `max` has changed in the code.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +23,7 @@ from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.capacity import scaling_metrics
 from steady_ecs.resources.traffic.route import Route
 
+# The arguments that tie a policy or a schedule to its target.
 _TIED = ("resource_id", "scalable_dimension", "service_namespace")
 
 
@@ -46,13 +50,14 @@ class Scaling:
         ours = (*_TIED, "min_capacity", "max_capacity")
         self._target_others = others_of(args, "target_args", aws.appautoscaling.TargetArgs, "scaling", *ours)
         shape = aws.appautoscaling.PolicyTargetTrackingScalingPolicyConfigurationArgs
+        metric_keys = ("target_value", "predefined_metric_specification", "customized_metric_specification")
         self._tracking = {
             key: within(checker, given, 0, 86400, f"scaling.{key}")
             for key, given in (
                 ("scale_in_cooldown", args.get("scale_in_cooldown", 300)),
                 ("scale_out_cooldown", args.get("scale_out_cooldown", 60)),
             )
-        } | others_of(args, "policy_args", shape, "scaling", "target_value")
+        } | others_of(args, "policy_args", shape, "scaling", *metric_keys)
 
     def create(self, scope: Scope, service: aws.ecs.Service, rollout: Rollout) -> None:
         cluster = service.cluster.apply(short_name)

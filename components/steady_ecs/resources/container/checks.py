@@ -91,7 +91,8 @@ def _check_memory(container: CheckedContainer) -> None:
 
 def _check_health_command(container: CheckedContainer) -> None:
     check = container.definition.get("healthCheck")
-    if check and check["command"] in ([], ["CMD"], ["CMD-SHELL"]):
+    # A shell succeeds on a blank command, so the container would always count as healthy.
+    if check and "".join(check["command"]).strip() in ("", "CMD", "CMD-SHELL"):
         raise InputError("is empty. Give a command.", path=f"{container.path('healthCheck')}.command")
 
 

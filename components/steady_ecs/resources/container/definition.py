@@ -20,6 +20,7 @@ from steady_ecs.model.secret_fields import paths_of
 from steady_ecs.resources.base.rules import check_name
 from steady_ecs.resources.base.secret_arguments import SecretArguments
 from steady_ecs.resources.container import ecs_exec, firelens
+from steady_ecs.resources.container.secrets import checked_source
 from steady_ecs.resources.container.volumes import mounts_of
 from steady_ecs.text import shown
 
@@ -47,6 +48,8 @@ def definition(name: str, args: Mapping[str, Any]) -> Container:
     _check_variables(
         args.get("environment", {}), args.get("secrets", {}), args.get("docker_labels", {}), path
     )
+    for option, source in args.get("firelens", {}).get("secrets", {}).items():
+        checked_source(source, f"{path}.firelens.secrets.{option}")
     passed = _passed_through(args.get("container_args", {}), f"{path}.container_args")
     _check_version_consistency(passed, args.get("image_mode"), path)
     container: Container = (
@@ -103,7 +106,7 @@ def with_ownership(
 ) -> Container:
     """The container for a service's template, with the label that the `steady-ecs` command reads."""
     mode = args.get("image_mode", "follow")
-    # Older commands refuse a migration with a key that they do not know, so this one is stored beside it.
+    # Older versions of the command refuse a migration with an unknown key, so `secret_words` is stored outside it.
     migration = dict(migration or {})
     secret_words = migration.pop("secret_words", ())
     ownership = Ownership(
@@ -127,10 +130,10 @@ def _check_variables(
     for argument, names in (("environment", variables), ("secrets", secrets)):
         if any(not name.strip() for name in names):
             raise InputError("a variable has no name.", path=f"{path}.{argument}")
-    if IMAGE_VARIABLE in variables or IMAGE_VARIABLE in secrets:
-        raise InputError(
-            f"{IMAGE_VARIABLE} is set by steady-ecs. Use another name.", path=f"{path}.environment"
-        )
+        if IMAGE_VARIABLE in names:
+            raise InputError(
+                f"{IMAGE_VARIABLE} is set by steady-ecs. Use another name.", path=f"{path}.{argument}"
+            )
     for name in variables.keys() & secrets.keys():
         raise InputError(
             f"{shown(name)} is also in environment. Keep one of the two.", path=f"{path}.secrets"

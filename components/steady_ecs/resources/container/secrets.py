@@ -25,9 +25,14 @@ def value_from(checker: Checker, account: Account, secret: Any, path: str) -> In
     return checker.when_known(lambda known: _value_from(account, known, path), secret)
 
 
+def checked_source(reference: str, path: str) -> str:
+    """`reference`, if it is the ARN of a secret or a parameter, or a parameter's name."""
+    return _checked(reference, ("ssm", "secretsmanager"), path)
+
+
 def _value_from(account: Account, secret: str | Mapping[str, str], path: str) -> str:
     if isinstance(secret, str):
-        return _checked(secret, ("ssm", "secretsmanager"), path)
+        return checked_source(secret, path)
     if ("ssm" in secret) == ("secrets_manager" in secret):
         raise InputError("give one of ssm and secrets_manager.", path=path)
     if "ssm" in secret:
@@ -46,8 +51,10 @@ def _value_from(account: Account, secret: str | Mapping[str, str], path: str) ->
 
 
 def _checked(reference: str, services: tuple[str, ...], path: str) -> str:
-    arn = Arn.parse(reference)
-    if arn.service in services if arn else "ssm" in services and _PARAMETER.fullmatch(reference):
+    if arn := Arn.parse(reference):
+        if arn.service in services:
+            return reference
+    elif "ssm" in services and _PARAMETER.fullmatch(reference):
         return reference
     # The error does not quote the value, because the usual mistake is to give the password itself.
     raise InputError(

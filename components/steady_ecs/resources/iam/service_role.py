@@ -16,8 +16,8 @@ from steady_ecs.resources.iam.roles import policies_can_overlap
 _PREFIX_LIMIT = 38
 
 
-def role_others(args: Mapping[str, Any], key: str, path: str) -> dict[str, Any]:
-    return others_of(args, key, aws.iam.RoleArgs, path)
+def role_others(args: Mapping[str, Any], path: str) -> dict[str, Any]:
+    return others_of(args, "role_args", aws.iam.RoleArgs, path)
 
 
 class ServiceRole:

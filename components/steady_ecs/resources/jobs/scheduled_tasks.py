@@ -15,7 +15,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ScheduledTaskArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.outputs import applied
-from steady_ecs.resources.base.rules import check_keys, checked_schedule, others_of, within
+from steady_ecs.resources.base.rules import check_keys, checked_schedule, others_of, refuse, within
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.iam import grants
 from steady_ecs.resources.iam.service_role import ServiceRole, role_others
@@ -66,7 +66,9 @@ class ScheduledTask:
         checker.when_known(partial(_check_not_empty, f"{path}.command"), args["command"])
         self._command = Command(checker, path, args, service, size)
         self._timeout = within(checker, args.get("timeout", 3600), 1, _YEAR_SECONDS, f"{path}.timeout")
-        self._role_others = role_others(args, "role_args", path)
+        self._role_others = role_others(args, path)
+        why = "two roles are made, and they cannot share a name."
+        refuse(self._role_others, ["name"], why, f"{path}.role_args")
         shape, ours = aws.sfn.StateMachineArgs, ("definition", "role_arn", "type")
         self._machine_others = others_of(args, "state_machine_args", shape, path, *ours)
         own = ("schedule_expression", "schedule_expression_timezone", "target")

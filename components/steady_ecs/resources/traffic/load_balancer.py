@@ -55,7 +55,7 @@ class LoadBalancer:
         self.security_group_rules: dict[str, pulumi.CustomResource] = {}
         self.has_catch_all = False
         """Whether a route without conditions has the last priority."""
-        self._reached: set[tuple[str | int, int]] = set()
+        self._reached: set[tuple[object, int]] = set()
         self._check(service)
         self._subnets = checker.when_known(self._checked, args["subnets"]) if "subnets" in args else None
         self._groups = (

@@ -31,20 +31,19 @@ class Network:
         self.configuration: dict[str, Any] | None = None
         """As `aws.ecs.Service` takes it."""
         self.group_id: Output[Any] | None = None
-        """The tasks' first security group, made or given."""
+        """The tasks' first security group, made or given. None if they have none of their own."""
         self.rules: dict[str, pulumi.CustomResource] = {}
         self.claims: dict[str, list[Any]] = {}
-        """The rules that each argument makes. AWS refuses a duplicate, so a renamed route must be refused first."""
+        """The rules that each argument makes, so that `Replacement` can refuse to rename a route, client or volume.
+
+        Pulumi would create the renamed rule before it deletes the old one, and AWS refuses a duplicate.
+        """
         self._checker, self._args = checker, args
         self._admitted: dict[int, dict[str, Input[str]]] = {}
         self._mode = network_mode
         self.is_awsvpc = network_mode == "awsvpc"
-        group = (
-            written_groups[0]
-            if isinstance(written_groups, list | tuple) and written_groups
-            else written_groups
-        )
-        self._group = "the hosts" if not self.is_awsvpc else self if group is None else group
+        self.group_identity = self._group_identity(written_groups)
+        """Equal for services that a load balancer reaches through the same egress rule."""
         self._mount_target_groups = {
             name: volume["efs"]["security_group"]
             for name, volume in sorted(args.get("volumes", {}).items())
@@ -80,7 +79,8 @@ class Network:
                 opts=scope.options(),
             )
             groups = [self.security_group.id]
-        self.group_id = applied(lambda known: known[0] if known else None, groups)
+        if groups != []:
+            self.group_id = applied(lambda known: known[0] if known else None, groups)
         self.configuration = {
             "subnets": self.subnets,
             "security_groups": groups,
@@ -92,11 +92,6 @@ class Network:
         if "vpc_id" in self._args:
             return self._args["vpc_id"]
         return applied(lambda known: self._scope.account.vpc_of(known[0]), subnets)
-
-    @property
-    def group_identity(self) -> str | int:
-        """Equal for services that were given the same first security group, or that use their hosts'."""
-        return self._group if isinstance(self._group, str) else id(self._group)
 
     def reached_at(self, port: Port) -> tuple[int, int]:
         """The range of ports on which a container's port appears to the network."""
@@ -113,17 +108,28 @@ class Network:
         earlier = self._admitted.setdefault(port.number, {})
         if self.security_group is None or key in earlier:
             return
-        # The rule does not wait for this check. If it did, another unknown group would preview it as replaced.
+        # The rule does not wait for this check. If it did, a preview would show the rule as replaced whenever
+        # one of the earlier groups is unknown.
         self._checker.when_known(partial(_check_new, key, port.number), source_group, {**earlier})
         earlier[key] = source_group
         self.claims.setdefault(key.replace("/", "."), []).append({"from": source_group, "port": port.number})
         self._admit(self._scope.child(key, port.number), self.security_group.id, source_group, port.number)
 
+    def _group_identity(self, written_groups: Any) -> object:
+        if not self.is_awsvpc or written_groups in ([], ()):
+            return "the VPC's range"
+        if written_groups is None:  # The service makes a group of its own.
+            return self
+        # An Output's value is not known yet, so only the very same Output counts as the same group.
+        return written_groups[0] if isinstance(written_groups, list | tuple) else written_groups
+
     def _reach_file_systems(self) -> None:
-        opened: list[Input[str]] = []
+        opened: dict[str, Input[str]] = {}
         for volume, group in self._mount_target_groups.items():
-            if self.group_id is not None and group not in opened:
-                opened.append(group)
+            if self.group_id is not None and group not in opened.values():
+                # Two Outputs may turn out to be one group.
+                self._checker.when_known(partial(_check_not_opened, volume), group, {**opened})
+                opened[volume] = group
                 self.claims[f"volumes.{volume}"] = [{"to": group}]
                 self._admit(self._scope.child("volumes", volume), group, self.group_id, _NFS_PORT)
 
@@ -159,6 +165,12 @@ class Network:
                 "is required. To try things out in the default VPC, set assign_public_ip instead.",
                 path="subnets",
             )
+        elif args.get("security_groups") == []:
+            for name in self._mount_target_groups:
+                raise InputError(
+                    "security_groups is empty, so the tasks have no group to admit. Leave out one of the two.",
+                    path=f"volumes.{name}.efs.security_group",
+                )
 
 
 def _check_new(key: str, port: int, group: str, earlier: dict[str, str]) -> None:
@@ -170,6 +182,16 @@ def _check_new(key: str, port: int, group: str, earlier: dict[str, str]) -> None
                 f"{other.replace('/', '.')} already opens port {port} to the same security group, and AWS "
                 f"refuses a rule twice. {fix}",
                 path=key.replace("/", "."),
+            )
+
+
+def _check_not_opened(volume: str, group: str, opened: dict[str, str]) -> None:
+    for other in opened:
+        if opened[other] == group:
+            raise InputError(
+                f"volume {other!r} already opens this group to the tasks, and AWS refuses a rule twice. "
+                "Leave it out.",
+                path=f"volumes.{volume}.efs.security_group",
             )
 
 

@@ -69,6 +69,7 @@ class Route:
         self._group_others = others_of(args, "target_group_args", aws.lb.TargetGroupArgs, path, *ours)
         ours = ("listener_arn", "priority")
         self._rule_others = others_of(args, "rule_args", aws.lb.ListenerRuleArgs, path, *ours)
+        route_checks.check_merged(checker, self._group_others, self._rule_others, path)
 
     @property
     def priority(self) -> int | None:
@@ -204,7 +205,10 @@ class Route:
             self.prerequisites.append(RuleTargets(scope, scope.child(self.name), inputs))
 
     def _before_catch_all(self) -> int | None:
-        """A priority before the catch-all route of the service that owns the listener. pulumi-aws's is after it."""
+        """A priority before the catch-all route of the service that owns the listener, if it has one.
+
+        Given no priority, pulumi-aws puts a rule last, where the catch-all would take all of its requests.
+        """
         if not (self._listener_owner and self._listener_owner.has_catch_all):
             return None
         # A hash of the route's name, so that the priority stays when other services come and go.

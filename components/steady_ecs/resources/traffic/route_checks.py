@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import RouteArgs
@@ -52,6 +54,26 @@ def check_listening(checker: Checker, args: RouteArgs, kind: Kind, path: str) ->
     for pattern in args.get("paths", ()):
         if isinstance(pattern, str) and not pattern.startswith(("/", "*")):
             raise InputError(f"{shown(pattern)} would never match. Start it with '/'.", path=f"{path}.paths")
+
+
+def check_merged(
+    checker: Checker, group_args: Mapping[str, Any], rule_args: Mapping[str, Any], path: str
+) -> None:
+    """Checks the types of the pass-through values that a route merges with its own."""
+    where = f"{path}.target_group_args.health_check"
+    checker.when_known(partial(_check_dictionary, where), group_args.get("health_check", {}))
+    for key in ("conditions", "actions"):
+        checker.when_known(partial(_check_list, f"{path}.rule_args.{key}"), rule_args.get(key, []))
+
+
+def _check_dictionary(path: str, value: object) -> None:
+    if not isinstance(value, Mapping):
+        raise InputError('expected a dictionary, as in {"interval": 20}.', path=path)
+
+
+def _check_list(path: str, value: object) -> None:
+    if not isinstance(value, list):
+        raise InputError("expected a list. Write it as one, even if it has one item.", path=path)
 
 
 def check_alternate(args: RouteArgs, kind: Kind, shifted_by_ecs: bool, path: str) -> None:

@@ -16,7 +16,7 @@ from steady_ecs.resources.base.account import Account
 from steady_ecs.resources.base.mocks import MOCK_HOST, with_stand_ins
 from steady_ecs.text import harmless, shown
 
-_found: weakref.WeakKeyDictionary[Account, dict[str, Output[Any]]] = weakref.WeakKeyDictionary()
+_found: weakref.WeakKeyDictionary[Account, dict[tuple[str, str], Output[Any]]] = weakref.WeakKeyDictionary()
 
 
 def listener(account: Account, arn: Input[str]) -> Output[aws.lb.GetListenerResult]:
@@ -36,9 +36,10 @@ def target_group(account: Account, arn: Input[str]) -> Output[aws.lb.GetTargetGr
 def _look_up(account: Account, function: Callable[..., Any], arn: Input[str]) -> Output[Any]:
     def once(known: str) -> Output[Any]:
         found = _found.setdefault(account, {})
-        if known not in found:
-            found[known] = account.here.apply(partial(look_up, known))
-        return found[known]
+        key = (function.__name__, known)  # Under mocks, a listener and a load balancer can have the same ARN.
+        if key not in found:
+            found[key] = account.here.apply(partial(look_up, known))
+        return found[key]
 
     def look_up(known: str, here: Arn) -> Any:
         try:

@@ -32,7 +32,7 @@ class Strategy:
         self.has_controller = self.type in _CONTROLLERS
         self.fields: dict[str, Any] = {}
         """Arguments of `aws.ecs.Service`."""
-        self._role_others = role_others(given, "role_args", "strategy") if "role_args" in given else {}
+        self._role_others = role_others(given, "strategy") if "role_args" in given else {}
         if "strategy" not in args:
             return
         self._check(args)
@@ -61,7 +61,7 @@ class Strategy:
             refuse(
                 given, ["step_percent", "step_minutes"], "only applies to 'canary' and 'linear'.", "strategy"
             )
-        elif not args.keys() & {"load_balancer", "routes", "service_connect"}:
+        elif not (args.get("routes") or args.keys() & {"load_balancer", "service_connect"}):
             raise InputError(
                 f"{self.type!r} has no traffic to move. Add routes, a load_balancer or service_connect.",
                 path="strategy.type",
