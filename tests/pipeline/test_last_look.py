@@ -2,6 +2,7 @@
 
 import pytest
 
+from steady_ecs.rollout import loop
 from tests.support.cli import on_service, ship, unmanaged, writes
 from tests.support.ecs import Seen
 from tests.support.quick_stack import pipeline_stack
@@ -50,6 +51,21 @@ def test_a_failed_release_goes_back_though_somebody_has_deployed_it_again(box, m
     shop.release("v2", "--verify", FAILS, code=4)
     assert shop.runs(shop.first) and "split" not in shop.ran.out
     assert shop.web.seen.revision["memory"] == ("1024" if change == "memory" else "512")
+
+
+def test_the_report_of_a_failure_does_not_take_what_each_member_runs_from_a_stale_read(box, monkeypatch):
+    shop, hotfix = Shop(box), box.push("shop:v3")
+
+    def release_as_it_ends():
+        box.faults.stale_reads(2)
+        shop.web.seen.deploy({"app": hotfix.pinned}, wait=False)
+
+    real = loop.conclude
+    monkeypatch.setattr(
+        loop, "conclude", lambda *given, **more: (release_as_it_ends(), real(*given, **more))[1]
+    )
+    shop.release("v2", code=4, behaviour="crash")
+    assert "split" in shop.ran.out
 
 
 def test_a_stale_read_of_the_wanted_release_is_no_success(box):

@@ -42,6 +42,7 @@ MISTAKES = [
     ({"routes": {"a": SHARED}, "service_args": {"load_balancers": []}}, "another argument sets it too"),
     ({"load_balancer": {}}, "load_balancer.subnets: is required"),
     ({"load_balancer": {"subnets": ["one"]}}, "needs at least 2"),
+    ({"load_balancer": OWN, "subnets": ["one"]}, "load_balancer.subnets: needs at least 2"),
     ({"load_balancer": OWN | {"security_groups": []}}, "load_balancer.security_groups: is empty"),
     ({"load_balancer": OWN | {"domain": "a.example.com"}}, "needs zone_id"),
     ({"load_balancer": OWN | {"zone_id": "Z1"}}, "load_balancer.domain: is required"),

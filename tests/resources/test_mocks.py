@@ -96,3 +96,29 @@ def test_a_service_can_have_a_parent_that_comes_from_a_component_provider():
         Service("web", cluster="main", subnets=["subnet-a"], containers=containers, opts=options)
 
     assert list(run_mocked(program).inputs("Rollout")) == ["web"]
+
+
+def test_a_resources_own_tags_are_added_to_the_components():
+    balancer = {"internal": True, "load_balancer_args": {"tags": {"tier": "edge"}}}
+    containers = {"app": {"image": "nginx:1.27", "port": 80}}
+    mocks = run_mocked(
+        lambda: Service(
+            "web",
+            cluster="main",
+            subnets=["a", "b"],
+            containers=containers,
+            load_balancer=balancer,
+            tags={"team": "shop"},
+        )
+    )
+    assert mocks.inputs("LoadBalancer")["web"]["tags"] == {"team": "shop", "tier": "edge"}
+
+
+def test_one_name_for_two_clients_is_refused():
+    arguments = {
+        "containers": {"app": {"image": "nginx:1.27", "ports": [{"port": 80, "name": "api"}]}},
+        "cloud_map": {"namespace_id": "ns-1", "clients": {"shop": "sg-1"}},
+        "service_connect": {"namespace": "local", "endpoints": {"api": {}}, "clients": {"shop": "sg-2"}},
+    }
+    with pytest.raises(pulumi.RunError, match="names two security groups for port 80"):
+        run_mocked(lambda: Service("web", cluster="main", subnets=["a"], **arguments))

@@ -156,6 +156,29 @@ def test_a_secret_tag_in_stack_config_is_refused(live_box, tmp_path):
     assert "services.web.tags.owner is a secret" in said and "hunter2" not in said
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        lambda secret: {"firelens": {"options": {"Name": "datadog"}, "secrets": {"apikey": secret}}},
+        lambda secret: {"repository_credentials": secret},
+        lambda secret: {
+            "container_args": {
+                "logConfiguration": {
+                    "logDriver": "splunk",
+                    "secretOptions": [{"name": "t", "valueFrom": secret}],
+                }
+            }
+        },
+    ],
+)
+def test_a_secret_in_place_of_a_secrets_name_hides_the_policy_that_names_it(fields):
+    def program():
+        Service("web", **WEB, containers={"app": APP | fields(Output.secret("hunter2")), "router": ROUTER})
+
+    policy = run_mocked(program).inputs("RolePolicy")["web-execution"]["policy"]
+    assert pulumi.runtime.rpc.is_rpc_secret(policy)
+
+
 def service(**arguments):
     return Service("web", **WEB, containers={"app": APP}, **arguments)
 

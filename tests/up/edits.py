@@ -44,10 +44,21 @@ class Surroundings:
         self.vpc = self.listener = self.secret = self.sidecar = self.file_system = ""
         self.access_points, self.more_groups = ["a", "b"], [*"cdef"]
         self.namespace = {"Id": "", "Arn": ""}
+        self.zones, self.certificates, self.zone_subnets = ["a", "b"], ["a", "b"], [*"abc"]
         if box is None:
             return
         self.subnets, self.vpc, self.listener = box.subnets[:2], box.vpc_id, box.listener_arn
-        self.namespace = dns_namespace(box)
+        self.namespace, self.zone_subnets = dns_namespace(box), box.subnets
+        route53, acm = box.client("route53"), box.client("acm")
+        self.zones = [
+            route53.create_hosted_zone(Name="example.com", CallerReference=name)["HostedZone"][
+                "Id"
+            ].rpartition("/")[2]
+            for name in "ab"
+        ]
+        self.certificates = [
+            acm.request_certificate(DomainName=f"{name}.example.com")["CertificateArn"] for name in "*a"
+        ]
         self.images = [box.push(f"app:v{n}").reference for n in (1, 2)]
         self.sidecar = box.push("sidecar:v1").reference
         ec2, iam = box.client("ec2"), box.client("iam")
@@ -210,7 +221,7 @@ def nested(around):
         "capacity_providers": ([{"name": "FARGATE_SPOT"}], [{"name": "FARGATE"}]),
         "timeout": (600, 900),
     }
-    clients = tuple({"c": group} for group in around.more_groups)
+    clients = tuple({name: group} for name, group in zip("ccdd", around.more_groups, strict=True))
     return {
         "inner-task": Row(
             {},
@@ -318,6 +329,56 @@ def nested(around):
                 },
             },
         ),
+        "inner-balancer": Row(
+            {},
+            fixed={
+                "load_balancer": {
+                    "subnets": around.subnets,
+                    "domain": "shop.example.com",
+                    "certificate": around.certificates[0],
+                },
+                "scaling": {"max": 4, "cpu": 50},
+                "desired_count": None,
+            },
+            app={"environment": ({"A": "1"}, {"A": "2"})},
+            inside={
+                ("load_balancer",): {
+                    "subnets": (around.zone_subnets, around.zone_subnets[1:]),
+                    "allowed_cidrs": (["10.0.0.0/8"], ["10.0.0.0/8", "192.168.0.0/16"]),
+                    "redirect_http": (True, False),
+                    "load_balancer_args": ({"idle_timeout": 90}, {"idle_timeout": 120}),
+                    "listener_args": tags,
+                    "redirect_listener_args": tags,
+                    "security_group_args": tags,
+                    "domain": ("a.example.com", "b.example.com"),
+                    "zone_id": tuple(around.zones),
+                    "certificate": tuple(around.certificates),
+                    "record_args": ({"allow_overwrite": True}, {"allow_overwrite": False}),
+                },
+                ("scaling",): {"requests": (500, 900), "route": ("default", "default")},
+            },
+        ),
+        "inner-hosts": Row(
+            {},
+            fixed={
+                "launch_type": "EC2",
+                "memory": 128,
+                "subnets": None,
+                "network_mode": "bridge",
+                "placement": {"strategies": [{"type": "spread", "field": "instanceId"}]},
+                "volumes": {"data": {}},
+            },
+            app={"environment": ({"A": "1"}, {"A": "2"})},
+            inside={
+                ("placement",): {
+                    "constraints": tuple(
+                        [f"attribute:ecs.os-type {is_}"] for is_ in ("== linux", "!= windows")
+                    )
+                },
+                ("placement", "strategies", 0): {"field": ("attribute:ecs.availability-zone", "host")},
+                ("volumes", "data"): {"host_path": ("/a", "/b")},
+            },
+        ),
         "inner-rollout": Row(
             {},
             fixed={
@@ -358,6 +419,7 @@ def nested(around):
                     "state_machine_args": tags,
                     "role_args": tags,
                 },
+                ("capacity_providers", 0): {"weight": (2, 3), "base": (1, 2)},
                 ("before_rollout",): one_off | {"when": ("release", "update")},
                 ("strategy",): {"type": ("rolling", "rolling"), "bake_minutes": (1, 0)},
             },
@@ -368,13 +430,13 @@ def nested(around):
 NESTED_ELSEWHERE = {
     # The rows of `in_place` edit these, with the whole argument.
     "CapacityProviderArgs": {"name"},
-    "PlacementArgs": {"distinct_hosts", "strategies"},
+    "PlacementArgs": {"distinct_hosts"},
     "PlacementStrategyArgs": {"type"},
     "ScalingArgs": {"cpu", "memory"},
 }
 NESTED_UNEDITED = {
-    # A load balancer takes a minute to make, so only `with_downtime` edits one.
-    "LoadBalancerArgs": "all",
+    # `with_downtime` edits the type. The others make or drop a load balancer, its security group or a certificate.
+    "LoadBalancerArgs": {"type", "internal", "security_groups", "certificate_args", "validation_record_args"},
     "RouteArgs": {
         "listener",
         "target_group",
@@ -383,15 +445,10 @@ NESTED_UNEDITED = {
         "alternate_target_group",
         "test_listener_rule",
     },
-    "ScalingArgs": {"requests", "route"},
     "StrategyArgs": {"step_percent", "step_minutes", "alarms", "lifecycle_hooks", "role", "role_args"},
-    "CapacityProviderArgs": {"weight", "base"},
-    "PlacementArgs": {"constraints"},
-    "PlacementStrategyArgs": {"field"},
     "ServiceConnectArgs": {"namespace"},
     "CloudMapArgs": {"namespace_id"},
     "EfsArgs": {"file_system"},
-    "VolumeArgs": {"host_path"},
 }
 
 

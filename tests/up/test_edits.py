@@ -76,9 +76,7 @@ def test_the_matrix_has_every_nested_argument_or_lists_it():
     for schema in {*schemas} - {ServiceArgs, ContainerArgs}:
         name, keys = schema.__name__, set(schema.__annotations__)
         unedited = edits.NESTED_UNEDITED.get(name, set())
-        assert unedited == "all" or keys - covered[name] == unedited | edits.NESTED_ELSEWHERE.get(
-            name, set()
-        ), name
+        assert keys - covered[name] == unedited | edits.NESTED_ELSEWHERE.get(name, set()), name
 
 
 def declare_in_place(shared, around, step):

@@ -35,7 +35,7 @@ from steady_ecs.rollout.history import member_of
 from steady_ecs.rollout.last_look import meets_goal
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import Plan, Step, image_moves
-from steady_ecs.rollout.read import describe_deployment, live_of, read_again
+from steady_ecs.rollout.read import describe_deployment, live_of, past_stale_reads, read_again
 from steady_ecs.rollout.watch import serving_now
 from steady_ecs.rollout.watching import superseded
 from steady_ecs.threads import each
@@ -101,8 +101,10 @@ def skipped_migration_notes(plan: Plan, step: Step) -> list[str]:
 
 def _last_seen(attempt: Attempt, *, look: bool) -> ServiceView:
     service = (attempt.ways_back or [attempt])[-1].latest
-    with suppress(SteadyEcsError):
-        return read_again(attempt.context.ecs, service) if look else service
+    if look:
+        with suppress(SteadyEcsError):
+            service = read_again(attempt.context.ecs, service)
+            service = past_stale_reads(attempt.context.ecs, service)
     return service
 
 

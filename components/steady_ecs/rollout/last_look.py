@@ -13,7 +13,7 @@ from steady_ecs.rollout.facts import Followed, Stable
 from steady_ecs.rollout.failures import failure_limit
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import Step
-from steady_ecs.rollout.read import live_of, own_deployments, read_again, read_until_shown
+from steady_ecs.rollout.read import live_of, past_stale_reads, read_again
 from steady_ecs.rollout.state import DeploymentState
 from steady_ecs.rollout.watch import deadline_for, watch_others
 from steady_ecs.rollout.watching import failed, is_on_an_older_build, superseded, watching_completed
@@ -116,7 +116,7 @@ def look_last(context: Context, attempt: Attempt, *, is_proven: bool) -> Attempt
 def _past_stale_reads(context: Context, attempt: Attempt) -> Attempt:
     """Somebody may have deployed in the proof's last seconds, which the service's own description can lag behind."""
     with suppress(AccessDeniedError):
-        service = read_until_shown(context.ecs, attempt.latest, own_deployments(context.ecs, attempt.latest))
+        service = past_stale_reads(context.ecs, attempt.latest)
         if attempt.watcher:
             attempt.watcher.service = service
         return replace(attempt, service=service)

@@ -40,6 +40,11 @@ def read_until_shown(ecs: Ecs, seen: ServiceView, records: Sequence[Mapping[str,
     return seen
 
 
+def past_stale_reads(ecs: Ecs, seen: ServiceView) -> ServiceView:
+    """For a last look. ECS's history shows a new deployment before the service's own description may."""
+    return read_until_shown(ecs, seen, own_deployments(ecs, seen))
+
+
 def began_since(record: Mapping[str, Any], service: ServiceView) -> bool:
     """Whether this deployment of ECS's history is newer than what `service` shows."""
     primary = service.primary

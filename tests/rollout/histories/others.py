@@ -70,8 +70,12 @@ class Others:
         judge_ending(run)
         rivals = []
         for member, earlier in run.before.items():
-            if run.calls("UpdateService", "StopServiceDeployment", of=member) and run.ending.ok:
-                now = member.look()
+            if not run.calls("UpdateService", "StopServiceDeployment", of=member):
+                continue
+            now = member.look()
+            # A run that gave way on one member keeps what it has deployed to another.
+            is_kept = run.ending.verdict == "superseded" and now.revision not in earlier.known_revisions
+            if run.ending.ok or is_kept:
                 moves = now.release != earlier.release and (
                     kind == "rollback" or bool(self._code_owns(member))
                 )

@@ -65,7 +65,7 @@ class ScheduledTaskArgs(TypedDict, total=False):
 class OneOffArgs(TypedDict, total=False):
     command: Required[Strings]
     when: Literal["update", "release"]
-    """Before each new revision of `pulumi up` ("update", default), or each new image, also by `deploy` ("release")."""
+    """With "release", it runs for each new image, also in `deploy`. Default: "update", for each revision of `up`."""
     container: str
     """Default: the only container, the pipeline's only one, or the only one with a port."""
     environment: StringMap

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import or_
 from typing import Any
 
 import pulumi
@@ -12,6 +13,7 @@ from pulumi import Input
 
 from steady_ecs.resources.arguments import StringMap
 from steady_ecs.resources.base.account import Account, account_of
+from steady_ecs.resources.base.outputs import applied
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ class Scope:
         return "/".join(map(str, (self.name, *keys)))
 
     def tagged(self, others: Mapping[str, Any]) -> dict[str, Any]:
-        return {"tags": self.tags, **others}
+        """The resource's own tags are added to the component's."""
+        if self.tags is None or others.get("tags") is None:
+            return {"tags": self.tags, **others}
+        return {**others, "tags": applied(or_, self.tags, others["tags"])}
 
     def named(self, others: Mapping[str, Any], limit: int, *keys: str) -> dict[str, Any]:
         """`others`, with tags and a prefix of at most `limit` characters. Pulumi's names can be too long for AWS."""

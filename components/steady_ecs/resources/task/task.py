@@ -202,12 +202,18 @@ class Task:
         unmarked: Output[Any] = Output.unsecret(applied(list, definitions))
         # A value of `secrets` that is marked as a secret may be the password itself, so that does hide the policy.
         sources = [container.get("secrets", {}) for container in args["containers"].values()]
+        other_sources = [_other_secret_sources(container) for container in args["containers"].values()]
 
         def statements(here: Arn, known: list[Container], images: list[str], keys: list[str], _: Any) -> Any:
             return execution_statements(here, known, images, keys, on_fargate=self.launch_type == "FARGATE")
 
         needed = applied(
-            statements, account_of(self._parent).here, unmarked, images, self._kms_keys(), sources
+            statements,
+            account_of(self._parent).here,
+            unmarked,
+            images,
+            self._kms_keys(),
+            [sources, other_sources],
         )
         return TaskRole(
             self._parent,
@@ -351,6 +357,16 @@ def default_log_group(component: str) -> str:
     """If it were named after the service, a new service_name would delete the logs."""
     name = f"/ecs/{pulumi.get_project()}/{pulumi.get_stack()}/{component}"
     return re.sub(r"[^\w./#-]", "-", name, flags=re.ASCII)
+
+
+def _other_secret_sources(args: ContainerArgs) -> list[Any]:
+    """The arguments beside `secrets` whose values go into the execution role's policy."""
+    log = args.get("container_args", {}).get("logConfiguration")
+    return [
+        args.get("repository_credentials"),
+        args.get("firelens", {}).get("secrets"),
+        log.get("secretOptions") if isinstance(log, Mapping) else None,
+    ]
 
 
 def _definition_arguments(args: ContainerArgs) -> dict[str, Any]:

@@ -57,7 +57,8 @@ class LoadBalancer:
         """Whether a route without conditions has the last priority."""
         self._reached: set[tuple[object, int]] = set()
         self._check(service)
-        self._subnets = checker.when_known(self._checked, args["subnets"]) if "subnets" in args else None
+        subnets = args.get("subnets", service.get("subnets"))
+        self._subnets = None if subnets is None else checker.when_known(self._checked, subnets)
         self._groups = (
             checker.when_known(_checked_groups, args["security_groups"])
             if "security_groups" in args

@@ -106,7 +106,10 @@ class Network:
         successful rollout, so the old tasks stay reachable.
         """
         earlier = self._admitted.setdefault(port.number, {})
-        if self.security_group is None or key in earlier:
+        if self.security_group is None:
+            return
+        if key in earlier:
+            self._checker.when_known(partial(_check_same, key, port.number), source_group, earlier[key])
             return
         # The rule does not wait for this check. If it did, a preview would show the rule as replaced whenever
         # one of the earlier groups is unknown.
@@ -171,6 +174,14 @@ class Network:
                     "security_groups is empty, so the tasks have no group to admit. Leave out one of the two.",
                     path=f"volumes.{name}.efs.security_group",
                 )
+
+
+def _check_same(key: str, port: int, group: str, earlier: str) -> None:
+    if group != earlier:
+        raise InputError(
+            f"names two security groups for port {port}, in service_connect and in cloud_map. Give one another name.",
+            path=key.replace("/", "."),
+        )
 
 
 def _check_new(key: str, port: int, group: str, earlier: dict[str, str]) -> None:
