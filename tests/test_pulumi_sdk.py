@@ -173,6 +173,26 @@ def test_only_a_previews_debug_lines_are_batched_and_none_is_lost(monkeypatch, i
     assert order == (["child", "program"] if is_preview else ["program", "child"])
 
 
+def test_source_positions_are_the_same_when_they_are_remembered():
+    def trace():
+        return pulumi.runtime.resource._get_stack_trace()
+
+    class Nested:
+        def __init__(self, depth=3):
+            self.trace = Nested(depth - 1).trace if depth else trace()
+
+    pulumi_sdk._source_positions.clear()
+    traces = []
+    for context in (
+        nullcontext,
+        pulumi_sdk._remembering_source_positions,
+        pulumi_sdk._remembering_source_positions,
+    ):
+        with context():
+            traces.append(Nested().trace)
+    assert traces[0].frames and traces[0] == traces[1] == traces[2] and pulumi_sdk._source_positions
+
+
 @pytest.mark.parametrize("fails", [False, True])
 def test_the_end_of_a_program_and_its_exception_are_noticed(fails):
     seen, error = [], ValueError("planted")

@@ -101,7 +101,7 @@ def quick_in_preview() -> Iterator[None]:
         return
     # The setting is a context variable, so only the tasks that are started inside see the stand-in.
     settings.engine = stand_in = _stand_in_for(engine)
-    with _without_collecting_garbage():
+    with _without_collecting_garbage(), _remembering_source_positions():
         try:
             yield
         finally:
@@ -121,6 +121,29 @@ def _without_collecting_garbage() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def _remembering_source_positions() -> Iterator[None]:
+    """The SDK turns every frame of the stack into a URI for each resource. A component's children share most frames."""
+    module, name = vars(pulumi.runtime.resource), "_get_source_position_for_frame"
+    if _is_inline() or (position_of := module.get(name)) is None:
+        yield
+        return
+
+    def remembered(frame: traceback.FrameSummary) -> Any:
+        if (key := (frame.filename, frame.lineno)) not in _source_positions:
+            _source_positions[key] = position_of(frame)
+        return _source_positions[key]
+
+    module[name] = remembered
+    try:
+        yield
+    finally:
+        module[name] = position_of
+
+
+_source_positions: dict[tuple[str, int | None], Any] = {}
 
 
 def start_provider_process(inputs: Iterable[Input[Any]]) -> None:
