@@ -105,3 +105,22 @@ def test_a_restart_of_the_revision_that_overwrote_a_hotfix_does_not_keep_the_hot
     on_service(box, "rollback", code=6)
     box.settle()
     assert stack.seen.digests() == [hotfix.digest] * 2
+
+
+def test_a_restart_after_ecs_has_rolled_ours_back_does_not_keep_out_the_hotfix_that_ours_overwrote(box):
+    stack = pipeline_stack(box)
+    hotfix = box.push("web:v3")
+
+    def roll_back_and_restart():
+        box.settle()
+        stack.seen.update(forceNewDeployment=True)
+        box.settle()
+
+    def overwritten():
+        stack.seen.deploy({"app": hotfix.reference}, wait=False)
+        began = box.clock.monotonic()
+        box.faults.before("DescribeServices", roll_back_and_restart, when=lambda call: call.time > began + 5)
+
+    box.faults.before("UpdateService", overwritten)
+    ship(box, "v2", behaviour="crash", code=4)
+    assert stack.seen.digests() == [hotfix.digest] * 2

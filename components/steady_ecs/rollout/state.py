@@ -36,6 +36,8 @@ class Watch:
     """The service's, as ECS first showed it."""
     must_serve: bool = False
     """The deployment completed with no tasks, which proves nothing. Its tasks must be seen serving."""
+    has_failed: bool = False
+    """Enough of its tasks have failed, which outlasts its place in the service's list of deployments."""
     may_lag: bool = True
     """Our write is so recent that another count than `count` may be a stale read, and not someone's change."""
 
@@ -55,20 +57,29 @@ def judge(
         return _judge_displaced(watch, ours, primary)
     if is_stale(watch, service):
         return DeploymentState.UNDER_WAY
-    # A capacity provider stops a task that found no host, and may add one for the next.
-    failures = [failure for failure in failures if failure.cause is not Cause.NO_CAPACITY]
-    if failures and not service.desired_count:  # ECS now completes it, with none of its tasks proven.
+    if (
+        _counted(failures) and not service.desired_count
+    ):  # ECS now completes it, with none of its tasks proven.
         return DeploymentState.FAILING
     if is_settled(service) and not (watch.must_serve and service.desired_count):
         return DeploymentState.COMPLETE
     if (
         primary.state == "FAILED"
-        or any(failure.permanent for failure in failures)
         or any(obstacle.permanent for obstacle in obstacles)
-        or len(failures) >= failure_limit(service.desired_count, watch.max_failed_tasks)
+        or are_too_many(failures, watch, service)
     ):
         return DeploymentState.FAILING
     return DeploymentState.UNDER_WAY
+
+
+def are_too_many(failures: Sequence[TaskFailure], watch: Watch, service: ServiceView) -> bool:
+    counted, limit = _counted(failures), failure_limit(service.desired_count, watch.max_failed_tasks)
+    return len(counted) >= limit or any(failure.permanent for failure in counted)
+
+
+def _counted(failures: Sequence[TaskFailure]) -> list[TaskFailure]:
+    """A capacity provider stops a task that found no host, and may add one for the next."""
+    return [failure for failure in failures if failure.cause is not Cause.NO_CAPACITY]
 
 
 def is_stale(watch: Watch, service: ServiceView) -> bool:
@@ -101,7 +112,7 @@ def _judge_displaced(watch: Watch, ours: Deployment | None, primary: Deployment)
         # An old primary is either a stale read or a rollback, which can begin and end between two polls.
         moved_since = ours is not None or primary.updated_at > began
         return DeploymentState.ROLLING_BACK if moved_since else DeploymentState.UNDER_WAY
-    we_failed = ours is not None and ours.state == "FAILED"
+    we_failed = watch.has_failed or (ours is not None and ours.state == "FAILED")
     if primary.revision == watch.fallback and (we_failed or primary.mentions_rollback):
         return DeploymentState.ROLLING_BACK
     return DeploymentState.SUPERSEDED

@@ -26,7 +26,7 @@ from steady_ecs.rollout.serving import (
     serving_addresses,
     targets_are_healthy,
 )
-from steady_ecs.rollout.state import DeploymentState, Watch, built_in_waiting, is_stale, judge
+from steady_ecs.rollout.state import DeploymentState, Watch, are_too_many, built_in_waiting, is_stale, judge
 from steady_ecs.text import plural
 
 POLL_SECONDS = 2.0
@@ -147,6 +147,8 @@ class Watcher:
             if ours and (failure := task_failure(task, self.revision.containers)):
                 self._failures[failure.task] = failure
                 self._say_problem(f"task {failure.task} failed: {describe_failure(failure)}")
+        if are_too_many(self.failures, self.watch, self.service):
+            self.watch = replace(self.watch, has_failed=True)
 
     def progress(self) -> str:
         parts = [
