@@ -227,3 +227,13 @@ def test_status_sees_a_split_between_a_tag_and_a_digest_that_other_tools_deploye
     shop.web.seen.deploy({"app": box.push("shop:v2").reference})
     shop.worker.seen.deploy({"app": box.push("shop:v3").pinned})
     assert shop.split
+
+
+def test_a_migration_does_not_run_with_the_configuration_of_an_update_that_failed(box):
+    shop = Shop(box, "web depends on the worker")
+    shop.web.container()["environment"] = CRASH
+    shop.up(fails=True)
+    del shop.web.container()["environment"]
+    shop.declare("v2")
+    shop.up()
+    assert (shop.writes[0], shop.tags) == ("RunTask", ["v2", "v2"])

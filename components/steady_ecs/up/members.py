@@ -11,13 +11,14 @@ from typing import Any, Literal
 
 from steady_ecs.model.containers import main_containers
 from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.names import OWNERSHIP_LABEL
 from steady_ecs.model.one_off import OneOff
-from steady_ecs.model.ownership import ownership_of, pipeline_containers
+from steady_ecs.model.ownership import Ownership, ownership_of, pipeline_containers
 from steady_ecs.model.renames import namesakes
-from steady_ecs.model.revision import Revision, containers_of, has_placeholder, set_image
+from steady_ecs.model.revision import Revision, containers_of, has_placeholder, labels_of, set_image
 from steady_ecs.release.value import Image
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.live import Live, Template
 from steady_ecs.rollout.plan import Goal, Plan, forecast, is_due
 from steady_ecs.rollout.read import live_of
 from steady_ecs.up.last_run import LastRun, LastRunRecord
@@ -89,7 +90,10 @@ def outlook_for(context: Context, member: OtherMember, known: Desired | None) ->
         member.before_rollout if (member.before_rollout or {}).get("command") else stored.before_rollout
     )
     migration = OneOff(**declared) if has_migration and declared and declared.get("command") else None
-    template = _with_images(context, live, stored.revision, member.images)
+    is_outdated = member.progress == "later" and live.release
+    template = _with_images(
+        context, live, _as_it_runs(live, stored) if is_outdated else stored.revision, member.images
+    )
     desired = replace(known or Desired(template), template=template, migration=migration)
     planner = partial(plan, context, desired)
     ahead = forecast(live, planner)
@@ -97,6 +101,17 @@ def outlook_for(context: Context, member: OtherMember, known: Desired | None) ->
     migrates = is_due(migration, ahead.then, ahead.plan) if migration else has_migration
     moves = changes_release(ahead.plan)
     return Outlook(member, moves, moves and migrates, goal, ahead.plan)
+
+
+def _as_it_runs(live: Live, template: Template) -> Revision:
+    """The running revision as a template. The newest real one may be from an update that failed."""
+    assert live.release is not None
+    definition, owners = live.release.copy() | {"family": template.revision.family}, live.owners_in(template)
+    for name, container in containers_of(definition).items():
+        container["dockerLabels"] = labels_of(container) | {
+            OWNERSHIP_LABEL: owners.get(name, Ownership()).to_label()
+        }
+    return replace(template.revision, definition=definition)
 
 
 def _with_images(
