@@ -112,13 +112,20 @@ class CallFaults:
         return self.fail("RegisterTaskDefinition", "ClientException", times=times, when=when, message=message)
 
     def flaky(
-        self, one_in: int = 5, *, seed: int = 0, operation: str = "*", after_write: bool = True
+        self,
+        one_in: int = 5,
+        *,
+        seed: int = 0,
+        operation: str = "*",
+        after_write: bool = True,
+        when: Predicate | None = None,
     ) -> None:
         """Fail one call in `one_in`: throttled, 5xx, or 5xx after it took effect, in equal shares."""
         dice, kinds = random.Random(seed), 3 if after_write else 2
 
-        def roll(_: Call) -> bool:
-            self._thread.roll = dice.randrange(one_in * kinds)
+        def roll(call: Call) -> bool:
+            rolled = dice.randrange(one_in * kinds)
+            self._thread.roll = rolled if when is None or when(call) else None
             return bool(self._thread.roll == 0)
 
         self.throttle(operation, when=roll)

@@ -107,6 +107,38 @@ def test_a_restart_of_the_revision_that_overwrote_a_hotfix_does_not_keep_the_hot
     assert stack.seen.digests() == [hotfix.digest] * 2
 
 
+def test_a_lost_answer_and_a_restart_do_not_hide_the_hotfix_that_our_write_overwrote(box):
+    stack = pipeline_stack(box)
+    ship(box, "v2")
+    hotfix = box.push("web:v3")
+
+    def overwritten():
+        stack.seen.deploy({"app": hotfix.reference}, wait=False)
+        box.faults.after("UpdateService", lambda: stack.seen.update(forceNewDeployment=True))
+        box.faults.fail(
+            "UpdateService", times=1, after_write=True, when=lambda call: "taskDefinition" in call.params
+        )
+
+    box.faults.before("UpdateService", overwritten)
+    on_service(box, "rollback", code=6)
+    box.settle()
+    assert stack.seen.digests() == [hotfix.digest] * 2
+
+
+def test_a_restart_does_not_keep_up_from_building_on_the_hotfix_that_it_overwrote(box):
+    stack = pipeline_stack(box)
+    hotfix = box.push("web:v3")
+
+    def overwritten():
+        stack.seen.deploy({"app": hotfix.reference}, wait=False)
+        box.faults.after("RegisterTaskDefinition", lambda: stack.seen.update(forceNewDeployment=True))
+
+    box.faults.before("UpdateService", overwritten)
+    stack.args["memory"] = 1024
+    stack.up()
+    assert (stack.seen.digests(), stack.seen.revision["memory"]) == ([hotfix.digest] * 2, "1024")
+
+
 def test_a_restart_after_ecs_has_rolled_ours_back_does_not_keep_out_the_hotfix_that_ours_overwrote(box):
     stack = pipeline_stack(box)
     hotfix = box.push("web:v3")

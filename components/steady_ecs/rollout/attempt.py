@@ -148,6 +148,10 @@ class Attempt:
     def overtaken(self) -> Attempt:
         return self.noting(Raced()).from_the_top()
 
+    def still_owing(self) -> Attempt:
+        """Decide again, on top of the release that our write overwrote."""
+        return replace(self, done=Action.READ).noting(Raced())
+
     @property
     def latest(self) -> ServiceView:
         return self.watcher.service if self.watcher else self.service

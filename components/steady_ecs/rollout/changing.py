@@ -8,9 +8,9 @@ from typing import Any
 
 from steady_ecs.errors import RemoteError
 from steady_ecs.rollout import watch, writer
-from steady_ecs.rollout.attempt import Action, Attempt
+from steady_ecs.rollout.attempt import Attempt
 from steady_ecs.rollout.context import Context, Stage
-from steady_ecs.rollout.facts import Abandoned, Deployed, Raced, Stopped, Wrote
+from steady_ecs.rollout.facts import Abandoned, Deployed, Stopped, Wrote
 from steady_ecs.rollout.read import deployment_id_of
 from steady_ecs.rollout.state import DeploymentState
 from steady_ecs.rollout.watch import Watcher
@@ -72,7 +72,7 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
     assert attempt.service.primary is not None
     attempt = attempt.noting(Deployed(attempt.service.primary, revision, plan.settings))
     attempt = watching(context, attempt, attempt.service)
-    return replace(attempt, done=Action.READ).noting(Raced()) if attempt.owed else attempt
+    return attempt.still_owing() if attempt.owed else attempt
 
 
 def follow(context: Context, attempt: Attempt) -> Attempt:

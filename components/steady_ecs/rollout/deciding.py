@@ -57,8 +57,8 @@ def decide(context: Context, attempt: Attempt) -> Attempt:
 
 def _build_on(context: Context, attempt: Attempt, theirs: Live) -> Attempt:
     """Plans again on top of the release that our write overwrote."""
-    ours = attempt.revision
-    assert ours is not None
+    assert attempt.deployed is not None
+    ours = attempt.deployed.revision
     plan = replace(attempt.goal.plan(theirs), settings=attempt.plan.settings, count=attempt.plan.count)
     found = theirs.service.deployment(theirs.deployment_id or "")
     if theirs.revision and not differences(theirs.revision.definition, ours.definition):

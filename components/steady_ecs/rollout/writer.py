@@ -78,7 +78,10 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
             service = read_until_shown(context.ecs, service, records)
         is_ours = tries and _is_another(seen, service) and service.revision == changes.get("taskDefinition")
         if not is_ours:  # Otherwise only the answer was lost.
-            return replace(attempt, service=service, watcher=None).noting(*tries[:1]).overtaken(), False
+            attempt = replace(attempt, service=service, watcher=None).noting(*tries[:1])
+            if attempt.owed and service.revision == seen.revision:  # A restart brings no release of its own.
+                return attempt.still_owing(), False
+            return attempt.overtaken(), False
     except SteadyEcsError as error:
         return attempt.noting(*tries[:1]).ended(Ending.of_error(error)), False
     # UpdateService answers without the service's tags.
@@ -143,17 +146,22 @@ def _with_overwritten(ecs: Ecs, attempt: Attempt, seen: ServiceView) -> Attempt:
 
 
 def _deployment_in_between(ecs: Ecs, before: ServiceView, after: ServiceView) -> tuple[str, str] | None:
-    """The revision and id of the last deployment that began between our read and our write."""
+    """The revision and id of the last deployment of another revision that began between our read and our write.
+
+    Ours is in between too, if its answer was lost and somebody has restarted the service since.
+    """
     assert after.primary is not None
     known = {after.primary.id, *(found.id for found in before.deployments)}
     since = max((found.created_at for found in before.deployments), default=None)
     for found in after.deployments:
-        if found.id not in known and found.state != "FAILED" and (not since or found.created_at >= since):
+        is_new = found.id not in known and (not since or found.created_at >= since)
+        if is_new and found.state != "FAILED" and found.revision != after.revision:
             return found.revision, found.id
     with suppress(SteadyEcsError):  # One that has no tasks may leave the list at once.
         for record in ecs.service_deployments(after.id, "PENDING", "IN_PROGRESS", "STOPPED", "SUCCESSFUL"):
             began, last_seen = record["createdAt"], before.primary
             in_between = last_seen and last_seen.updated_at <= began <= after.primary.created_at
-            if in_between and deployment_id_of(record) not in known:
-                return revision_of_record(ecs, record), deployment_id_of(record)
+            is_new = bool(in_between) and deployment_id_of(record) not in known
+            if is_new and (revision := revision_of_record(ecs, record)) != after.revision:
+                return revision, deployment_id_of(record)
     return None

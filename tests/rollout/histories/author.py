@@ -98,7 +98,9 @@ class Author:
             and all(one.is_healthy for one in goals.values()),
             migration=migration,
             migration_fails=[FAIL] in commands,
-            refusals=["pin what runs"] * bool(self.history.moved_tags),
+            refusals=["pin what runs"] * bool(self.history.moved_tags)
+            # The code may still name a release that was taken back, and has since expired.
+            + [one.image.reference for one in goals.values() if not self.history.account.exists(one)],
         )
 
     # Edits that must keep the release, or be refused before anything changes.

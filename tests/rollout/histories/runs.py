@@ -286,6 +286,11 @@ class Stage:
             broken.add_note(broken.story)
             self.broken.append(broken)
 
+    def is_the_products(self, _call):
+        """Whether a run makes the call, and not one of the tools that stand for other people."""
+        run = self.turns.process.owner
+        return run is not None and not run.is_interrupted
+
     def is_up(self, member):
         return self.account.is_up(member.place) or self.account.is_up(member.declared_place)
 

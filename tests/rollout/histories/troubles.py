@@ -29,7 +29,7 @@ class Troubles:
         """Faults that no run should notice."""
         if self.chance(self.unrest / 6):
             self.note("flaky")
-            self.box.faults.flaky(6, seed=self.dice.randrange(1000))
+            self.box.faults.flaky(6, seed=self.dice.randrange(1000), when=self.history.stage.is_the_products)
         elif self.chance(self.unrest / 6):
             self.note("stale reads")
             self.box.faults.stale_reads(self.dice.randint(1, 4))
