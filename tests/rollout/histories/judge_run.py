@@ -175,7 +175,7 @@ class RunJudge:
             keep(3, is_true, "it blames another service, and none failed")
         elif verdict == "superseded":
             # After a stale first read, an earlier release looks like one that came meanwhile.
-            is_misled = run.reads_lag and not run.calls(*TOUCHES)
+            is_misled = run.reads_lag and not run.calls("UpdateService", "StopServiceDeployment")
             keep(3, self.has_rival or is_misled, "superseded, though nobody else deployed")
             is_done = revision != before.revision and revision in member.ledger.ever_completed
             serves = now.tasks and all(found == revision for found, _ in now.tasks)
