@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.cli import on_service, ship
 from tests.support.quick_stack import pipeline_stack
+from tests.support.shop import Shop
 
 
 @pytest.fixture(autouse=True)
@@ -137,6 +138,26 @@ def test_a_restart_does_not_keep_up_from_building_on_the_hotfix_that_it_overwrot
     stack.args["memory"] = 1024
     stack.up()
     assert (stack.seen.digests(), stack.seen.revision["memory"]) == ([hotfix.digest] * 2, "1024")
+
+
+def test_a_member_goes_back_with_the_others_if_whoever_superseded_it_has_put_it_back(box):
+    shop, began = Shop(box), box.clock.monotonic()
+
+    def overwrite_and_put_back():
+        ours = shop.web.seen.service["taskDefinition"]
+        shop.web.seen.update(taskDefinition="web:1")
+        box.faults.before(
+            "DescribeServices", lambda: shop.web.seen.update(taskDefinition=ours), when=is_later
+        )
+
+    def is_later(call):
+        return call.time > began + 25
+
+    box.faults.after(
+        "UpdateService", overwrite_and_put_back, when=lambda call: "web" in call.params["service"]
+    )
+    shop.release("v2", code=4, behaviour="crash")
+    assert shop.runs(shop.first) and "left alone" not in shop.ran.out
 
 
 def test_a_restart_after_ecs_has_rolled_ours_back_does_not_keep_out_the_hotfix_that_ours_overwrote(box):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from steady_ecs.errors import SupersededError
+from steady_ecs.errors import SteadyEcsError, SupersededError
 from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, ROLLBACK_TAG, SEQUENCE_TAG, START_COUNT_TAG
 from steady_ecs.model.revision import Revision, containers_of, mark_placeholder
 from steady_ecs.model.settings import Settings, restoring, settings_of
@@ -16,7 +17,7 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_moved_tags
 from steady_ecs.rollout.options import RolloutOptions, Wait
 from steady_ecs.rollout.plan import Goal, Plan, Planner, Step
-from steady_ecs.rollout.read import describe_deployment, live_of, read_again, with_digests
+from steady_ecs.rollout.read import describe_deployment, live_of, past_stale_reads, read_again, with_digests
 from steady_ecs.rollout.state import DeploymentState, Watch, judge
 
 _LEAST_SECONDS = 600
@@ -117,6 +118,15 @@ def way_back(context: Context, attempt: Attempt) -> Attempt | Stays | None:
     leaving = watcher.watch if watcher and is_watched else Watch(service.primary, count=service.desired_count)
     asks_ecs = attempt.interrupted is None and now.deployment_id == before.deployment_id
     return _returning(context, attempt, now, leaving, target, asks_ecs=asks_ecs)
+
+
+def is_ours_again(context: Context, attempt: Attempt) -> bool:
+    """For an attempt that was superseded: whether the service is now on the revision that it deployed."""
+    if attempt.deployed and attempt.plan.differences:
+        with suppress(SteadyEcsError):
+            service = past_stale_reads(context.ecs, read_again(context.ecs, attempt.latest))
+            return service.revision == attempt.deployed.revision.arn
+    return False
 
 
 def putting_back(context: Context, attempt: Attempt) -> Attempt:

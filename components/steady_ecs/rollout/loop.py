@@ -170,7 +170,12 @@ def spoils_the_release(attempt: Attempt) -> bool:
 def _go_back_with_the_others(attempt: Attempt) -> Attempt:
     assert attempt.ending is not None
     has_tried = attempt.ways_back or attempt.stays not in (None, Stays.ONLY_OLD_TASKS_LEFT)
-    return attempt if has_tried or attempt.ending.verdict is Verdict.SUPERSEDED else _go_back(attempt)
+    if attempt.ending.verdict is not Verdict.SUPERSEDED:
+        return attempt if has_tried else _go_back(attempt)
+    # Whoever overwrote our deployment may have put it back since.
+    if not has_tried and going_back.is_ours_again(attempt.context, attempt):
+        return _go_back(replace(attempt, watcher=None).ended(Ending(Verdict.FAILED, is_called_off=True)))
+    return attempt
 
 
 def _go_back(attempt: Attempt) -> Attempt:

@@ -13,7 +13,9 @@ def judge_migrations(runs, intent, new, before):
     stage = runs[0].stage
     shop, started = stage.shop, [task for run in runs for task in run.migrations]
     declaring = [member for member in intent.members if shop.migrates(member)]
-    due = {intent.goals[member].image.digest for member in declaring if member in new}
+    due = {
+        intent.goals[member].image.digest for member in declaring if member in new and not intent.is_rollback
+    }
     for run in runs:
         for sent in _ours(run, intent, before):
             passed = {task.release.image.digest for task in sent.migrated}
