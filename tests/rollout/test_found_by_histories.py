@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import on_service, ship
 from tests.support.quick_stack import pipeline_stack
-from tests.support.shop import Shop
+from tests.support.shop import MIGRATION, Shop, migrations
 
 
 @pytest.fixture(autouse=True)
@@ -158,6 +158,13 @@ def test_a_member_goes_back_with_the_others_if_whoever_superseded_it_has_put_it_
     )
     shop.release("v2", code=4, behaviour="crash")
     assert shop.runs(shop.first) and "left alone" not in shop.ran.out
+
+
+def test_a_migration_that_fails_before_it_is_first_read_is_not_run_again(box):
+    pipeline_stack(box, before_rollout=MIGRATION)
+    box.faults.after("RunTask", box.settle)
+    ship(box, "v2", behaviour="crash", code=5)
+    assert migrations(box) == 2  # The first start's, and this release's.
 
 
 def test_a_restart_after_ecs_has_rolled_ours_back_does_not_keep_out_the_hotfix_that_ours_overwrote(box):

@@ -182,6 +182,8 @@ def _start_or_find(context: Context, task: OneOffTask, key: MigrationKey, not_be
     for number in range(_MOST_TRIES):
         try:
             arn, is_ours = task.start(key.token(number)), True
+            if not task.had_ended:
+                return arn
         except RemoteError as error:
             if error.code != "ConflictException" or not error.reply.get("resourceIds"):
                 raise

@@ -56,6 +56,8 @@ class OneOffTask:
         self.container = command.container_in(revision.definition, plan.pipeline_containers)
         self.arn: str | None = None
         """Set once it has been started."""
+        self.had_ended = False
+        """Whether RunTask answered with a task that had ended already, as it does for a token that is repeated."""
         self._context = context
         self._revision = revision
         self._plan = plan
@@ -80,6 +82,7 @@ class OneOffTask:
             reasons = ", ".join(failure.get("reason", "") for failure in reply.get("failures", []))
             raise RefusedError(f"ECS could not place the task for {service}: {reasons}")
         self.arn = str(reply["tasks"][0]["taskArn"])
+        self.had_ended = ending_of(reply["tasks"][0], self.container)[0]
         return self.arn
 
     def follow(self, arn: str, output: Callable[[str], None]) -> OneOffResult:

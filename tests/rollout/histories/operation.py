@@ -170,8 +170,13 @@ class Operation:
             )
             # A named release follows another tool's. `rollback` gives way to others, and they give way to it.
             follows = intent.verb == "rollback --to" or "rollback" not in (intent.verb, rival.kind)
-            # One that only stopped a deployment has left the service as this rollback found it.
-            follows |= intent.verb == rival.kind == "rollback" and rival.release in earlier
+            # One that only stopped a deployment has left the service as this run found it.
+            is_before_ours = all(sent.calls >= happened.calls for sent in run.deployed)
+            follows |= (
+                rival.kind == "rollback"
+                and rival.release in earlier
+                and (intent.verb == "rollback" or is_before_ours)
+            )
             if follows and run.calls("UpdateService", of=member, since=happened.calls):
                 allowed |= ours
         return allowed
