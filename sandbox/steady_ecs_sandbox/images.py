@@ -13,7 +13,7 @@ from steady_ecs_sandbox.protocol import Json
 
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
 OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
-BEHAVIOURS = ("healthy", "crash", "unhealthy", "oom", "slow")
+BEHAVIOURS = ("healthy", "crash", "unhealthy", "oom", "slow", "errors")
 REPOSITORY_NAME = re.compile(r"[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*(/[a-z0-9]+((\.|_|__|-+)[a-z0-9]+)*)*")
 TAG = re.compile(r"\w[\w.-]{0,299}", re.ASCII)
 
@@ -24,6 +24,7 @@ class ImageOptions(TypedDict, total=False):
     pull_seconds: float
     start_seconds: float
     run_seconds: float
+    error_percent: float
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Behaviour:
     """How long after it starts the container passes health checks."""
     run_seconds: float | None = None
     """How long a container that ends by itself runs. Given this, a crashing one passes checks until then."""
+    error_percent: float = 0
+    """The share of requests that it answers with 500."""
 
     @staticmethod
     def named(name: str, **options: Unpack[ImageOptions]) -> Behaviour:
@@ -45,6 +48,7 @@ class Behaviour:
             "unhealthy": {"start_seconds": float("inf")},
             "oom": {"exit_code": 137},
             "slow": {"pull_seconds": 180, "start_seconds": 45},
+            "errors": {"error_percent": 100},
         }
         if name not in defaults:
             raise ValueError(f"unknown behaviour {name!r}: use one of {', '.join(BEHAVIOURS)}")

@@ -274,6 +274,11 @@ def forget_autoscaler(region: Region, resource_id: str) -> None:
     scaling.scheduled_actions = [it for it in scaling.scheduled_actions if it.resource_id != resource_id]
 
 
-def alarms_firing(region: Region, names: list[str]) -> list[str]:
-    alarms = backend("cloudwatch", region.account, region.name).alarms
-    return [name for name in names if name in alarms and alarms[name].state_value == "ALARM"]
+def forwarded_groups(region: Region) -> list[tuple[str, str]]:
+    """The ARN of each application load balancer, with that of each target group that it forwards to."""
+    elb, pairs = backend("elbv2", region.account, region.name), []
+    for balancer in (one for one in elb.load_balancers.values() if one.type != "network"):
+        rules = (rule for listener in balancer.listeners.values() for rule in listener.rules.values())
+        actions = str([action.data for rule in rules for action in rule.actions])
+        pairs += [(balancer.arn, group) for group in elb.target_groups if group in actions]
+    return pairs

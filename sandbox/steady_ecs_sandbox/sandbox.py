@@ -216,6 +216,13 @@ class Sandbox:
             ]
             return [digest for repository in every for digest in lifecycle.apply(repository, now)]
 
+    def send_requests(self, per_minute: float) -> None:
+        """From now on, users send this many requests through each of a service's routes. At first it is 600."""
+        with self._world() as world:
+            world.requests_per_minute = per_minute
+            for service in world.services():
+                scheduler.wake(service)
+
     def settle(self, limit: float = 7200) -> bool:
         """Advance until no deployment is in progress and no task is on its way, or for `limit` seconds."""
         with self._world() as world:

@@ -32,6 +32,7 @@ class World:
         self.endpoint = endpoint
         self.images = Images()
         self.unknowns = Unknowns()
+        self.requests_per_minute = 600.0
         self.regions: dict[tuple[str, str], Region] = {}
         # Seeded, so that the same calls give the same ids.
         self.random = random.Random(0)

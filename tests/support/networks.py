@@ -28,6 +28,25 @@ def shifting_balancer(box, kind, port):
     }
 
 
+def weights_of(box, entry):
+    """The percentages of the traffic that the two groups of a `shifting_balancer` get."""
+    advanced = entry["advancedConfiguration"]
+    (listener,) = box.client("elbv2").describe_listeners(ListenerArns=[advanced["productionListenerRule"]])[
+        "Listeners"
+    ]
+    (default,) = box.client("elbv2").describe_rules(ListenerArn=listener["ListenerArn"])["Rules"]
+    (action,) = default["Actions"]
+    listed = [action] if "TargetGroupArn" in action else action["ForwardConfig"]["TargetGroups"]
+    weights = {one["TargetGroupArn"]: one.get("Weight", 100) for one in listed}
+    return tuple(
+        weights.get(arn, 0) for arn in (entry["targetGroupArn"], advanced["alternateTargetGroupArn"])
+    )
+
+
+def pause_hook(stage="POST_TEST_TRAFFIC_SHIFT", **fields):
+    return {"targetType": "PAUSE", "lifecycleStages": [stage], **fields}
+
+
 def ipv6_subnet(box, *, dual_stack, assigns=True):
     """A subnet of the default VPC, with the block 2001:db8::/64. Returns its id."""
     ec2 = box.client("ec2")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from math import inf
 from typing import TYPE_CHECKING
 
-from steady_ecs_sandbox.ecs import rollouts, scheduler, views
+from steady_ecs_sandbox.ecs import rollouts, scheduler, stages, views
 from steady_ecs_sandbox.ecs.services import find_service
 from steady_ecs_sandbox.ecs.state import Rollout, Service
 from steady_ecs_sandbox.images import Reference
@@ -74,6 +74,7 @@ def _rollout_view(service: Service, arn: str) -> Json | None:
         **rollout.fields,
         "serviceDeploymentArn": arn,
         "deploymentConfiguration": rollout.configuration,
+        "lifecycleHookDetails": rollout.hooks,
         "targetServiceRevision": views.revision_summary(service, rollout.target),
         "sourceServiceRevisions": [views.revision_summary(service, source) for source in rollout.sources],
         "deploymentCircuitBreaker": {
@@ -147,12 +148,30 @@ def describe_service_revisions(region: Region, params: Json) -> Json:
     return _describe(region, arns, "serviceRevisions", _revision_view)
 
 
-def stop_service_deployment(region: Region, params: Json) -> Json:
-    arn = params["serviceDeploymentArn"]
+def _find_rollout(region: Region, arn: str) -> tuple[Service, Rollout]:
     service = _owner(region, arn)
     rollout = _rollout(service, arn) if service else None
     if service is None or rollout is None:
         raise AwsError("ServiceDeploymentNotFoundException", "The service deployment could not be found.")
+    return service, rollout
+
+
+def continue_service_deployment(region: Region, params: Json) -> Json:
+    service, rollout = _find_rollout(region, params["serviceDeploymentArn"])
+    if not re.fullmatch(r"ecs-pause-[\w-]{43}", params["hookId"]):
+        raise invalid("Invalid hookId: hookId must follow the format: ecs-{hookType}-{id}")
+    hook = next((one for one in stages.waiting_hooks(rollout) if one["hookId"] == params["hookId"]), None)
+    if hook is None:
+        raise invalid("The lifecycle hook is not awaiting action.")
+    action = params.get("action", "CONTINUE")
+    rollouts.end_pause(service, hook, "SUCCEEDED" if action == "CONTINUE" else "FAILED", action)
+    scheduler.wake(service)
+    return {"serviceDeploymentArn": rollout.arn}
+
+
+def stop_service_deployment(region: Region, params: Json) -> Json:
+    arn = params["serviceDeploymentArn"]
+    service, rollout = _find_rollout(region, arn)
     if rollout is not rollouts.current(service):
         raise AwsError(
             "ConflictException", f"The service deployment is {rollout.status} and cannot be stopped."
@@ -169,4 +188,5 @@ OPERATIONS = (
     describe_service_deployments,
     describe_service_revisions,
     stop_service_deployment,
+    continue_service_deployment,
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from xml.sax.saxutils import escape
 
 from steady_ecs_sandbox import (
+    alarms,
     autoscaling,
     iam_quotas,
     log_search,
@@ -53,6 +54,10 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
         for service in region.world.services():
             if rollouts.current(service):
                 scheduler.wake(service)
+        alarms.evaluate(region)
+        response = moto_backends.dispatch(request)
+        alarms.check(region, call)
+        return response
     return moto_backends.dispatch(request)
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from steady_ecs_sandbox import moto_backends
+from steady_ecs_sandbox import alarms
 from steady_ecs_sandbox.ecs import traffic
 from steady_ecs_sandbox.ecs.state import Definition, Deployment, Rollout, Service
-from steady_ecs_sandbox.protocol import pick
+from steady_ecs_sandbox.protocol import Json, pick
 
 STARTS_A_DEPLOYMENT = (
     "taskDefinition",
@@ -36,10 +36,22 @@ def close(service: Service, status: str, reason: str | None = None) -> None:
         now = service.region.timeline.stamp()
         rollout.fields.update(status=status, updatedAt=now, finishedAt=now)
         rollout.fields.pop("lifecycleStage", None)
+        _drop_waiting_hooks(rollout)
         if reason:
             rollout.fields["statusReason"] = reason
         if status == "STOPPED":
             rollout.fields["stoppedAt"] = now
+
+
+def _drop_waiting_hooks(rollout: Rollout) -> None:
+    rollout.hooks = [hook for hook in rollout.hooks if hook["status"] != "AWAITING_ACTION"]
+
+
+def end_pause(service: Service, hook: Json, status: str, action: str) -> None:
+    hook["status"] = status
+    if action == "ROLLBACK":
+        cause = "a pause hook timed out" if status == "TIMED_OUT" else "a pause hook asked for it"
+        fail(service, cause, roll_back=True, by="ECS deployment lifecycle hook")
 
 
 def _set_state(service: Service, deployment: Deployment, state: str, reason: str) -> None:
@@ -59,9 +71,9 @@ def begin(service: Service, definition: Definition, count_before: int) -> None:
     least = LATER_DEPLOYMENT_SECONDS if service.deployments else FIRST_DEPLOYMENT_SECONDS
     deployment.earliest_end = region.timeline.now + least
     traffic.choose_groups(service, deployment)
-    alarms = service.configuration.get("alarms", {})
-    watched = alarms.get("alarmNames", []) if alarms.get("enable") else []
-    if watched and moto_backends.alarms_firing(region, watched):
+    setting = service.configuration.get("alarms", {})
+    watched = setting.get("alarmNames", []) if setting.get("enable") else []
+    if watched and alarms.firing(region, watched):
         watched = []
     service.rollouts.append(
         Rollout(
@@ -118,6 +130,7 @@ def fail(
         rollout.fields.update(
             status="ROLLBACK_IN_PROGRESS", statusReason=reason, updatedAt=now, rollback=rollback
         )
+        _drop_waiting_hooks(rollout)
         _restore(service, candidate, by)
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from steady_ecs_sandbox import moto_backends
-from steady_ecs_sandbox.ecs import health, placement, rollouts, runtime, stages, tags, traffic
+from steady_ecs_sandbox import alarms, moto_backends
+from steady_ecs_sandbox.ecs import health, placement, requests, rollouts, runtime, stages, tags
 from steady_ecs_sandbox.ecs.state import Deployment, Host, Service, Task
 from steady_ecs_sandbox.world import World
 
@@ -24,6 +24,7 @@ def wake(service: Service, seconds: float = REACTION_SECONDS) -> None:
     def run() -> None:
         service.wake_times.discard(due)
         _reconcile(service)
+        requests.record(service)
 
     if due not in service.wake_times:
         service.wake_times.add(due)
@@ -33,8 +34,10 @@ def wake(service: Service, seconds: float = REACTION_SECONDS) -> None:
 def is_busy(world: World) -> bool:
     for service in world.services():
         state = service.deployments[0].state if service.deployments else None
+        rollout = rollouts.current(service)
+        is_paused = rollout and stages.waiting_hooks(rollout)
         if service.fields["status"] == "DRAINING" or (
-            state == "IN_PROGRESS" and service.fields["status"] == "ACTIVE"
+            state == "IN_PROGRESS" and service.fields["status"] == "ACTIVE" and not is_paused
         ):
             return True
         reacting = any(due <= world.timeline.now + REACTION_SECONDS + 0.001 for due in service.wake_times)
@@ -110,12 +113,15 @@ def _reconcile(service: Service) -> None:
     if not service.deployments:
         return
     _check_alarms(service)
+    _expire_pauses(service)
     primary = service.deployments[0]
     new = [task for task in service.tasks_of(primary) if task.wanted]
     _retire(service, _best_first(new)[service.desired :])
-    baking = _is_baking(service, primary)
+    stage = _stage(service, primary)
+    baking = stage != "CLEAN_UP"
     if _side_by_side(service):
-        _launch(service, primary, service.desired - len(new))
+        _retire(service, _never_served(service))
+        _launch(service, primary, 0 if stage == "PRE_SCALE_UP" else service.desired - len(new))
         if not baking and _healthy(service, primary) >= service.desired:
             _retire(service, [task for task in service.tasks if task.deployment is not primary])
     else:
@@ -154,37 +160,52 @@ def _healthy(service: Service, deployment: Deployment) -> int:
 
 
 def _side_by_side(service: Service) -> bool:
-    return service.controller != "ECS" or service.configuration.get("strategy") != "ROLLING"
+    """A deployment keeps the strategy that it began with."""
+    return (
+        service.controller != "ECS"
+        or (rollouts.current(service) or service).configuration.get("strategy") != "ROLLING"
+    )
+
+
+def _never_served(service: Service) -> list[Task]:
+    """The tasks of a deployment that was replaced before it got traffic. The new one needs their target group."""
+    replaced = [
+        one for one in service.deployments[1:] if one.state == "IN_PROGRESS" and not one.has_had_traffic
+    ]
+    is_ecs = service.controller == "ECS" and service.last_completed
+    return [task for task in service.tasks if is_ecs and task.deployment in replaced]
 
 
 def _check_alarms(service: Service) -> None:
-    rollout = rollouts.current(service)
+    rollout, region = rollouts.current(service), service.region
     if rollout and rollout.status == "IN_PROGRESS" and rollout.watched_alarms:
-        rollout.triggered_alarms = moto_backends.alarms_firing(service.region, rollout.watched_alarms)
+        rollout.triggered_alarms = alarms.firing(region, rollout.watched_alarms)
         if rollout.triggered_alarms:
             roll_back = rollout.configuration["alarms"].get("rollback", False)
             rollouts.fail(service, "alarm detected", roll_back=roll_back, by="ECS deployment alarms")
+        elif alarms.follows_requests(region, rollout.watched_alarms):
+            wake(service, 61 - region.timeline.now % 60)
 
 
-def _is_baking(service: Service, primary: Deployment) -> bool:
-    """Whether traffic is still shifting or baking. Keeps the rollout's stage up to date."""
-    rollout, now = rollouts.current(service), service.region.timeline.now
+def _expire_pauses(service: Service) -> None:
+    for hook in stages.waiting_hooks(rollout) if (rollout := rollouts.current(service)) else ():
+        if hook["expiresAt"] <= service.region.timeline.stamp() and rollout.status == "IN_PROGRESS":
+            rollouts.end_pause(service, hook, "TIMED_OUT", hook["timeoutAction"])
+
+
+def _stage(service: Service, primary: Deployment) -> str:
+    """Takes the deployment as far as it can go now. A rollback has no stages."""
+    rollout, timeline = rollouts.current(service), service.region.timeline
     if rollout is None or rollout.target is not primary:
-        return False
-    if rollout.stage_ends is None and _healthy(service, primary) >= service.desired:
-        rollout.stage_ends = {}
-        for name, seconds in stages.ends(service, rollout).items():
-            rollout.stage_ends[name] = now + seconds
-            wake(service, seconds + REACTION_SECONDS)
-    if rollout.stage_ends is None:
-        stage = "SCALE_UP"
-    else:
-        stage = next((name for name, end in rollout.stage_ends.items() if now < end), "CLEAN_UP")
+        return "CLEAN_UP"
+    stage = stages.advance(service, rollout, is_scaled_up=_healthy(service, primary) >= service.desired)
+    if stage.ends_at and stage.ends_at > timeline.now:
+        wake(service, stage.ends_at - timeline.now + REACTION_SECONDS)
+    for hook in stages.waiting_hooks(rollout):
+        wake(service, math.ceil(timeline.now + hook["expiresAt"] - timeline.stamp()) + 1 - timeline.now)
     if _side_by_side(service):
-        rollout.fields["lifecycleStage"] = stage
-        if stage in ("BAKE_TIME", "CLEAN_UP"):
-            traffic.send_to(service, primary)
-    return stage != "CLEAN_UP"
+        rollout.fields["lifecycleStage"] = stage.name
+    return stage.name
 
 
 def _roll(service: Service, primary: Deployment) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from steady_ecs_sandbox.images import Behaviour
 from steady_ecs_sandbox.protocol import Json
@@ -81,10 +81,26 @@ class Deployment:
     """The service's count as the scheduler last saw it. It lags behind a write."""
     groups: dict[str, str] = field(default_factory=dict)
     """For each target group that has an alternate, which of the two its tasks join."""
+    has_had_traffic: bool = False
 
     @property
     def id(self) -> str:
         return f"ecs-svc/{self.number}"
+
+
+@dataclass
+class Stage:
+    name: str
+    minutes: float = 0
+    percent: float = 0
+    """The share of production traffic that the new revision gets as the stage begins. With 0, it stays."""
+    ends_at: float | None = None
+    """Set once it has begun."""
+
+
+class Rate(NamedTuple):
+    requests: float
+    errors: float
 
 
 @dataclass(eq=False)
@@ -100,8 +116,10 @@ class Rollout:
     began_at: float
     triggered_alarms: list[str] = field(default_factory=list)
     breaker_tripped: bool = False
-    stage_ends: dict[str, float] | None = None
-    """When each stage that takes time ends. None until all the new tasks have been healthy."""
+    stages: list[Stage] = field(default_factory=list)
+    """Those that are still to come, the present one first."""
+    hooks: list[Json] = field(default_factory=list)
+    """Each pause so far, as `lifecycleHookDetails` shows it."""
 
     @property
     def status(self) -> str:
@@ -130,6 +148,8 @@ class Service:
     wake_times: set[float] = field(default_factory=set)
     stale_view: Json | None = None
     stale_reads: int = 0
+    rates: list[tuple[float, dict[str, Rate]]] = field(default_factory=list)
+    """From each time on, what each target group gets in a minute."""
 
     @property
     def region(self) -> Region:

@@ -17,20 +17,26 @@ def _shifted(deployment: Deployment) -> list[Json]:
     return [found for found in deployment.spec.get("loadBalancers", []) if "advancedConfiguration" in found]
 
 
-def _forwarding(service: Service, balancer: Json) -> list[Any]:
-    rule = balancer["advancedConfiguration"].get("productionListenerRule")
+def _forwarding(service: Service, rule: str | None) -> list[Any]:
     return [
         found for found in moto_backends.listener_actions(service.region, rule) if found.type == "forward"
     ]
 
 
-def _serving(service: Service, balancer: Json) -> str:
+def shares(service: Service, balancer: Json) -> dict[str, float]:
+    """What part of a route's production traffic each of its target groups gets."""
+    if "advancedConfiguration" not in balancer:
+        return {balancer["targetGroupArn"]: 1} if "targetGroupArn" in balancer else {}
     weights = {
         entry["TargetGroupArn"]: int(entry.get("Weight", 1))
-        for action in _forwarding(service, balancer)
+        for action in _forwarding(service, balancer["advancedConfiguration"].get("productionListenerRule"))
         for entry in action.data.get("ForwardConfig", {}).get("TargetGroups") or [action.data]
     }
-    return max(_pair(balancer), key=lambda arn: weights.get(arn, 0))
+    return {arn: weights.get(arn, 0) / (sum(weights.values()) or 1) for arn in _pair(balancer)}
+
+
+def _serving(service: Service, balancer: Json) -> str:
+    return max(_pair(balancer), key=shares(service, balancer).__getitem__)
 
 
 def uses_network_balancer(service: Service, deployment: Deployment) -> bool:
@@ -56,19 +62,37 @@ def _show_serving_first(service: Service, balancer: Json, serving: str) -> None:
     ]
 
 
-def send_to(service: Service, deployment: Deployment) -> None:
+def send_to(service: Service, deployment: Deployment, percent: float = 100) -> None:
+    deployment.has_had_traffic = True
     for balancer in _shifted(deployment):
         chosen = deployment.groups[balancer["targetGroupArn"]]
-        if service.region.world.unknowns.blue_green_swaps_groups:
+        if percent == 100 and service.region.world.unknowns.blue_green_swaps_groups:
             _show_serving_first(service, balancer, chosen)
-        for action in _forwarding(service, balancer):
-            data = {key: value for key, value in action.data.items() if key != "TargetGroupArn"}
-            if ":listener-rule/" in balancer["advancedConfiguration"]["productionListenerRule"]:
-                weighted = [
-                    {"TargetGroupArn": a, "Weight": 100 if a == chosen else 0} for a in _pair(balancer)
-                ]
-                data["ForwardConfig"] = {**data.get("ForwardConfig", {}), "TargetGroups": weighted}
-            else:
-                data.pop("ForwardConfig", None)
-                data["TargetGroupArn"] = chosen
-            action.__dict__ = vars(type(action)(data))
+        _weigh(
+            service, balancer, balancer["advancedConfiguration"]["productionListenerRule"], chosen, percent
+        )
+    send_tests_to(service, deployment)
+
+
+def send_tests_to(service: Service, deployment: Deployment) -> None:
+    for balancer in _shifted(deployment):
+        if rule := balancer["advancedConfiguration"].get("testListenerRule"):
+            _weigh(service, balancer, rule, deployment.groups[balancer["targetGroupArn"]], 100)
+
+
+def _weigh(service: Service, balancer: Json, rule: str, chosen: str, percent: float) -> None:
+    """A weight is a whole number below 1,000."""
+    whole = 100 if percent == int(percent) else 999
+    weight = max(1, round(percent * whole / 100))
+    for action in _forwarding(service, rule):
+        data = {key: value for key, value in action.data.items() if key != "TargetGroupArn"}
+        if ":listener-rule/" in rule or percent < 100:
+            weighted = [
+                {"TargetGroupArn": arn, "Weight": weight if arn == chosen else whole - weight}
+                for arn in _pair(balancer)
+            ]
+            data["ForwardConfig"] = {**data.get("ForwardConfig", {}), "TargetGroups": weighted}
+        else:
+            data.pop("ForwardConfig", None)
+            data["TargetGroupArn"] = chosen
+        action.__dict__ = vars(type(action)(data))

@@ -53,6 +53,7 @@ def check_settings(fields: Json, params: Json) -> None:
     if not 0 <= configuration["minimumHealthyPercent"] <= 100 <= configuration["maximumPercent"]:
         raise invalid("minimumHealthyPercent must be 0 to 100, and maximumPercent at least 100.")
     _check_strategy_ranges(configuration)
+    _check_hooks(configuration)
     threshold = configuration["deploymentCircuitBreaker"]["thresholdConfiguration"]
     if threshold["type"] not in ("COUNT", "BOUNDED_PERCENT", "UNBOUNDED_PERCENT"):
         raise invalid("Invalid deployment circuit breaker threshold type.")
@@ -89,6 +90,26 @@ def _check_strategy_ranges(configuration: Json) -> None:
     for key, (least, most) in _STRATEGY_RANGES.items():
         if not least <= (configuration | steps).get(key, least) <= most:
             raise invalid(f"{key} must be between {least} and {most}.")
+
+
+def _check_hooks(configuration: Json) -> None:
+    hooks = configuration.get("lifecycleHooks", [])
+    pauses = [hook for hook in hooks if hook.get("targetType") == "PAUSE"]
+    if max(len(pauses), len(hooks) - len(pauses)) > 10:
+        raise invalid("A service can have at most 10 pause hooks and 10 Lambda hooks.")
+    if pauses and configuration.get("strategy") == "ROLLING":
+        raise invalid("Pause hooks are not supported with the ROLLING deployment strategy.")
+    for hook in hooks:
+        if not hook.get("lifecycleStages"):
+            raise invalid("A lifecycle hook needs lifecycleStages.")
+        if (hook in pauses) == ("hookTargetArn" in hook):
+            raise invalid("A Lambda hook needs a hookTargetArn, and a pause hook takes none.")
+        if hook in pauses and {"TEST_TRAFFIC_SHIFT", "PRODUCTION_TRAFFIC_SHIFT"} & set(
+            hook["lifecycleStages"]
+        ):
+            raise invalid("A pause hook cannot be configured at a stage that shifts traffic.")
+        if not 1 <= hook.get("timeoutConfiguration", {}).get("timeoutInMinutes", 1) <= 20160:
+            raise invalid("timeoutInMinutes must be between 1 and 20160.")
 
 
 def check_strategy_change(old: Json, new: Json, params: Json) -> None:
