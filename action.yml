@@ -3,7 +3,7 @@ description: Release, promote or roll back Amazon ECS services, and verify that 
 
 inputs:
   command:
-    description: deploy, rollback or promote.
+    description: deploy, continue, rollback or promote.
     default: deploy
   cluster:
     description: The cluster's name or ARN.
@@ -21,7 +21,7 @@ inputs:
   before:
     description: A migration to run first, in a task.
   verify:
-    description: A command to run on the runner once all services serve. If it fails, they go back.
+    description: A command to run on the runner once all services serve or are paused. If it fails, they go back.
   stable-for:
     description: Seconds to go on watching for a crash.
   sequence:
@@ -29,7 +29,7 @@ inputs:
   note:
     description: Kept on the revision.
   to:
-    description: For rollback, the tag or revision to return to.
+    description: For rollback, the tag or revision to return to. For continue, the one that was approved.
   from:
     description: For rollback, go back only where this tag or revision still runs.
   from-cluster:
@@ -47,7 +47,7 @@ inputs:
 
 outputs:
   verdict:
-    description: Such as succeeded, unchanged, rolled-back, superseded, refused or dry-run.
+    description: Such as succeeded, unchanged, paused, rolled-back, superseded, refused or dry-run.
     value: ${{ steps.release.outputs.verdict }}
   exit-code:
     description: The command's exit code.

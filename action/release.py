@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from steady_ecs.cli import main
+from steady_ecs.cli.exits import Exit
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.text import harmless, harmless_json
 
@@ -23,8 +24,8 @@ def arguments_of(inputs: Mapping[str, str]) -> list[str]:
         inputs.get("command", "").strip() or "deploy",
         inputs.get("dry-run", "").strip().lower(),
     )
-    if command not in ("deploy", "rollback", "promote"):
-        raise ValueError(f"command: {command!r} is not deploy, rollback or promote")
+    if command not in ("deploy", "continue", "rollback", "promote"):
+        raise ValueError(f"command: {command!r} is not deploy, continue, rollback or promote")
     if dry_run not in ("true", "false", ""):
         raise ValueError(f"dry-run: {dry_run!r} is not true or false")
     words = [
@@ -65,7 +66,8 @@ def run() -> int:
     verdict = result.get("verdict") or result.get("error", {}).get("kind") or "dry-run"
     with Path(os.environ["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as outputs:
         outputs.write(f"verdict={verdict}\nexit-code={int(code)}\nresult={json.dumps(result)}\n")
-    return code
+    # A job that fails cannot be followed by the one that approves the release.
+    return 0 if code == Exit.PAUSED else code
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ import functools
 import importlib
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import IPv6Network
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -258,6 +259,19 @@ def listener_actions(region: Region, arn: str | None = None) -> list[Any]:
         if arn in (None, rule.arn) or (arn == listener.arn and rule.is_default)
         for action in rule.actions
     ]
+
+
+@contextmanager
+def balancer_arns(*, is_network: bool) -> Iterator[None]:
+    """The ARN of a network load balancer has `net` where moto always writes `app`."""
+    module = vars(importlib.import_module("moto.elbv2.models"))
+    make = module["make_arn_for_load_balancer"]
+    if is_network:
+        module["make_arn_for_load_balancer"] = lambda **parts: make(**parts).replace("/app/", "/net/", 1)
+    try:
+        yield
+    finally:
+        module["make_arn_for_load_balancer"] = make
 
 
 def network_listeners(region: Region) -> set[str]:

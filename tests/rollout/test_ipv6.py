@@ -6,16 +6,10 @@ from tests.support.ecs import target_group
 from tests.support.networks import ipv6_subnet
 from tests.support.quick_stack import pipeline_stack
 
-UNSEEN = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="only IPv4 addresses are looked for among the healthy targets, so a first start times out",
-)
-
 
 @pytest.mark.parametrize(
     ("dual_stack", "address_type"),
-    [(True, "ipv4"), pytest.param(True, "ipv6", marks=UNSEEN), pytest.param(False, "ipv6", marks=UNSEEN)],
+    [(True, "ipv4"), (True, "ipv6"), (False, "ipv6")],
 )
 def test_a_first_start_ends_when_its_targets_are_healthy(box, dual_stack, address_type):
     group = target_group(box, IpAddressType=address_type)

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from steady_ecs.model.capacity import can_progress, first_deadlock
 from steady_ecs.model.service import ServiceView
+from steady_ecs.model.strategy import built_in_waiting
 from steady_ecs.rollout.failures import failure_limit
-from steady_ecs.rollout.state import DeploymentState, Watch, built_in_waiting, judge
+from steady_ecs.rollout.state import DeploymentState, Watch, judge
 from steady_ecs.rollout.verification import verify
 from tests.support.definitions import quick
 
@@ -98,7 +99,10 @@ def test_a_platforms_digest_passes_for_its_index_and_an_unreadable_index_is_unve
 
 def test_bake_and_step_times_do_not_count_against_the_deadline():
     linear = {"strategy": "LINEAR", "bakeTimeInMinutes": 5, "linearConfiguration": {"stepPercent": 25}}
-    assert [built_in_waiting(found) for found in ({}, {"strategy": "CANARY"}, linear)] == [0, 600, 29 * 60]
+    services = (
+        ServiceView({"deploymentConfiguration": found}) for found in ({}, {"strategy": "CANARY"}, linear)
+    )
+    assert list(map(built_in_waiting, services)) == [0, 600, 29 * 60]
 
 
 @quick

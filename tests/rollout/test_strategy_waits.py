@@ -11,37 +11,27 @@ STRATEGIES = {
     "CANARY": {"canaryConfiguration": {"canaryBakeTimeInMinutes": 3}},
     "LINEAR": {"linearConfiguration": {"stepPercent": 50, "stepBakeTimeInMinutes": 3}},
 }
-WAITS_EMPTY = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="a first start sits through its strategy's steps and bake time with no tasks",
-)
-TIMES_OUT = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="the deadline leaves out what ECS waits behind a network load balancer, so a healthy release goes back",
-)
 
 
 def configuration(strategy):
     return {"deploymentConfiguration": {"strategy": strategy, **STRATEGIES[strategy]}}
 
 
-def behind(box, kind, **args):
-    return pipeline_stack(box, settings={"loadBalancers": [shifting_balancer(box, kind, 3000)]}, **args)
+def behind(box, kind, **settings):
+    return pipeline_stack(box, settings={"loadBalancers": [shifting_balancer(box, kind, 3000)], **settings})
 
 
 @pytest.mark.parametrize(
     ("strategy", "empty_waits", "first_waits"),
     [
-        *(pytest.param(strategy, True, False, marks=WAITS_EMPTY) for strategy in STRATEGIES),
-        pytest.param("LINEAR", True, True, marks=WAITS_EMPTY),
+        *((strategy, True, False) for strategy in STRATEGIES),
+        ("LINEAR", True, True),
         ("LINEAR", False, False),
     ],
 )
 def test_a_first_start_asks_for_its_tasks_at_once(box, strategy, empty_waits, first_waits):
     box.unknowns.empty_deployments_wait, box.unknowns.first_deployments_wait = empty_waits, first_waits
-    stack = behind(box, "application", service=configuration(strategy))
+    stack = behind(box, "application", **configuration(strategy))
     asked = next(call for call in box.calls.of("UpdateService") if call.params.get("desiredCount"))
     assert stack.seen.service["deploymentConfiguration"]["strategy"] == strategy
     assert asked.time - box.calls.of("CreateService")[0].time < 120
@@ -51,10 +41,10 @@ def test_a_first_start_asks_for_its_tasks_at_once(box, strategy, empty_waits, fi
     ("kind", "strategy", "each_step"),
     [
         ("application", "LINEAR", True),
-        pytest.param("network", "LINEAR", True, marks=TIMES_OUT),
-        pytest.param("network", "LINEAR", False, marks=[TIMES_OUT, pytest.mark.slow]),
-        pytest.param("network", "CANARY", True, marks=[TIMES_OUT, pytest.mark.slow]),
-        pytest.param("network", "BLUE_GREEN", True, marks=[TIMES_OUT, pytest.mark.slow]),
+        ("network", "LINEAR", True),
+        pytest.param("network", "LINEAR", False, marks=pytest.mark.slow),
+        pytest.param("network", "CANARY", True, marks=pytest.mark.slow),
+        pytest.param("network", "BLUE_GREEN", True, marks=pytest.mark.slow),
     ],
 )
 def test_the_deadline_leaves_room_for_the_waits_of_ecs(box, kind, strategy, each_step):

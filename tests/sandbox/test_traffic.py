@@ -141,7 +141,9 @@ def test_an_alarm_sees_a_canarys_errors_only_in_its_own_target_group(box, of_the
     share = {"Id": "share", "Expression": "100 * bad / all", "ReturnData": True}
     watch.put_metric_alarm(**alarm, Threshold=20, Metrics=[*queries, share])
     web.deploy(behaviour="errors", error_percent=50)
-    box.clock.advance(240)
+    began = box.clock.monotonic()
+    while box.clock.monotonic() < began + 400 and web.deployment["status"] == "IN_PROGRESS":
+        box.clock.advance(5)
     assert web.deployment["status"] == status
     if of_the_group:
         (found,) = watch.describe_alarms()["MetricAlarms"]

@@ -278,7 +278,7 @@ class QuickStack:
                 desiredCount=0,
                 launchType=self._launch_type(),
                 tags=[{"key": key, "value": value} for key, value in tags.items()],
-                **{"deploymentConfiguration": breaker} | self._settings() | self.args.get("service", {}),
+                **self._settings() | {"deploymentConfiguration": breaker} | self.args.get("service", {}),
             )
         except ClientError as error:
             raise Failed(str(error)) from None

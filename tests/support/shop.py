@@ -25,7 +25,7 @@ class Shop:
             "image": (image or self.first).reference,
             "image_mode": "pipeline",
             "pipeline_env": ["GIT_*", "SANDBOX_*"],
-        }
+        } | args.pop("app", {})
         stack = QuickStack(
             self.box, name, cluster=self.cluster, application="shop", containers={"app": app}, **args
         )
@@ -73,9 +73,9 @@ def during_verification(monkeypatch, act):
     """`act` is what somebody else does while the next --verify command runs."""
     run = VerifyCommand.run
 
-    def act_and_run(command, context):
+    def act_and_run(*arguments):
         monkeypatch.setattr(VerifyCommand, "run", run)
         act()
-        return run(command, context)
+        return run(*arguments)
 
     monkeypatch.setattr(VerifyCommand, "run", act_and_run)

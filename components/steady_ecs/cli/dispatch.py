@@ -20,6 +20,7 @@ VERBS = {
     "deploy": "Deploy images or variables, and verify that they run.",
     "status": "Show a cluster, or what a service runs and what is wrong with it.",
     "rollback": "Return to the last good release, or stop the rollout in progress.",
+    "continue": "Let a paused release have production traffic.",
     "promote": "Release what another cluster runs.",
     "run": "Run a command once, in a task with the service's settings.",
     "logs": "Show or follow the logs of all tasks, merged by time.",

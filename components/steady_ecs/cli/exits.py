@@ -22,6 +22,7 @@ class Exit(IntEnum):
     TIMED_OUT = 7
     REMOTE_ERROR = 8
     FINDINGS = 9
+    PAUSED = 10
     INTERRUPTED = 130
     TERMINATED = 143
 
@@ -32,6 +33,7 @@ class Exit(IntEnum):
 
 
 _OF_VERDICT = {
+    Verdict.PAUSED: Exit.PAUSED,
     Verdict.ROLLED_BACK: Exit.ROLLED_BACK,
     Verdict.SUPERSEDED: Exit.SUPERSEDED,
     Verdict.TIMED_OUT: Exit.TIMED_OUT,
@@ -55,7 +57,7 @@ def worst(codes: Iterable[Exit]) -> Exit:
 
 
 def exit_of_outcome(outcome: Outcome) -> Exit:
-    return Exit.OK if outcome.ok else _OF_VERDICT.get(outcome.verdict, Exit.FAILED)
+    return _OF_VERDICT.get(outcome.verdict, Exit.OK if outcome.ok else Exit.FAILED)
 
 
 def error_of(outcome: Outcome) -> dict[str, Any]:

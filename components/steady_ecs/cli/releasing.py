@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NoReturn
 
 from steady_ecs.cli import options
@@ -45,7 +46,11 @@ _NO_PROOF = Proof()
 proof = combined(
     "proof",
     Proof.of,
-    option("--verify", "COMMAND", "Run this here once all services serve. If it fails, all go back."),
+    option(
+        "--verify",
+        "COMMAND",
+        "Run this here once all services serve or are paused. If it fails, all go back.",
+    ),
     options.seconds("--verify-timeout", "Then it has failed.", DEFAULT_TIMEOUT),
     options.seconds("--stable-for", "Watch this long, and go back on a crash.", 0, least=0),
 )
@@ -73,5 +78,5 @@ def release(
     if is_dry_run:
         then = ["The release would then have to pass its proof, or else go back, even if it runs already."]
         run.show(choice, dry_run(run.context, goals, rollout), [*notes, *(then if proof else [])])
-    report = roll_out(run.context, goals, rollout, (lambda: verify.run(run.context)) if verify else None)
+    report = roll_out(run.context, goals, rollout, partial(verify.run, run.context) if verify else None)
     run.conclude(choice, report.noting(*notes))

@@ -60,7 +60,7 @@ def _report(context: Context, watch_for: int | None, releases: int, live: Live) 
         live = read_live(context.ecs, service.cluster, service.name)
     status = read_status(context, live, releases)
     code = _last_ending(status) if watch_for else Exit.OK
-    if outcome and not outcome.ok:
+    if outcome and exit_of_outcome(outcome):
         code = exit_of_outcome(outcome)
     lines = [*(outcome_lines(outcome) if outcome else ()), *service_lines(status)]
     return _Report(live, lines, {**vars(status), "outcome": outcome}, code)

@@ -63,6 +63,8 @@ def _rollout(rollout: RolloutStatus, desired: int) -> str:
     name, progress = short_name(rollout.revision), f"{rollout.running} of {desired} running"
     if rollout.state == "FAILED":
         return f"{name} failed, {progress}"
+    if rollout.pause:
+        return f"{name} is {rollout.pause}"
     return f"{'rolling back to' if rollout.is_rollback else 'deploying'} {name}, {progress}"
 
 

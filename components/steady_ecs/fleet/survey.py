@@ -10,8 +10,8 @@ from steady_ecs.fleet.model import Role, ScannedService, Unfinished, Use
 from steady_ecs.model.needs import Dependency, Kind, needs_of
 from steady_ecs.model.revision import Revision, floats, image_if_valid, tagged_image
 from steady_ecs.model.service import Deployment, ServiceView
+from steady_ecs.model.strategy import built_in_waiting
 from steady_ecs.release.member import Member, PastDeployment
-from steady_ecs.rollout.state import built_in_waiting
 from steady_ecs.rollout.verification import digests_by_container
 
 Task = Mapping[str, Any]
@@ -185,7 +185,7 @@ def _unfinished(service: ServiceView) -> Unfinished | None:
         deployment.revision,
         failed,
         deployment.updated_at if is_revived and len(service.deployments) == 1 else began,
-        built_in_waiting(service.configuration),
+        built_in_waiting(service),
         deployment.running,
         deployment.desired,
         deployment.reason if failed or not events else events[-1],

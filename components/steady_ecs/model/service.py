@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG
@@ -123,6 +123,11 @@ class ServiceView:
             for found in self.described.get("loadBalancers", [])
             if found.get("targetGroupArn")
         ]
+
+    def listener_rules(self, traffic: Literal["production", "test"]) -> list[str]:
+        """The ARNs of the rules, or network listeners, in which ECS moves that traffic."""
+        advanced = (one.get("advancedConfiguration", {}) for one in self.described.get("loadBalancers", []))
+        return [rule for one in advanced if (rule := one.get(f"{traffic}ListenerRule"))]
 
     @cached_property
     def deployments(self) -> list[Deployment]:

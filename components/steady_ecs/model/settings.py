@@ -51,7 +51,7 @@ def changed_settings(live: Settings, wanted: Settings, applied: Settings) -> dic
     for key, cleared in _CLEARED.items():
         have, want, sent = (without_empties(side.get(key)) or None for side in (live, wanted, applied))
         if want is not None:
-            if not _agrees(have, want, sent, key):
+            if not agrees(have, want, sent, key):
                 changes[key] = wanted[key]
         elif have not in (None, cleared) and cleared is not None and (sent or key not in _DEFAULTED):
             changes[key] = cleared
@@ -74,16 +74,16 @@ def _in_live_order(balancer: Mapping[str, Any], live: Settings) -> Mapping[str, 
     return {**balancer, "targetGroupArn": second, "advancedConfiguration": advanced}
 
 
-def _agrees(have: Any, want: Any, sent: Any, key: str) -> bool:
+def agrees(have: Any, want: Any, sent: Any, key: str) -> bool:
     """Whether the live value, `have`, satisfies `want`. `sent` is what the last rollout asked for."""
     if isinstance(want, dict) and isinstance(have, dict):
         sent = sent if isinstance(sent, dict) else {}
         dropped = any(have[name] for name in (sent.keys() - want.keys()) & have.keys())
-        return not dropped and all(_agrees(have.get(name), want[name], sent.get(name), name) for name in want)
+        return not dropped and all(agrees(have.get(name), want[name], sent.get(name), name) for name in want)
     if isinstance(want, list) and isinstance(have, list):
         earlier = sent if isinstance(sent, list) and len(sent) == len(want) else [None] * len(want)
         return len(have) == len(want) and all(
-            any(_agrees(candidate, item, old, key) for candidate in have)
+            any(agrees(candidate, item, old, key) for candidate in have)
             for item, old in zip(want, earlier, strict=True)
         )
     if (

@@ -131,9 +131,10 @@ class Deploy:
         definition = base.copy()
         containers = containers_of(definition)
         self._check(live, containers)
-        notes = NewerBuildGuard(context, self.first, changes.sequence, self.references, self.digests).check(
-            live
-        )
+        guard = NewerBuildGuard(context, self.first, changes.sequence, self.references, self.digests)
+        notes = guard.check(live)
+        if live.pause and live.coming:  # It would be replaced, so it must not be a newer build either.
+            notes += replace(guard, first=self.first.coming or self.first).check(live.coming)
         for name, variables in changes.variables.items():
             change_variables(containers[name], variables)
         for name in self.references:
@@ -156,7 +157,7 @@ class Deploy:
             )
         if changes.tag and not self.references:
             notes.append("--tag is not for it, because the pipeline owns none of its images")
-        return replace(plan, sequence=changes.sequence, notes=(*plan.notes, *notes))
+        return replace(plan, sequence=changes.sequence, replaces_paused=True, notes=(*plan.notes, *notes))
 
     @property
     def change(self) -> Change:

@@ -18,7 +18,7 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.loop import roll_out
 from steady_ecs.rollout.moved_tags import pin_moved_tags
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Goal, Plan
+from steady_ecs.rollout.plan import AtPause, Goal, Plan
 from steady_ecs.text import plural
 
 
@@ -54,6 +54,7 @@ def plan_restart(context: Context, live: Live) -> Plan:
         differences(base.definition, definition),
         tags=base.user_tags,
         force=True,
+        at_pause=AtPause.PASS,
         secrets=live.secrets(base),
         notes=tuple(notes),
     )

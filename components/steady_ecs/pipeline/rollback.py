@@ -26,7 +26,7 @@ from steady_ecs.rollout.going_back import ReturnTo
 from steady_ecs.rollout.history import FailedDeployment, last_failed_deployment, member_of, without_stale_read
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.one_off import running_one_offs
-from steady_ecs.rollout.plan import Goal, Plan, Planner
+from steady_ecs.rollout.plan import AtPause, Goal, Plan, Planner
 from steady_ecs.rollout.state import Watch
 from steady_ecs.threads import all_or_none
 
@@ -118,6 +118,7 @@ class Rollback:
             plan,
             tags={**plan.tags, SEQUENCE_TAG: target.revision.tags.get(SEQUENCE_TAG, "")},
             stops=stops,
+            at_pause=AtPause.PASS,
             follows=bool(stops) and live.is_rolling_back and not plan.starts_deployment,
             notes=(f"it returns to the release of {target.revision.name}", *self.choice.notes, *plan.notes),
         )

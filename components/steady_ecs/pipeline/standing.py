@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
+from steady_ecs.model.pause import Pause
 from steady_ecs.report.outcome import Diagnosis
 from steady_ecs.rollout.live import Live
 
@@ -19,6 +20,7 @@ class RolloutStatus:
     running: int
     desired: int
     is_rollback: bool
+    pause: Pause | None
 
 
 @dataclass(frozen=True)
@@ -70,4 +72,5 @@ def _rollout_of(live: Live, after_failure: bool) -> RolloutStatus | None:
         primary.running,
         primary.desired,
         is_rollback,
+        live.pause,
     )

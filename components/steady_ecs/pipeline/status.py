@@ -11,6 +11,7 @@ from typing import TypeVar
 from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.ownership import Ownership, merge
+from steady_ecs.model.pause import ways_on
 from steady_ecs.model.revision import is_placeholder, tag_of
 from steady_ecs.pipeline.scale import Autoscaler, autoscaler_of
 from steady_ecs.pipeline.standing import Standing, standing_of
@@ -110,6 +111,8 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
     except RefusedError as error:
         template, is_managed = None, True
         notes.append(str(error))
+    if live.pause and service.revision:
+        notes += ways_on([service], service.revision, as_application=True)
     setback = failed()
     return Status(
         **vars(standing_of(live, diagnosis(), after_failure=setback is not None)),

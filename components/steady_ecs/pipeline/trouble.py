@@ -65,8 +65,11 @@ def describe_last_failure(context: Context, service: ServiceView, failed: Failed
 
 
 def _cause(context: Context, service: ServiceView, arn: str) -> str | None:
-    """Why the revision's tasks failed. None once ECS has forgotten them, after about an hour."""
+    """An alarm, a hook, or why the revision's tasks failed. ECS forgets tasks after about an hour."""
     with suppress(RemoteError, NotFoundError):
+        guards = evidence.with_guards(context, service, None, Evidence())
+        if guards.alarms or guards.hook:
+            return diagnose(guards).summary
         tasks = [
             task for task in evidence.stopped_tasks(context, service) if task["taskDefinitionArn"] == arn
         ]

@@ -7,14 +7,16 @@ import shutil
 import signal
 import subprocess
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
 from typing import IO
 
-from steady_ecs.errors import InputError
+from steady_ecs.errors import InputError, RemoteError
+from steady_ecs.model.service import ServiceView
+from steady_ecs.pipeline.addresses import variables_for
 from steady_ecs.report.outcome import Cause, Diagnosis
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import ADVICE, log_excerpt
@@ -37,12 +39,14 @@ class VerifyCommand:
         if problem := _why_it_cannot_start(self.words[0]):
             raise InputError(f"{shown(self.words[0])} {problem}", path="--verify")
 
-    def run(self, context: Context) -> Diagnosis | None:
+    def run(self, context: Context, paused: Sequence[ServiceView]) -> Diagnosis | None:
         """Returns why the release is bad."""
         context.say(f"verifying the release with {self.words[0]}")
         tail: deque[str] = deque(maxlen=_TAIL_LINES)
         try:
-            ending = self._run(context, tail)
+            ending = self._run(context, tail, variables_for(context, paused))
+        except RemoteError as error:
+            ending = f"could not be told where the new tasks are. {error}"
         except OSError as error:
             ending = f"could not be started: {error.strerror}"
         if not ending:
@@ -53,7 +57,7 @@ class VerifyCommand:
         )
         return Diagnosis(Cause.VERIFY_COMMAND, summary, ADVICE[Cause.VERIFY_COMMAND], log_tail=log)
 
-    def _run(self, context: Context, tail: deque[str]) -> str:
+    def _run(self, context: Context, tail: deque[str], variables: Mapping[str, str]) -> str:
         def relay(output: IO[str]) -> None:
             room = _MOST_SHOWN
             for line in _lines(output):
@@ -66,6 +70,7 @@ class VerifyCommand:
 
         process = subprocess.Popen(
             self.words,
+            env={**os.environ, **variables},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

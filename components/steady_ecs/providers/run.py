@@ -16,7 +16,7 @@ from steady_ecs.aws.session import Aws
 from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import ServiceView
-from steady_ecs.providers.host import is_known, show_progress
+from steady_ecs.providers.host import is_known, show_progress, warn
 from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
 from steady_ecs.registry.resolver import Images, Login, Memo
 from steady_ecs.report.outcome import Outcome
@@ -210,6 +210,7 @@ def context_of(props: Mapping[str, Any], *, writing: bool = False) -> Context:
             progress=functools.partial(show_progress, props.get("owner", "")),
             logins=logins,
             leads_with_stage=True,
+            notice=functools.partial(warn, props.get("owner", "")),
         )
     aws = aws.limited(retry_for=_RETRY_READS_FOR)
     return Context(aws, ecs=_ecs(aws), images=_images(aws), logins=logins)

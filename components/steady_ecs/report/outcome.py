@@ -41,6 +41,9 @@ class Cause(StrEnum):
     UNVERIFIED = "unverified"
     REFUSED = "refused"
     VERIFY_COMMAND = "verify-command"
+    ALARM = "alarm"
+    HOOK = "hook"
+    PAUSE_EXPIRED = "pause-expired"
     ANOTHER_SERVICE = "another-service"
 
 
@@ -49,6 +52,8 @@ class Verdict(StrEnum):
     UNCHANGED = "unchanged"
     STARTED = "started"
     """The caller chose not to wait."""
+    PAUSED = "paused"
+    """It waits at a pause hook, to be continued or rolled back."""
     AWAITING_IMAGE = "awaiting-image"
     REGISTERED = "registered"
     """Another controller deploys this service. The revision is ready for it."""
@@ -65,6 +70,7 @@ _HEADLINES = {
     Verdict.SUCCEEDED: "{revision} is running",
     Verdict.UNCHANGED: "nothing to deploy; it is on {revision}",
     Verdict.STARTED: "{revision} is being deployed; not waiting for it",
+    Verdict.PAUSED: "{revision} is paused",
     Verdict.AWAITING_IMAGE: "no tasks yet, because the repository is empty. Push an image and deploy it",
     Verdict.REGISTERED: "{revision} is registered for the next deployment, which its controller must start",
     Verdict.ROLLED_BACK: "{revision} failed and was rolled back",

@@ -15,6 +15,7 @@ from steady_ecs.text import printable
 # The verdict on several services is the worst of theirs.
 WORST_FIRST = (
     *(Verdict.REMOTE_ERROR, Verdict.FAILED, Verdict.TIMED_OUT, Verdict.SUPERSEDED, Verdict.ROLLED_BACK),
+    Verdict.PAUSED,
     *(Verdict.AWAITING_IMAGE, Verdict.STARTED, Verdict.REGISTERED, Verdict.SUCCEEDED, Verdict.UNCHANGED),
 )
 

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, TypeVar
 from steady_ecs.errors import RemoteError, SteadyEcsError, SupersededError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.one_off import OneOff
+from steady_ecs.model.pause import Pause
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.report.outcome import Diagnosis, Verdict
 from steady_ecs.rollout.diagnose import Evidence
 from steady_ecs.rollout.facts import (
+    Continued,
     Decided,
     Deployed,
     Fact,
@@ -28,7 +30,8 @@ from steady_ecs.rollout.facts import (
 )
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Goal, Plan, Step, is_due
+from steady_ecs.rollout.pauses import may_be_paused
+from steady_ecs.rollout.plan import AtPause, Goal, Plan, Step, is_due
 from steady_ecs.rollout.state import DeploymentState, is_alone
 
 if TYPE_CHECKING:
@@ -53,10 +56,12 @@ class Action(IntEnum):
     MIGRATE = auto()
     STOP = auto()
     DEPLOY = auto()
+    CONFIGURE = auto()
     FOLLOW = auto()
     AWAIT_EMPTY_START = auto()
     SET_COUNT = auto()
     AWAIT_SURPLUS = auto()
+    CONTINUE = auto()
     WATCH = auto()
 
 
@@ -73,6 +78,7 @@ class Ending:
     state: DeploymentState | None = None
     is_called_off: bool = False
     """It did not go on, because another service or the release's proof failed."""
+    pause: Pause | None = None
 
     @classmethod
     def of_error(cls, error: SteadyEcsError) -> Ending:
@@ -117,6 +123,8 @@ class Attempt:
     """When waiting for other deployments is given up."""
     needed_by_others: tuple[OneOff, ...] = ()
     """Those of its migrations that another service's change calls for."""
+    approved: Pause | None = None
+    """A pause that is to be continued."""
     facts: tuple[Fact, ...] = ()
     ending: Ending | None = None
     ways_back: tuple[Attempt, ...] = ()
@@ -143,10 +151,16 @@ class Attempt:
 
     def from_the_top(self) -> Attempt:
         """Read the service and decide again."""
-        return replace(self, service=self.latest, done=Action.BEGIN, watcher=None, owed=None, ending=None)
+        return replace(
+            self, service=self.latest, done=Action.BEGIN, watcher=None, owed=None, approved=None, ending=None
+        )
 
     def overtaken(self) -> Attempt:
         return self.noting(Raced()).from_the_top()
+
+    def watched_again(self, *, approving: Pause | None = None) -> Attempt:
+        """For one that has come to a pause."""
+        return replace(self, done=Action.AWAIT_SURPLUS, approved=approving, ending=None)
 
     def still_owing(self) -> Attempt:
         """Decide again, on top of the release that our write overwrote."""
@@ -178,6 +192,26 @@ class Attempt:
             and self.ending is not None
             and self.ending.verdict in (Verdict.SUCCEEDED, Verdict.UNCHANGED)
         )
+
+    @property
+    def pause(self) -> Pause | None:
+        """The one at which it has ended for now."""
+        return self.ending.pause if self.ending else None
+
+    @property
+    def passes_pauses(self) -> bool:
+        """A first start, a deployment with no tasks, a restart and going back never wait for a person."""
+        has_users = self.before.release is not None and self.latest.desired_count > 0
+        is_exempt = self.plan.at_pause is AtPause.PASS or self.plan.is_way_back or not has_users
+        return is_exempt and not self.options.observes
+
+    @property
+    def waits(self) -> bool:
+        """Even if it was told not to, it stays for a pause that nobody else would continue."""
+        must_continue = self.passes_pauses or (
+            self.plan.at_pause is AtPause.CONTINUE and not self.of(Continued)
+        )
+        return self.options.wait != "none" or (must_continue and may_be_paused(self.latest))
 
     @property
     def new_count(self) -> int | None:
@@ -214,10 +248,12 @@ _APPLIES: dict[Action, Callable[[Attempt], object]] = {
     Action.MIGRATE: lambda one: one.due_migrations and one.revision and one.revision.is_release,
     Action.STOP: lambda one: one.step is Step.STOP,
     Action.DEPLOY: lambda one: one.step is Step.DEPLOY,
+    Action.CONFIGURE: lambda one: one.plan.strategy and one.step is not Step.DEPLOY,
     Action.FOLLOW: lambda one: one.step is Step.RESUME,
     Action.AWAIT_EMPTY_START: lambda one: one.starts_from_zero and not is_alone(one.latest),
     Action.SET_COUNT: lambda one: one.new_count is not None,
     Action.AWAIT_SURPLUS: lambda one: one.plan.counts_tasks and one.options.wait != "none",
+    Action.CONTINUE: lambda one: one.approved,
     Action.WATCH: lambda _: True,
 }
 

@@ -1,4 +1,4 @@
-"""The actions that change a service: stop a deployment, start one, and set the count."""
+"""The actions that change a service: stop a deployment, start or continue one, and set the strategy or the count."""
 
 from __future__ import annotations
 
@@ -6,11 +6,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from steady_ecs.errors import RemoteError
+from steady_ecs.errors import RemoteError, SteadyEcsError
+from steady_ecs.model.service import ServiceView
+from steady_ecs.model.strategy import KEY as STRATEGY_KEY
+from steady_ecs.model.strategy import (
+    PLAIN,
+    Strategy,
+    changed_strategy,
+    configuration_with,
+    is_plain,
+    strategy_of,
+)
 from steady_ecs.rollout import watch, writer
-from steady_ecs.rollout.attempt import Attempt
+from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context, Stage
-from steady_ecs.rollout.facts import Abandoned, Deployed, Stopped, Wrote
+from steady_ecs.rollout.facts import Abandoned, Continued, Deployed, Stopped, Wrote
+from steady_ecs.rollout.pauses import end_pause
 from steady_ecs.rollout.read import deployment_id_of
 from steady_ecs.rollout.state import DeploymentState
 from steady_ecs.rollout.watch import Watcher
@@ -66,13 +77,56 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
         changes["forceNewDeployment"] = True
     if not plan.is_way_back:
         context.say(f"{seen.id}: deploying {revision.name}", Stage.DEPLOYING)
+    # With no task to start, a strategy would sit through its steps, and a hook that calls the tasks would fail.
+    # A deployment keeps the strategy that it began with, so the service has a plain one for just this call.
+    wanted, is_empty = plan.strategy or strategy_of(seen), not changes.get("desiredCount", seen.desired_count)
+    during = PLAIN if is_empty and not is_plain(wanted) else wanted
+    if changed_strategy(seen, during, None) and (plan.strategy or during is PLAIN):
+        changes[STRATEGY_KEY] = configuration_with(seen, during)
+    writes = len(attempt.of(Wrote))
     attempt, has_written = writer.update(context, attempt, **changes)
+    if during is PLAIN and len(attempt.of(Wrote)) > writes:
+        attempt = _give_strategy_back(context, attempt, wanted)
     if not has_written:
         return attempt
     assert attempt.service.primary is not None
     attempt = attempt.noting(Deployed(attempt.service.primary, revision, plan.settings))
     attempt = watching(context, attempt, attempt.service)
     return attempt.still_owing() if attempt.owed else attempt
+
+
+def _give_strategy_back(context: Context, attempt: Attempt, strategy: Strategy) -> Attempt:
+    """Nothing may hold this up, not even a hold: the service would be left without its alarms and its pause."""
+    service = attempt.latest
+    configuration = configuration_with(service, strategy)
+    try:
+        context.ecs.update_service(service.id, deploymentConfiguration=configuration)
+    except SteadyEcsError as error:
+        error.args = (f"{error}\nThe service has no strategy, hooks or alarms until the next `pulumi up`.",)
+        return attempt.ended(Ending.of_error(error))
+    return replace(
+        attempt, service=ServiceView({**service.described, STRATEGY_KEY: configuration}), watcher=None
+    )
+
+
+def configure(context: Context, attempt: Attempt) -> Attempt:
+    assert attempt.plan.strategy is not None
+    configuration = configuration_with(attempt.latest, attempt.plan.strategy)
+    return writer.update(context, attempt, deploymentConfiguration=configuration)[0]
+
+
+def go_on(context: Context, attempt: Attempt) -> Attempt:
+    """Continues a paused deployment."""
+    pause, watcher = attempt.approved, attempt.watcher
+    assert pause is not None and watcher is not None
+    context.say(f"{watcher.service.id}: continuing {watcher.revision.name}", Stage.DEPLOYING)
+    attempt = replace(attempt, approved=None).noting(Wrote())
+    try:
+        end_pause(context.ecs, pause)
+    except SteadyEcsError as error:
+        return attempt.ended(Ending.of_error(error))
+    watcher.forget(pause)
+    return attempt.noting(Continued(pause))
 
 
 def follow(context: Context, attempt: Attempt) -> Attempt:

@@ -10,6 +10,7 @@ from functools import partial
 from steady_ecs.errors import RemoteError, SteadyEcsError, SupersededError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import NOTE_TAG
+from steady_ecs.model.pause import ways_on
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.split import split_note, with_images_from_code
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
@@ -78,13 +79,14 @@ def conclude(
         and any(fact.has_passed for one in attempts for fact in one.of(MigrationEnded))
     ):
         notes.append(_NOT_UNDONE)
-    if is_unverified and any(outcome.ok for outcome in outcomes):
+    if is_unverified and any(outcome.ok for outcome in outcomes) and not any(one.pause for one in attempts):
         idle = [str(one.service.id) for one in attempts if not one.serves]
         notes.append(
             f"The --verify command was not run, because {', '.join(idle)} does not serve this release."
         )
     if is_several or (len(attempts) > 1 and not all_ok):
         notes += _split_notes(attempts, services, all_ok=all_ok)
+    notes += _pause_notes(attempts, outcomes)
     planned = {one.service.id: one.plan.differences for one in attempts}
     report = Report(outcomes, tuple(notes), planned)
     for context in dict.fromkeys(one.context for one in attempts):
@@ -97,6 +99,16 @@ def skipped_migration_notes(plan: Plan, step: Step) -> list[str]:
     is_idle = step is Step.NOTHING and plan.owners is not None
     why = "there is nothing to deploy" if is_idle else _NOT_RUN_BECAUSE.get(step)
     return [f"the command before the rollout is not run, because {why}"] if why else []
+
+
+def _pause_notes(attempts: Sequence[Attempt], outcomes: Sequence[Outcome]) -> list[str]:
+    paused = [outcome for outcome in outcomes if outcome.verdict is Verdict.PAUSED]
+    if not paused:
+        return []
+    ahead = [str(one.service) for one in outcomes if one.verdict is Verdict.SUCCEEDED and one.tasks]
+    notes = [f"{', '.join(ahead)} has no pause, so it already serves this release."] if ahead else []
+    services = [one.latest for one in attempts]
+    return notes + ways_on(services, paused[0].revision, as_application=len(services) > 1)
 
 
 def _last_seen(attempt: Attempt, *, look: bool) -> ServiceView:
@@ -269,6 +281,11 @@ def _notes(context: Context, attempt: Attempt, verdict: Verdict) -> Iterator[str
     yield from attempt.watcher.notes if attempt.watcher else ()
     if not is_ok or attempt.ways_back:
         return
+    if attempt.live.pause and attempt.live.coming and attempt.step is Step.DEPLOY:
+        yield f"it replaced {short_name(attempt.live.service.revision or '')}, which was paused"
+    if attempt.pause:
+        yield f"it is {attempt.pause}"
+        yield from ["it is on hold, so it cannot be continued"] * (attempt.latest.hold is not None)
     for fact in attempt.of(Followed)[-1:]:
         theirs = describe_deployment(context.ecs, fact.deployment)
         was_verified = attempt.live.deployment_id == fact.deployment.id
@@ -285,7 +302,9 @@ def _notes(context: Context, attempt: Attempt, verdict: Verdict) -> Iterator[str
         yield from skipped_migration_notes(plan, attempt.step)
     if NOTE_TAG in plan.tags and not attempt.of(Registered):
         yield "the note was not kept, because no revision was made"
-    if attempt.options.stable_for and not attempt.serves:
+    if attempt.options.stable_for and attempt.pause:
+        yield "it has no traffic yet, so give --stable-for to `continue`"
+    elif attempt.options.stable_for and not attempt.serves:
         yield f"it was not watched for {attempt.options.stable_for:g} s more, because it has only been {verdict}"
 
 

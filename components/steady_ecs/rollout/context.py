@@ -25,6 +25,7 @@ class Stage(StrEnum):
     WAITING = "waiting"
     MIGRATING = "migrating"
     DEPLOYING = "new"
+    PAUSED = "paused"
     WATCHING = "watching"
     GOING_BACK = "back"
 
@@ -39,7 +40,10 @@ def for_rollouts(aws: Aws) -> Aws:
 
 
 class Context:
-    """`progress` gets one line at a time. `logins` are registry credentials by container name."""
+    """`progress` gets one line at a time, and `notice` those that must stay in view.
+
+    `logins` are registry credentials by container name.
+    """
 
     def __init__(
         self,
@@ -50,6 +54,7 @@ class Context:
         images: Images | None = None,
         logins: Mapping[str, Login] | None = None,
         leads_with_stage: bool = False,
+        notice: Callable[[str], None] | None = None,
     ) -> None:
         self._leads_with_stage = leads_with_stage
         self._stage = Stage.DEPLOYING
@@ -60,18 +65,20 @@ class Context:
         self.images = images or Images(aws)
         self.masker = Masker()
         self._hiding = threading.Lock()
-        self._progress = progress
+        self._progress, self._notice = progress, notice or progress
         self._logins = logins or {}
         self._stored_logins: dict[str, Login | None] = {}
 
-    def say(self, line: str, stage: Stage | None = None, tasks: str = "") -> None:
+    def say(self, line: str, stage: Stage | None = None, tasks: str = "", *, must_stay: bool = False) -> None:
         """`stage` lasts until another is given. `tasks` is how many run, as in "1/2"."""
         self._stage = stage or self._stage
         if self._leads_with_stage:
             has_count = self._stage in (Stage.DEPLOYING, Stage.GOING_BACK)
             lead = f"{self._stage} {tasks}" if has_count else self._stage
             line = f"{lead:<9} {line}"
-        self._progress(printable(clipped(self.masker.message(line), _LONGEST_LINE)))
+        (self._notice if must_stay else self._progress)(
+            printable(clipped(self.masker.message(line), _LONGEST_LINE))
+        )
 
     def hide(self, secrets: Iterable[str]) -> None:
         """From now on these values are masked in progress, logs and reports."""

@@ -5,23 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from steady_ecs.errors import SupersededError
+from steady_ecs.errors import RefusedError, SupersededError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.one_off import OneOff
+from steady_ecs.model.pause import ways_on
 from steady_ecs.report.outcome import Cause, Diagnosis, Verdict
 from steady_ecs.rollout import preflight
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt, Ending
 from steady_ecs.rollout.context import Context, Stage
-from steady_ecs.rollout.facts import Abandoned, Decided, Raced
+from steady_ecs.rollout.facts import Abandoned, Decided, Noted, Raced
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.lost_release import lost_release_notes
 from steady_ecs.rollout.one_off import overrides_for
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Plan, Step, deploys, is_barred_by_hold, next_step
+from steady_ecs.rollout.pauses import end_pause
+from steady_ecs.rollout.plan import AtPause, Plan, Step, deploys, is_barred_by_hold, next_step
 from steady_ecs.rollout.preflight import Checked
 from steady_ecs.rollout.read import describe_deployment, live_of, overwritten_release, read_again
 from steady_ecs.rollout.state import DeploymentState
-from steady_ecs.rollout.watch import deadline_for, watch_others
+from steady_ecs.rollout.watch import Watcher, deadline_for, wait_out_pause, watch_others
 from steady_ecs.rollout.watching import watching
 from steady_ecs.rollout.writer import refuse_if_held
 from steady_ecs.threads import both
@@ -101,14 +103,34 @@ def wait(context: Context, attempt: Attempt) -> Attempt:
     watcher = watch_others(context, live, deadline, attempt.called_off)
     if watcher.state is DeploymentState.FAILING:
         attempt = attempt.noting(Abandoned(theirs.id))
+    if watcher.state is DeploymentState.PAUSED and not attempt.plan.replaces_paused:
+        deadline += _get_past_pause(context, attempt, watcher)
     return replace(attempt, service=watcher.service, wait_until=deadline).from_the_top()
+
+
+def _get_past_pause(context: Context, attempt: Attempt, watcher: Watcher) -> float:
+    """Somebody else's deployment waits for a person. Returns the seconds for which the clock has stood still."""
+    service, paused, release = watcher.service, watcher.revision, attempt.live.release
+    assert watcher.pause is not None
+    if attempt.options.waits_at_pause:
+        return wait_out_pause(context, watcher)
+    # A restart that was killed has left it there.
+    if attempt.plan.at_pause is AtPause.PASS and release and release.arn == paused.arn:
+        end_pause(context.ecs, watcher.pause)
+        return 0
+    ways = "\n".join(ways_on([service], paused.arn, as_application=True))
+    raise RefusedError(f"{service.id}: {paused.name} is {watcher.pause}. End that first.\n{ways}")
 
 
 def check(context: Context, attempt: Attempt) -> Attempt:
     checked = checks(
         context, attempt.live, attempt.plan, attempt.step, attempt.options, attempt.goal.migrations
     )
-    return replace(attempt, digests=checked.digests, wait_until=None).noting(*checked.notes)
+    for warning in (one for one in checked.warnings if Noted(one) not in attempt.facts):
+        context.say(f"{attempt.service.id}: {warning}", must_stay=True)
+    return replace(attempt, digests=checked.digests, wait_until=None).noting(
+        *checked.warnings, *checked.notes
+    )
 
 
 def checks(

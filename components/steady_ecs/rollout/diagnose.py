@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from steady_ecs.masking import Masker
 from steady_ecs.model.identity import short_name
 from steady_ecs.report.outcome import Cause, Diagnosis
+from steady_ecs.rollout.alarms import Alarm
 from steady_ecs.rollout.failures import Obstacle, TaskFailure
 from steady_ecs.text import clipped, plural
 
@@ -67,6 +69,9 @@ ADVICE = {
     Cause.VERIFY_COMMAND: (
         "Read its output. Run it by hand against the old release to see whether the test or the release is wrong."
     ),
+    Cause.ALARM: "Read the new tasks' logs with `steady-ecs logs`, and look at the alarm's graph.",
+    Cause.HOOK: "Read the log of the hook's Lambda function, or ask whoever rejected the pause.",
+    Cause.PAUSE_EXPIRED: "Deploy it again, and run `steady-ecs continue` before the pause expires.",
     Cause.ANOTHER_SERVICE: "See its report.",
 }
 
@@ -85,6 +90,10 @@ class Evidence:
     """Target health, events, and whatever could not be read."""
     instances: Mapping[str, str] = field(default_factory=dict)
     """EC2 instance ids by container instance ARN."""
+    alarms: Sequence[Alarm] = ()
+    """Those for which ECS ended the deployment."""
+    hook: Mapping[str, Any] | None = None
+    """The lifecycle hook that ended it or still holds it up, as ECS describes it."""
 
 
 def leading_failure(failures: Sequence[TaskFailure]) -> TaskFailure | None:
@@ -115,7 +124,11 @@ def diagnose(evidence: Evidence, masker: Masker = _NO_SECRETS) -> Diagnosis:
     """Name the cause of a failed rollout, with the lines that show it and what to try."""
     failure = leading_failure(evidence.failures)
     obstacle = max(reversed(evidence.obstacles), key=lambda found: found.permanent, default=None)
-    if obstacle and (obstacle.permanent or not failure):
+    if evidence.alarms:
+        cause, summary = Cause.ALARM, f"alarm {', '.join(map(str, evidence.alarms))} fired"
+    elif evidence.hook:
+        cause, summary = _of_hook(evidence.hook)
+    elif obstacle and (obstacle.permanent or not failure):
         cause, summary = obstacle.cause, describe_obstacle(obstacle)
     elif failure:
         cause = failure.cause
@@ -132,11 +145,21 @@ def diagnose(evidence: Evidence, masker: Masker = _NO_SECRETS) -> Diagnosis:
         *(f"task {found.task}: {found.reason}" for found in evidence.failures[-_MOST_LINES:]),
         *(found.message for found in evidence.obstacles[-_MOST_LINES:]),
         *evidence.details,
+        *(alarm.reason and f"CloudWatch says: {alarm.reason}" for alarm in evidence.alarms),
         evidence.ecs_reason and f"ECS says: {evidence.ecs_reason}",
         evidence.timed_out,
     ]
     shown = (clipped(masker.message(line), _LONGEST_EVIDENCE_LINE) for line in lines if line)
     return Diagnosis(cause, summary, advice, tuple(dict.fromkeys(shown)))
+
+
+def _of_hook(hook: Mapping[str, Any]) -> tuple[Cause, str]:
+    if hook.get("targetType") != "PAUSE":
+        ending = {"FAILED": "failed", "TIMED_OUT": "timed out"}.get(hook["status"], "had not answered")
+        return Cause.HOOK, f"the lifecycle hook {hook.get('targetArn', '')} {ending}"
+    if hook["status"] == "TIMED_OUT":
+        return Cause.PAUSE_EXPIRED, "its pause expired, because nobody continued it"
+    return Cause.HOOK, "somebody rejected it at its pause"
 
 
 def log_excerpt(lines: Iterable[str], masker: Masker) -> tuple[str, ...]:

@@ -32,7 +32,7 @@ def _of_one(
     elif goal.live.coming and service.primary:
         notes.append(f"{describe_deployment(context.ecs, service.primary)}, is under way")
     checked = checks(context, ahead.live, ahead.plan, ahead.then, options, goal.migrations)
-    notes += [*ahead.plan.notes, *checked.notes]
+    notes += [*ahead.plan.notes, *checked.warnings, *checked.notes]
     if any(is_due(command, one.then, one.plan) for command in goal.migrations for one in everyone):
         notes.append("a migration would run first")
     elif goal.migrations and ahead.then is not Step.NOTHING:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import Task
@@ -14,10 +16,13 @@ from steady_ecs.aws.logs import ContainerLog
 from steady_ecs.errors import RemoteError
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import STARTED_TASKS, ServiceView
+from steady_ecs.model.strategy import is_plain, strategy_of
 from steady_ecs.report.outcome import Cause
+from steady_ecs.rollout.alarms import Alarm, read_alarms
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import Evidence, leading_failure, log_excerpt
 from steady_ecs.rollout.failures import TaskFailure, obstacle, task_failure
+from steady_ecs.rollout.pauses import read_record, record_arn
 from steady_ecs.rollout.watch import Watcher
 
 _STEADY = re.compile(r"\) (has reached a steady state|deployment completed)")
@@ -31,7 +36,7 @@ def gather(context: Context, watcher: Watcher, *, timed_out: bool) -> Evidence:
     ours = service.deployment(watcher.watch.deployment.id)
     ended = ours if ours and ours.state == "FAILED" else service.primary
     events = service.events_since(watcher.since)
-    return Evidence(
+    found = Evidence(
         failures=failures,
         obstacles=watcher.obstacles,
         ecs_reason=ended.reason if ended and (ended.state == "FAILED" or ended is not ours) else "",
@@ -39,6 +44,29 @@ def gather(context: Context, watcher: Watcher, *, timed_out: bool) -> Evidence:
         details=_health_details(context, service, events) if timed_out or _is_unhealthy(failures) else (),
         instances=instances_of(context, service, failures),
     )
+    return with_guards(context, service, watcher.watch.deployment.id, found)
+
+
+def with_guards(
+    context: Context, service: ServiceView, deployment_id: str | None, found: Evidence
+) -> Evidence:
+    """Adds the alarms or the hook that ended the deployment, if any did. Without an id, it is the newest."""
+    if is_plain(strategy_of(service)):
+        return found
+    try:
+        record = read_record(context.ecs, record_arn(context.ecs, service, deployment_id)) or {}
+    except RemoteError as error:
+        return replace(found, details=[*found.details, f"its alarms and hooks could not be read. {error}"])
+    alarms = {name: Alarm(name) for name in record.get("alarms", {}).get("triggeredAlarmNames", [])}
+    with suppress(RemoteError):
+        alarms |= {alarm.name: alarm for alarm in read_alarms(context.aws, list(alarms))}
+    hook = next(filter(_is_in_the_way, record.get("lifecycleHookDetails", [])), None)
+    return replace(found, alarms=list(alarms.values()), hook=hook)
+
+
+def _is_in_the_way(hook: Mapping[str, Any]) -> bool:
+    has_expired = hook.get("status") == "TIMED_OUT" and hook.get("timeoutAction") != "CONTINUE"
+    return has_expired or hook.get("status") in ("FAILED", "IN_PROGRESS")
 
 
 def present_trouble(context: Context, service: ServiceView, revision: Revision) -> Evidence:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.one_off import OneOff
+from steady_ecs.model.pause import Pause
 from steady_ecs.model.revision import Definition, Revision
 from steady_ecs.model.service import Deployment
 from steady_ecs.model.settings import Settings
@@ -89,6 +90,11 @@ class PutBack(Fact):
 
     theirs: Revision
     error: SteadyEcsError | None = None
+
+
+@dataclass(frozen=True)
+class Continued(Fact):
+    pause: Pause
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from steady_ecs.errors import SteadyEcsError, SupersededError
 from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, ROLLBACK_TAG, SEQUENCE_TAG, START_COUNT_TAG
 from steady_ecs.model.revision import Revision, containers_of, mark_placeholder
 from steady_ecs.model.settings import Settings, restoring, settings_of
+from steady_ecs.model.strategy import Strategy, strategy_of
 from steady_ecs.report.outcome import Cause, Verdict
 from steady_ecs.rollout.attempt import MOST_RACES, Attempt
 from steady_ecs.rollout.context import Context, Stage
@@ -38,6 +39,8 @@ class ReturnTo:
     """False where ECS would return to something else than `target`."""
     base: Revision | None = None
     """What ran before `target` was released. A restart of that brings nothing which must be kept."""
+    strategy: Strategy | None = None
+    """The earlier one, if the deployment changed it. The earlier load balancers may fit no other."""
 
     def __call__(self, live: Live) -> Plan:
         service, old = live.service, self.target.revision if self.target else None
@@ -65,7 +68,9 @@ class ReturnTo:
         is_changed = pin_moved_tags(self.context, definition, target.digests) or marks
         tags = current.user_tags | {SEQUENCE_TAG: current.tags.get(SEQUENCE_TAG, "")} | marks
         existing = current if current.active and not is_changed else None
-        return Plan(definition, (), tags, self.settings, self.count, existing=existing)
+        return Plan(
+            definition, (), tags, self.settings, self.count, existing=existing, strategy=self.strategy
+        )
 
     def _parking(self, live: Live) -> Plan:
         """A copy of the failed revision that will not pass for a release. The next deploy starts its count."""
@@ -158,9 +163,9 @@ def _returning(
     # With a count, going back would start tasks of the failed revision too.
     count = 0 if leaving.must_serve and not before.service.desired_count else None
     failed = deployed.revision if deployed else attempt.revision
-    return _attempt(
-        attempt, now, ReturnTo(context, leaving, target, failed, settings, count, asks_ecs, before.revision)
-    )
+    strategy = strategy_of(before.service) if attempt.plan.strategy else None
+    plan = ReturnTo(context, leaving, target, failed, settings, count, asks_ecs, before.revision, strategy)
+    return _attempt(attempt, now, plan)
 
 
 def _after_overtaken_way_back(context: Context, attempt: Attempt) -> Attempt | None:

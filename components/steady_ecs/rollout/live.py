@@ -10,6 +10,7 @@ from typing import Any
 
 from steady_ecs.errors import RefusedError
 from steady_ecs.model.ownership import Ownership, secret_values
+from steady_ecs.model.pause import Pause
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Revision, floats, image_if_valid
 from steady_ecs.model.service import ServiceView
@@ -40,6 +41,8 @@ class Live:
     """The digests that containers run under a tag, the intended one first. None if they were not read."""
     coming: Live | None = None
     """The service as it will be if the deployment in progress completes. That may be a rollback."""
+    pause: Pause | None = None
+    """Set if the deployment in progress waits to be continued."""
     is_overwritten: bool = False
     """It is somebody's release that our own write has just replaced, shown as if it had completed."""
     read_template: Callable[[], Template | None] = field(default=lambda: None, compare=False, repr=False)

@@ -8,22 +8,23 @@ from functools import partial
 from threading import Event
 
 from steady_ecs.errors import RefusedError, SteadyEcsError, SupersededError
+from steady_ecs.model.service import ServiceView
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
 from steady_ecs.report.report import Report
 from steady_ecs.rollout import changing, deciding, going_back, last_look, migration, prepare, watching
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt, Ending, next_action
 from steady_ecs.rollout.conclusion import conclude
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.facts import MigrationEnded, MigrationStarted, Overwrote, PutBack, Stays
+from steady_ecs.rollout.facts import Continued, MigrationEnded, MigrationStarted, Overwrote, PutBack, Stays
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Goal, Planner, is_due
+from steady_ecs.rollout.plan import AtPause, Goal, Planner, is_due
 from steady_ecs.rollout.watch import CalledOff
 from steady_ecs.threads import as_one_error, each
 
 Work = Callable[[Context, Attempt], Attempt]
-Verify = Callable[[], Diagnosis | None]
-"""Runs once all services serve, and returns why the release is bad."""
+Verify = Callable[[Sequence[ServiceView]], Diagnosis | None]
+"""Runs once every service serves or is paused. It gets the paused ones, and returns why the release is bad."""
 
 
 def roll_out_one(context: Context, live: Live, plan: Planner, options: RolloutOptions) -> Outcome:
@@ -59,8 +60,10 @@ def carry_through(
         attempts = [*each(_go_back_with_the_others, earlier), *attempts]
     else:
         attempts = [*earlier, *_carry_out(_without_deferred(attempts))]
-        if verify and all(one.serves for one in attempts):
-            failure, is_unverified = verify(), False
+        attempts, failure, is_verified = _through_pauses(attempts, verify)
+        is_unverified &= not is_verified
+        if verify and is_unverified and all(one.serves for one in attempts):
+            failure, is_unverified = verify([]), False
         if failure is None and any(one.options.wait != "none" for one in attempts):
             attempts = _confirm(attempts, is_verified=verify is not None)
         _raise_if_nothing_was_done(attempts)
@@ -143,6 +146,37 @@ def _carry_out(
         return _go_back(attempt) if has_failed else attempt
 
     return each(carry_out, attempts)
+
+
+def _through_pauses(
+    attempts: list[Attempt], verify: Verify | None
+) -> tuple[list[Attempt], Diagnosis | None, bool]:
+    """Each round begins with every service at a pause or at its end, and continues all the paused ones or none.
+
+    Also returns why `verify` failed, and whether it has run.
+    """
+    is_verified = False
+    while any(one.pause for one in attempts) and all(one.is_ok for one in attempts):
+        met = {one.pause for one in attempts}
+        is_testable = all(one.serves or (one.pause and one.pause.has_tasks) for one in attempts)
+        if verify and is_testable:
+            is_verified = True
+            if failure := verify([one.latest for one in attempts if one.pause]):
+                return attempts, failure, True
+        if len(attempts) > 1 or verify:  # Time has passed since the first of them came to its pause.
+            attempts = _carry_out([one.watched_again() if one.pause else one for one in attempts])
+        paused = [one for one in attempts if one.pause]
+        if any(one.pause not in met for one in paused):
+            continue  # Somebody else has continued it, and it has come to a later pause.
+        is_approved = verify or all(
+            one.plan.at_pause is AtPause.CONTINUE and not one.of(Continued) for one in paused
+        )
+        is_held = any(one.latest.hold is not None for one in paused)
+        if is_held or not (is_approved and all(one.is_ok for one in attempts)):
+            break
+        going_on = [one.watched_again(approving=one.pause) if one.pause else one for one in attempts]
+        attempts = _carry_out(going_on)
+    return attempts, None, is_verified
 
 
 def _confirm(attempts: list[Attempt], *, is_verified: bool) -> list[Attempt]:
@@ -235,9 +269,11 @@ _ACTIONS: dict[Action, Work] = {
     Action.MIGRATE: migration.migrate,
     Action.STOP: changing.stop,
     Action.DEPLOY: changing.deploy,
+    Action.CONFIGURE: changing.configure,
     Action.FOLLOW: changing.follow,
     Action.AWAIT_EMPTY_START: watching.await_empty_start,
     Action.SET_COUNT: changing.set_count,
     Action.AWAIT_SURPLUS: watching.await_surplus,
+    Action.CONTINUE: changing.go_on,
     Action.WATCH: watching.watch,
 }

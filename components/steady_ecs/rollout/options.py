@@ -26,6 +26,8 @@ class RolloutOptions:
     """For `rollback` and `scale`, which an incident needs."""
     observes: bool = field(default=False, metadata={"argument": False})
     """It is somebody else's rollout, which is followed and never taken back."""
+    waits_at_pause: bool = field(default=False, metadata={"argument": False})
+    """For `up`, which cannot end halfway. It waits until somebody else has ended the pause."""
 
     @classmethod
     def argument_names(cls) -> list[str]:
@@ -37,4 +39,4 @@ class RolloutOptions:
         given = {name: arguments[name] for name in cls.argument_names() if arguments.get(name) is not None}
         if "before_rollout" in given:
             given["before_rollout"] = OneOff(**given["before_rollout"])
-        return cls(**given)
+        return cls(**given, waits_at_pause=True)

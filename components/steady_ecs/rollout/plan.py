@@ -4,14 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from steady_ecs.model.diff import Difference, differences
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Definition, Revision, containers_of, short_image
 from steady_ecs.model.settings import Settings
+from steady_ecs.model.strategy import KEY as STRATEGY_KEY
+from steady_ecs.model.strategy import Strategy
 from steady_ecs.rollout.live import Live
+
+
+class AtPause(Enum):
+    """What a rollout does when its deployment comes to a pause hook."""
+
+    STOP = auto()
+    """It ends there, unless --verify passes."""
+    CONTINUE = auto()
+    """Somebody has approved the first pause that it meets."""
+    PASS = auto()
+    """It brings nothing new to approve, and goes through every pause by itself."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,11 @@ class Plan:
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """Values to mask in containers' logs."""
     notes: tuple[str, ...] = ()
+    strategy: Strategy | None = None
+    """Set if the service's must change. That starts no deployment."""
+    at_pause: AtPause = AtPause.STOP
+    replaces_paused: bool = False
+    """It takes the place of another release that is paused, instead of waiting for a person."""
 
     @property
     def starts_deployment(self) -> bool:
@@ -95,6 +113,8 @@ class Step(StrEnum):
     RESUME = "resume"
     """What is wanted is already on its way, from a run that was killed or did not wait."""
     RESCALE = "rescale"
+    CONFIGURE = "configure"
+    """Only the strategy, its hooks or its alarms change."""
     REGISTER = "register"
     """Another controller deploys this service, so it is only offered a revision."""
     DEPLOY = "deploy"
@@ -111,12 +131,18 @@ def next_step(live: Live, plan: Plan) -> Step:
         return Step.RESUME
     elif coming and coming.revision and not plan.overrides:
         is_wanted = not plan.settings and not differences(coming.revision.definition, plan.definition)
-        return Step.RESUME if plan.differences and is_wanted else Step.WAIT
+        if plan.differences and is_wanted:
+            return Step.RESUME
+        if not (live.pause and plan.replaces_paused):
+            return Step.WAIT
+        return Step.DEPLOY if plan.starts_deployment else Step.STOP
     elif plan.starts_deployment or live.is_stranded:
         return Step.DEPLOY
     if plan.count is not None:
         return Step.RESCALE
-    return Step.RESUME if live.is_starting else Step.NOTHING
+    if live.is_starting:
+        return Step.RESUME
+    return Step.CONFIGURE if plan.strategy else Step.NOTHING
 
 
 def image_moves(live: Live, plan: Plan) -> dict[str, dict[str, str]]:
@@ -147,7 +173,8 @@ def deploys(plan: Plan, step: Step) -> bool:
 
 def is_barred_by_hold(plan: Plan, step: Step) -> bool:
     """Whether a hold on the service would refuse `step`."""
-    return deploys(plan, step) or plan.count is not None
+    is_approval = step is Step.RESUME and plan.at_pause is AtPause.CONTINUE
+    return deploys(plan, step) or is_approval or plan.count is not None or plan.strategy is not None
 
 
 @dataclass(frozen=True)
@@ -167,13 +194,17 @@ class Forecast:
         service, plan = self.live.service, self.plan
         is_done = plan.offered or (self.then is Step.RESUME and not waits)
         found = [] if is_done else list(plan.differences)
-        if self.then is Step.DEPLOY and not plan.starts_deployment and service.primary:
+        if self.then is Step.STOP and plan.replaces_paused and service.primary:
+            found = [Difference("deployment", f"{service.primary.id} is paused, and will be stopped")]
+        elif self.then is Step.DEPLOY and not plan.starts_deployment and service.primary:
             found = [
                 Difference("deployment", f"{service.primary.id} did not complete, and was not rolled back")
             ]
         elif self.then is Step.RESUME and waits and not found and (plan.from_code or plan.restores):
             found = [Difference("deployment", "its first tasks have not been seen serving")]
         found += [Difference(key, "changed") for key in plan.settings]
+        if plan.strategy:
+            found.append(Difference(STRATEGY_KEY, "changed"))
         if plan.count is not None:
             found.append(Difference("desiredCount", f"{service.desired_count} -> {plan.count}"))
         return found

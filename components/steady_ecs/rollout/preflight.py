@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,8 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.needs import Dependency, Kind, needs_of
 from steady_ecs.model.revision import Container, containers_of, floats, image_of, is_placeholder
 from steady_ecs.model.settings import restoring, settings_of
+from steady_ecs.model.strategy import alarm_names
+from steady_ecs.rollout.alarms import unguarded_notes
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import Plan
@@ -33,6 +35,8 @@ class Checked:
     """What each container must run. Floating ones are left out."""
     notes: tuple[str, ...]
     """The checks that could not be made."""
+    warnings: Sequence[str] = ()
+    """What is worth knowing before the deployment starts."""
 
 
 def check(context: Context, live: Live, plan: Plan) -> Checked:
@@ -45,7 +49,8 @@ def check(context: Context, live: Live, plan: Plan) -> Checked:
     problems, checked = problems_of(context, live, plan, lookups.deadline_for_new(context.aws))
     if problems:
         raise refusal(live.service.id, problems)
-    return checked
+    alarms = alarm_names(plan.strategy or live.service.configuration) if live.service.desired_count else []
+    return replace(checked, warnings=unguarded_notes(context.aws, alarms)) if alarms else checked
 
 
 def problems_of(context: Context, live: Live, plan: Plan, deadline: float) -> tuple[list[str], Checked]:

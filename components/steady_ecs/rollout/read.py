@@ -14,6 +14,7 @@ from steady_ecs.errors import NotFoundError, RemoteError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.pauses import pause_of
 from steady_ecs.rollout.template import read_template
 from steady_ecs.threads import both
 
@@ -79,6 +80,7 @@ def _read(ecs: Ecs, live: Live, *, digests: bool) -> Live:
     if service.is_active and service.controller == "ECS" and primary and primary.state == "IN_PROGRESS":
         coming = _at(ecs, live, primary.revision, primary.id)
         live = replace(live, coming=coming if coming.revision and coming.revision.is_release else None)
+        live = replace(live, pause=pause_of(ecs, service))
     return with_digests(ecs, live) if digests else live
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from ipaddress import IPv6Address
 from typing import Any
 
 from steady_ecs.model.revision import Revision
@@ -40,9 +41,10 @@ def serving_addresses(
     containers = [container for task in ready for container in task.get("containers", [])]
     return frozenset(
         [
-            (nic.get("privateIpv4Address"), None)
+            (_canonical(address), None)
             for found in containers
             for nic in found.get("networkInterfaces", [])
+            for address in filter(None, (nic.get("privateIpv4Address"), nic.get("ipv6Address")))
         ]
         + [
             (None, binding.get("hostPort"))
@@ -60,6 +62,12 @@ def targets_are_healthy(
     states = [
         entry["TargetHealth"]["State"]
         for entry in health
-        if ((entry["Target"]["Id"], None) if by_ip else (None, entry["Target"].get("Port"))) in addresses
+        if ((_canonical(entry["Target"]["Id"]), None) if by_ip else (None, entry["Target"].get("Port")))
+        in addresses
     ]
     return states.count("healthy") >= desired and not {"initial", "unhealthy"} & set(states)
+
+
+def _canonical(target: str) -> str:
+    """An IPv6 address has several spellings."""
+    return IPv6Address(target).compressed if ":" in target else target

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
 
 from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.report.outcome import Cause
@@ -15,6 +13,8 @@ from steady_ecs.rollout.failures import Obstacle, TaskFailure, failure_limit
 
 class DeploymentState(Enum):
     UNDER_WAY = auto()
+    PAUSED = auto()
+    """It waits at a pause hook. Only a `Watcher` can tell, because the service does not show it."""
     COMPLETE = auto()
     FAILING = auto()
     """It is still the primary deployment, and should be taken back."""
@@ -116,14 +116,3 @@ def _judge_displaced(watch: Watch, ours: Deployment | None, primary: Deployment)
     if primary.revision == watch.fallback and (we_failed or primary.mentions_rollback):
         return DeploymentState.ROLLING_BACK
     return DeploymentState.SUPERSEDED
-
-
-def built_in_waiting(configuration: Mapping[str, Any]) -> float:
-    """The seconds that a deployment strategy spends waiting on purpose. The deadline does not count them."""
-    minutes = configuration.get("bakeTimeInMinutes", 0)
-    if configuration.get("strategy") == "CANARY":
-        minutes += configuration.get("canaryConfiguration", {}).get("canaryBakeTimeInMinutes", 10)
-    if configuration.get("strategy") == "LINEAR":
-        linear = configuration.get("linearConfiguration", {})
-        minutes += math.ceil(100 / linear.get("stepPercent", 10)) * linear.get("stepBakeTimeInMinutes", 6)
-    return float(minutes * 60)

@@ -12,13 +12,16 @@ from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import PAGE
 from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.identity import short_name
+from steady_ecs.model.pause import Pause, ways_on
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import STARTED_TASKS, STOPPED_TASKS, ServiceView
-from steady_ecs.rollout.context import Context
+from steady_ecs.model.strategy import built_in_waiting
+from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.diagnose import describe_failure, describe_obstacle
 from steady_ecs.rollout.failures import Obstacle, TaskFailure, obstacle, task_failure
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
+from steady_ecs.rollout.pauses import may_be_paused, read_record, record_arn
 from steady_ecs.rollout.serving import (
     SECONDS_TO_TRUST,
     Address,
@@ -26,10 +29,14 @@ from steady_ecs.rollout.serving import (
     serving_addresses,
     targets_are_healthy,
 )
-from steady_ecs.rollout.state import DeploymentState, Watch, are_too_many, built_in_waiting, is_stale, judge
+from steady_ecs.rollout.state import DeploymentState, Watch, are_too_many, is_stale, judge
 from steady_ecs.text import plural
 
 POLL_SECONDS = 2.0
+# A pause can last for days, so polls are this many times further apart.
+_PAUSED_POLLS = 5
+# A run that goes through its pauses by itself has done so within this time.
+_SECONDS_OF_PASSING_PAUSE = 20
 # ECS reports an obstacle after one attempt, and a later one may succeed. A draining task may yet free its host.
 _SECONDS_STUCK, _SECONDS_TO_DRAIN = 180, 300
 # A read is taken to show our write once both this many seconds and this many reads have passed.
@@ -85,6 +92,9 @@ class Watcher:
         self._began_at = self._changed_at = self._said_at = context.clock.monotonic()
         self._all_running_since: float | None = None
         self._addresses: frozenset[Address] | None = None
+        self.pause: Pause | None = None
+        self._record: str | None = None
+        self._continued: set[str] = set()
 
     @property
     def failures(self) -> list[TaskFailure]:
@@ -92,7 +102,12 @@ class Watcher:
 
     @property
     def state(self) -> DeploymentState:
-        return judge(self.watch, self.service, self.failures, self.obstacles if self._is_stuck() else ())
+        state = judge(self.watch, self.service, self.failures, self.obstacles if self._is_stuck() else ())
+        ours = self.service.deployment(self.watch.deployment.id)
+        if state is not DeploymentState.UNDER_WAY or self.pause is None or ours is None:
+            return state
+        is_short = self.pause.has_tasks and ours.running < self.service.desired_count
+        return state if is_short else DeploymentState.PAUSED
 
     def until(
         self,
@@ -105,10 +120,11 @@ class Watcher:
         clock, polls = self._context.clock, 0
         while True:
             # Looking for serving tasks takes turns with looking for failed ones, so polls come faster.
-            clock.sleep(POLL_SECONDS * 0.75 if or_serving else POLL_SECONDS)
+            clock.sleep(POLL_SECONDS * (_PAUSED_POLLS if self.pause and polls else 0.75 if or_serving else 1))
             if self.called_off and self.called_off.is_set():
                 raise CalledOff
             self.read_service()
+            self._read_pause()
             polls += 1
             if not (or_serving and self._all_running() and polls % 3):
                 self.read_stopped_tasks()
@@ -133,6 +149,24 @@ class Watcher:
         self._say_progress()
         for blocked in self.obstacles:
             self._say_problem(f"{describe_obstacle(blocked)}. ECS says: {blocked.message}")
+
+    def forget(self, pause: Pause) -> None:
+        """It has been continued, though a stale read may still show it."""
+        self.pause = None
+        self._continued.update(pause.hooks)
+
+    def _read_pause(self) -> None:
+        ecs, ours, self.pause = self._context.ecs, self.watch.deployment.id, None
+        if not (may_be_paused(self.service) and self.service.primary and self.service.primary.id == ours):
+            return
+        try:
+            self._record = self._record or record_arn(ecs, self.service, ours)
+            record = read_record(ecs, self._record)
+        except AccessDeniedError as error:
+            self._note(f"whether it is paused could not be read. {error}")
+            return
+        pause = Pause.of(record) if record else None
+        self.pause = pause if pause and not self._continued.issuperset(pause.hooks) else None
 
     def read_stopped_tasks(self) -> None:
         try:
@@ -250,7 +284,7 @@ class Watcher:
 
 
 def watch_others(context: Context, live: Live, deadline: float, called_off: Event | None = None) -> Watcher:
-    """Follow the deployment that is under way until it ends, fails with nothing to end it, or time runs out."""
+    """Follow the deployment that is under way until it ends, pauses, fails with nothing to end it, or time runs out."""
     revision = (live.coming or live).revision
     assert revision is not None
     watcher = Watcher(
@@ -258,7 +292,12 @@ def watch_others(context: Context, live: Live, deadline: float, called_off: Even
     )
     ecs_will_end_it = live.service.rolls_back_by_itself and live.release and not live.is_rolling_back
 
+    paused_since: dict[Pause | None, float] = {}
+
     def is_over(state: DeploymentState) -> bool:
+        if state is DeploymentState.PAUSED:
+            now = context.clock.monotonic()
+            return now - paused_since.setdefault(watcher.pause, now) >= _SECONDS_OF_PASSING_PAUSE
         ours = watcher.service.deployment(watcher.watch.deployment.id)
         if live.coming and ours and ours.is_primary and ours.state != "IN_PROGRESS":
             return True
@@ -270,8 +309,19 @@ def watch_others(context: Context, live: Live, deadline: float, called_off: Even
     return watcher
 
 
+def wait_out_pause(context: Context, watcher: Watcher) -> float:
+    """Until somebody has ended it, or it has expired. Returns the seconds that this took."""
+    began, service, pause = context.clock.monotonic(), watcher.service, watcher.pause
+    ways = ways_on([service], watcher.revision.arn, as_application=True)
+    for line in (f"{watcher.revision.name} is {pause}", *ways):
+        context.say(f"{service.id}: {line}", Stage.PAUSED, must_stay=True)
+    watcher.until(math.inf, lambda state: state is not DeploymentState.PAUSED or watcher.pause != pause)
+    context.say(f"{service.id}: the pause has ended", Stage.DEPLOYING)
+    return context.clock.monotonic() - began
+
+
 def deadline_for(context: Context, service: ServiceView, options: RolloutOptions) -> float:
-    return context.clock.monotonic() + options.timeout + built_in_waiting(service.configuration)
+    return context.clock.monotonic() + options.timeout + built_in_waiting(service)
 
 
 def serving_now(service: ServiceView) -> str:

@@ -16,13 +16,14 @@ from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import ADVICE, Evidence, diagnose, only_host
 from steady_ecs.rollout.facts import Followed, Wrote
+from steady_ecs.rollout.pauses import end_pause
 from steady_ecs.rollout.plan import Step
 from steady_ecs.rollout.prepare import remove_start_tags
 from steady_ecs.rollout.read import deployment_id_of, describe_deployment, own_deployments
 from steady_ecs.rollout.serving import have_lasted
 from steady_ecs.rollout.state import DeploymentState, is_alone, is_settled, is_stale
 from steady_ecs.rollout.verification import Verification, verify
-from steady_ecs.rollout.watch import Watcher, deadline_for, watch_others
+from steady_ecs.rollout.watch import Watcher, deadline_for, wait_out_pause, watch_others
 from steady_ecs.text import plural
 
 
@@ -48,6 +49,9 @@ def await_empty_start(context: Context, attempt: Attempt) -> Attempt:
     attempt, watcher = replace(attempt, count_owed=attempt.plan.count), _watcher_of(attempt)
 
     def is_over(state: DeploymentState) -> bool:
+        if state is DeploymentState.PAUSED and watcher.pause:  # ECS has kept the hooks for it after all.
+            end_pause(context.ecs, watcher.pause)
+            return False
         return (
             is_alone(watcher.service)
             if state is DeploymentState.COMPLETE
@@ -87,8 +91,8 @@ def await_surplus(context: Context, attempt: Attempt) -> Attempt:
 
 def watch(context: Context, attempt: Attempt) -> Attempt:
     """Follows the deployment to its end, and verifies its tasks."""
-    revision, waits = attempt.revision, attempt.options.wait != "none"
-    if attempt.watcher and waits:
+    revision = attempt.revision
+    if attempt.watcher and attempt.waits:
         attempt = _until_verified(context, attempt)
     elif attempt.watcher:
         attempt = attempt.ended(Ending(Verdict.STARTED))
@@ -96,7 +100,7 @@ def watch(context: Context, attempt: Attempt) -> Attempt:
         return _confirm_running(context, attempt, revision)
     else:
         attempt = attempt.ended(Ending(Verdict.UNCHANGED))
-    if not attempt.is_ok or attempt.ending is None:
+    if not attempt.is_ok or attempt.ending is None or attempt.pause:
         return attempt
     if _is_for_another_controller(attempt):
         return attempt.ended(Ending(Verdict.REGISTERED))
@@ -173,6 +177,17 @@ def _until_verified(context: Context, attempt: Attempt) -> Attempt:
     has_mismatched = False
     while True:
         state = watcher.until(deadline, or_serving=serving_is_enough)
+        if state is DeploymentState.PAUSED and attempt.passes_pauses:
+            return attempt.watched_again(approving=watcher.pause)
+        if state is DeploymentState.PAUSED and options.waits_at_pause:
+            deadline += wait_out_pause(context, watcher)
+            continue
+        if state is DeploymentState.PAUSED:
+            if paused := _at_pause(context, attempt):
+                return paused
+            state = DeploymentState.UNDER_WAY
+            if context.clock.monotonic() < deadline:
+                continue
         was_followed = state is DeploymentState.SUPERSEDED and _had_completed(context, attempt)
         if state is DeploymentState.SUPERSEDED and not was_followed and _can_try_again(context, attempt):
             return attempt.overtaken()
@@ -195,6 +210,22 @@ def _until_verified(context: Context, attempt: Attempt) -> Attempt:
         elif has_mismatched:  # It must be seen twice: the list of tasks can lag.
             return attempt.ended(Ending(Verdict.FAILED, _wrong_image(found)))
         has_mismatched = bool(found.mismatches)
+
+
+def _at_pause(context: Context, attempt: Attempt) -> Attempt | None:
+    """Ends the attempt for now, once the new tasks are verified. None if one of them has just crashed."""
+    watcher = _watcher_of(attempt)
+    assert watcher.pause is not None
+    if not watcher.pause.has_tasks:
+        return attempt.ended(Ending(Verdict.PAUSED, pause=watcher.pause))
+    found = _verify_tasks(
+        context, watcher.service, watcher.revision, attempt.digests, watcher.watch.deployment
+    )
+    if found.exiting or found.is_unexplained:
+        return None
+    if found.mismatches:
+        return attempt.ended(Ending(Verdict.FAILED, _wrong_image(found)))
+    return attempt.ended(Ending(Verdict.PAUSED, tasks=found.tasks, pause=watcher.pause))
 
 
 def _can_try_again(context: Context, attempt: Attempt) -> bool:

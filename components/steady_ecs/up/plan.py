@@ -14,6 +14,8 @@ from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers,
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
+from steady_ecs.model.strategy import KEY as STRATEGY_KEY
+from steady_ecs.model.strategy import changed_strategy
 from steady_ecs.model.tag_text import MOST_TAGS
 from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.new_member import PresentRelease
@@ -109,6 +111,10 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
         restores=earlier is not None,
         from_code=not kept_containers(live) and desired.earlier is None,
         secrets=secret_values(desired.template, live.revision),
+        strategy=changed_strategy(
+            service, desired.settings.get(STRATEGY_KEY), desired.applied_settings.get(STRATEGY_KEY)
+        ),
+        replaces_paused=_is_paused_on_older_code(desired, live, definition),
         notes=tuple(filter(None, (*notes, note))),
     )
     if earlier and not has_new_image(
@@ -116,6 +122,14 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
     ):
         return replace(found, changes_images=False)  # The service that it replaces ran these already.
     return replace(found, is_return=_is_return(context, desired, live, found))
+
+
+def _is_paused_on_older_code(desired: Desired, live: Live, definition: Definition) -> bool:
+    """Whether a paused deployment is one that an earlier update left. A pipeline's release is waited for instead."""
+    paused = live.coming.revision if live.pause and live.coming else None
+    if paused is None or not differences(paused.definition, definition):
+        return False
+    return not differences(merge(desired.template, paused.released), merge(desired.template, live.released))
 
 
 def _is_return(context: Context, desired: Desired, live: Live, found: Plan) -> bool:

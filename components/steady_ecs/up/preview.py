@@ -18,6 +18,7 @@ from steady_ecs.model.revision import (
     has_placeholder,
     short_image,
 )
+from steady_ecs.model.strategy import pauses
 from steady_ecs.report.outcome import image_lines
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -29,7 +30,18 @@ from steady_ecs.up.last_run import kept_containers
 from steady_ecs.up.members import changes_release
 from steady_ecs.up.plan import Desired, desired_definition, plan
 
-Action = Literal["create", "deploy", "maybe-deploy", "resume", "register", "rescale", "nothing", "refused"]
+Action = Literal[
+    "create",
+    "deploy",
+    "maybe-deploy",
+    "resume",
+    "register",
+    "rescale",
+    "configure",
+    "stop",
+    "nothing",
+    "refused",
+]
 
 NOT_KNOWN = "not known until `up`"
 _MIGRATES = "its before_rollout command runs first"
@@ -40,6 +52,8 @@ _HEADLINES: dict[Action, str] = {
     "resume": "will follow the deployment that is under way",
     "register": "will register a revision for its controller to deploy",
     "rescale": "will change its count without deploying",
+    "configure": "will change its strategy without deploying",
+    "stop": "will stop the deployment that is paused",
     "nothing": "will not deploy",
     "refused": "cannot be updated",
 }
@@ -48,6 +62,8 @@ _ACTIONS: dict[Step, Action] = {
     Step.RESUME: "resume",
     Step.REGISTER: "register",
     Step.RESCALE: "rescale",
+    Step.CONFIGURE: "configure",
+    Step.STOP: "stop",
 }
 
 
@@ -158,7 +174,15 @@ def preview_existing(context: Context, desired: Desired, live: Live, edit: Edit)
     preview = _preview(action, found, unknown, desired, released, edit)
     notes = [*ahead.plan.notes, *preview.notes]
     if ahead.step is Step.WAIT and live.coming and live.coming.revision and action != "nothing":
-        notes.insert(0, f"it first waits for {live.coming.revision.name}, which is being deployed")
+        notes.insert(
+            0, f"it first waits for {live.coming.revision.name}, which is {live.pause or 'being deployed'}"
+        )
+    if (
+        ahead.then is Step.DEPLOY
+        and live.release
+        and pauses(ahead.plan.strategy or live.service.configuration)
+    ):
+        notes.append("`up` will wait at its pause until somebody runs `steady-ecs continue`")
     if (command := edit.options.before_rollout) and is_due(command, ahead.then, ahead.plan):
         notes.insert(0, _MIGRATES)
     elif command and ahead.plan.is_return:

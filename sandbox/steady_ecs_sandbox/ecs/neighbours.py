@@ -32,7 +32,8 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
     if call.service == "application-autoscaling":
         return autoscaling.answer(region, call, request)
     if call.is_a("elbv2:CreateLoadBalancer"):
-        response = moto_backends.dispatch(request)
+        with moto_backends.balancer_arns(is_network=call.params.get("Type") == "network"):
+            response = moto_backends.dispatch(request)
         for balancer in moto_backends.backend("elbv2", region.account, region.name).load_balancers.values():
             balancer.scheme = balancer.scheme or "internet-facing"  # Moto has no default.
         return response

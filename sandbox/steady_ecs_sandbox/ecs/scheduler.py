@@ -188,9 +188,12 @@ def _check_alarms(service: Service) -> None:
 
 
 def _expire_pauses(service: Service) -> None:
-    for hook in stages.waiting_hooks(rollout) if (rollout := rollouts.current(service)) else ():
-        if hook["expiresAt"] <= service.region.timeline.stamp() and rollout.status == "IN_PROGRESS":
-            rollouts.end_pause(service, hook, "TIMED_OUT", hook["timeoutAction"])
+    while (rollout := rollouts.current(service)) and stages.waiting_hooks(rollout):
+        now = service.region.timeline.stamp()
+        hook = next((one for one in stages.waiting_hooks(rollout) if one["expiresAt"] <= now), None)
+        if hook is None:
+            return
+        rollouts.end_pause(service, hook, "TIMED_OUT", hook["timeoutAction"])
 
 
 def _stage(service: Service, primary: Deployment) -> str:

@@ -26,6 +26,12 @@ class StrategyArgs(TypedDict, total=False):
     """The traffic that a step moves. Default: 5 for "canary", 10 for "linear"."""
     step_minutes: Input[int]
     """The wait after a step. Default: 10 for "canary", 6 for "linear"."""
+    max_error_percent: Input[float]
+    """Roll a deployment back if more than this share of a minute's requests gets a 5xx answer. Default: no limit."""
+    min_requests: Input[int]
+    """A minute with fewer requests to a target group does not count for `max_error_percent`. Default: 10."""
+    pause: bool
+    """The new tasks wait with no production traffic, for `--verify` or `steady-ecs continue`. Default: False."""
     alarms: Sequence[Input[str]]
     """Names of CloudWatch alarms that roll a deployment back. Default: none."""
     lifecycle_hooks: Sequence[Mapping[str, Any]]

@@ -48,7 +48,7 @@ _SERVICES = {
     "cloudwatchlogs": "logs",
     "elasticloadbalancingv2": "elbv2",
     **{name: name for name in ("ec2", "ecr", "ecs", "elbv2", "iam", "logs", "secretsmanager", "ssm", "sts")},
-    "servicediscovery": "servicediscovery",
+    **{name: name for name in ("cloudwatch", "servicediscovery")},
 }
 _UNIT_SECONDS = {"h": 3600, "ms": 1e-3, "m": 60, "s": 1, "us": 1e-6, "\u00b5s": 1e-6, "ns": 1e-9}
 _DURATION_PART = re.compile(rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_UNIT_SECONDS)})")

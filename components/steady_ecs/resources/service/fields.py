@@ -17,6 +17,7 @@ from steady_ecs.model.capacity import MOST_TASKS
 from steady_ecs.model.capacity_providers import Change, check_strategy, strategy_for
 from steady_ecs.model.checks import deadlock_problem
 from steady_ecs.model.fields import SERVICE
+from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.checker import Checker, passed_through
 from steady_ecs.resources.base.draft import replayable
@@ -24,6 +25,7 @@ from steady_ecs.resources.base.field_rules import Launch, check_field, copied_ar
 from steady_ecs.resources.base.outputs import applied, detached, is_deferred, is_pending
 from steady_ecs.resources.base.provider_fields import check_arguments
 from steady_ecs.resources.base.rules import refuse
+from steady_ecs.resources.service.strategy_fields import strategy_in_api_shape
 
 _STRATEGY = "capacity_provider_strategies"
 # A change to any of these starts a deployment, so the Rollout sends them with the revision, in one call. Otherwise
@@ -39,6 +41,10 @@ _ROLLOUT_FIELDS = {
     "volume_configuration": "volumeConfiguration",
     "vpc_lattice_configurations": "vpcLatticeConfigurations",
 }
+
+# The Rollout owns these too, where ECS runs the deployments. pulumi-aws cannot remove a service's last hook or
+# alarm, and would have a service's first, empty deployments sit through them.
+_STRATEGY_FIELDS = {"deployment_configuration": "deploymentConfiguration", "alarms": "alarms"}
 
 _LAUNCH_FIELDS = (
     "capacity_provider_strategies",
@@ -60,7 +66,6 @@ _GRACE_SECONDS = 60
 _RESETS = {
     _GRACE: 0,
     "propagate_tags": "NONE",
-    "deployment_configuration": {"strategy": "ROLLING", "bake_time_in_minutes": "0"},
 }
 _OWN_ARGUMENTS = {
     **refusals(SERVICE),
@@ -91,12 +96,14 @@ class ServiceFields:
                 aws.ecs.ServiceArgs,
                 _OWN_ARGUMENTS,
                 "service_args",
-                _ROLLOUT_FIELDS,
+                _ROLLOUT_FIELDS | _STRATEGY_FIELDS,
             )
             later = [field for field, arguments in _SET_LATER.items() if args.keys() & arguments]
             refuse(given, [*chosen, *later], "another argument sets it too.", "service_args")
             check_arguments(
-                {key: chosen[key] for key in chosen if key not in _ROLLOUT_FIELDS}, aws.ecs.ServiceArgs, ""
+                {key: chosen[key] for key in chosen if key not in _ROLLOUT_FIELDS | _STRATEGY_FIELDS},
+                aws.ecs.ServiceArgs,
+                "",
             )
             given |= {**chosen, **copied_arguments(args, SERVICE, given, "service_args")}
             launch = Launch(launch_type == "FARGATE", args.get("network_mode", "awsvpc"))
@@ -142,13 +149,19 @@ class ServiceFields:
         fields = [
             name for key, name in _ROLLOUT_FIELDS.items() if key != _STRATEGY or self.controller != "ECS"
         ]
-        return ["taskDefinition", "desiredCount", *fields]
+        return ["taskDefinition", "desiredCount", *fields, *self._strategy_fields.values()]
+
+    @property
+    def _strategy_fields(self) -> Mapping[str, str]:
+        return _STRATEGY_FIELDS if self.controller == "ECS" else {}
 
     @property
     def resource_arguments(self) -> dict[str, Any]:
         """What `aws.ecs.Service` is given."""
         # With an external controller, only task sets may say how tasks are launched.
-        left_out = (*_ROLLOUT_FIELDS, "launch_type") if self.controller == "EXTERNAL" else ()
+        left_out = (
+            (*_ROLLOUT_FIELDS, "launch_type") if self.controller == "EXTERNAL" else self._strategy_fields
+        )
         merged = self._resets | self.values | self._capacity
         fields = {key: value for key, value in merged.items() if key not in left_out}
         if "service_connect_configuration" in fields:
@@ -161,7 +174,9 @@ class ServiceFields:
         """LastRun's input `capacity`. `where` holds the cluster and the service's name."""
         if self.controller != "ECS":
             return None
-        others = {key: value for key, value in self.values.items() if key not in _ROLLOUT_FIELDS}
+        others = {
+            key: value for key, value in self.values.items() if key not in _ROLLOUT_FIELDS | _STRATEGY_FIELDS
+        }
         return self.wanted_capacity() | {
             "other_fields": self._checker.when_known(_hashed, {**others, **where})
         }
@@ -223,9 +238,8 @@ class ServiceFields:
 
     def rollout_settings(self) -> Input[dict[str, Any]]:
         """The fields that the Rollout owns, as UpdateService takes them."""
-        owned = {
-            key: value for key, value in (self.values | self._capacity).items() if key in _ROLLOUT_FIELDS
-        }
+        keys = {*_ROLLOUT_FIELDS, *self._strategy_fields}
+        owned = {key: value for key, value in (self.values | self._capacity).items() if key in keys}
         return replayable(self._checker, _as_settings, owned)
 
     def _defaults(self, args: ServiceArgs, launch_type: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -320,9 +334,8 @@ def _checked_minimum(counts: list[int], minimum: int, maximum: int) -> int:
 
 
 def _as_settings(fields: Mapping[str, Any], shape: str = "UpdateServiceRequest") -> dict[str, Any]:
-    others = {
-        key: value for key, value in fields.items() if key != "network_configuration" and value is not None
-    }
+    apart = ("network_configuration", *_STRATEGY_FIELDS)
+    others = {key: value for key, value in fields.items() if key not in apart and value is not None}
     settings = in_api_shape(others, shape, path="service_args") if others else {}
     if network := fields.get("network_configuration"):
         vpc = {
@@ -331,4 +344,6 @@ def _as_settings(fields: Mapping[str, Any], shape: str = "UpdateServiceRequest")
             "assignPublicIp": "ENABLED" if network["assign_public_ip"] else "DISABLED",
         }
         settings["networkConfiguration"] = {"awsvpcConfiguration": vpc}
+    if strategy := strategy_in_api_shape(fields.get("deployment_configuration"), fields.get("alarms")):
+        settings[STRATEGY_KEY] = strategy
     return settings

@@ -44,6 +44,7 @@ class Traffic:
         self.prerequisites: list[pulumi.Resource] = []
         self._strategy = strategy
         self._check()
+        strategy.check_routes(self.routes)
 
     @property
     def most_alternates(self) -> int | None:
@@ -72,7 +73,9 @@ class Traffic:
             ]
             role = self._strategy.role_arn(scope, groups, [arn for arn in rules if arn is not None])
         attachments = [route.attachment(role) for route in self.routes.values()]
-        return {"load_balancers": attachments} if attachments else {}
+        return ({"load_balancers": attachments} if attachments else {}) | self._strategy.create_alarms(
+            scope, self.routes
+        )
 
     def publish(self, scope: Scope, rollout: pulumi.Resource) -> Output[str] | None:
         """Returns the service's address, if it has one that can be known."""

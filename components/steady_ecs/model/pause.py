@@ -1,0 +1,69 @@
+"""A deployment that waits at a pause hook, until somebody continues it or the pause expires."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.service import ServiceView
+
+_BEFORE_TASKS = ("RECONCILE_SERVICE", "PRE_SCALE_UP")
+_BEFORE_TRAFFIC = ("POST_SCALE_UP", "POST_TEST_TRAFFIC_SHIFT")
+
+
+@dataclass(frozen=True)
+class Pause:
+    deployment: str
+    """The ARN of the service deployment."""
+    hooks: tuple[str, ...]
+    """The ids of the hooks that wait. A stage can have several, and each must be continued."""
+    stage: str
+    expires_at: datetime | None
+    continues_on_expiry: bool
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> Pause | None:
+        """`record` is a service deployment, as ECS describes it."""
+        hooks = [
+            one for one in record.get("lifecycleHookDetails", []) if one.get("status") == "AWAITING_ACTION"
+        ]
+        if not hooks or record["status"] != "IN_PROGRESS":
+            return None
+        return cls(
+            record["serviceDeploymentArn"],
+            tuple(hook["hookId"] for hook in hooks),
+            record.get("lifecycleStage", ""),
+            min((hook["expiresAt"] for hook in hooks if "expiresAt" in hook), default=None),
+            all(hook.get("timeoutAction") == "CONTINUE" for hook in hooks),
+        )
+
+    @property
+    def has_tasks(self) -> bool:
+        """Whether the new tasks have been started."""
+        return self.stage not in _BEFORE_TASKS
+
+    def __str__(self) -> str:
+        where = f"at {self.stage}"
+        if self.stage in (*_BEFORE_TASKS, *_BEFORE_TRAFFIC):
+            where = "before it gets production traffic" if self.has_tasks else "before its tasks start"
+        if self.expires_at is None:
+            return f"paused {where}"
+        then = "continues it" if self.continues_on_expiry else "rolls it back"
+        return f"paused {where}. ECS {then} at {self.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def ways_on(services: Sequence[ServiceView], revision: str, *, as_application: bool) -> list[str]:
+    """The two commands that end a pause. `revision` is a paused one, so that a newer release is not continued."""
+    first = services[0]
+    choice = [word for service in services for word in ("--service", service.id.name)]
+    if as_application and first.application and all(one.application == first.application for one in services):
+        choice = ["--application", first.application]
+    where = shlex.join(["--cluster", first.id.cluster, *choice, "--region", first.id.region])
+    return [
+        f"To go on: steady-ecs continue {where} --to {short_name(revision)}",
+        f"To go back: steady-ecs rollback {where}",
+    ]

@@ -1,0 +1,62 @@
+"""Reads whether a deployment is paused, and continues it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from steady_ecs.aws.ecs import Ecs
+from steady_ecs.errors import AccessDeniedError, RemoteError
+from steady_ecs.model.identity import short_name
+from steady_ecs.model.pause import Pause
+from steady_ecs.model.service import ServiceView
+from steady_ecs.model.strategy import pauses
+
+
+def record_arn(ecs: Ecs, service: ServiceView, deployment_id: str | None) -> str | None:
+    """The ARN of the service deployment behind that deployment, or else the newest. ECS may list it a little late."""
+    for record in ecs.service_deployments(service.id):
+        if deployment_id is None or short_name(record["targetServiceRevisionArn"]) == short_name(
+            deployment_id
+        ):
+            return str(record["serviceDeploymentArn"])
+    return None
+
+
+def read_record(ecs: Ecs, arn: str | None) -> Mapping[str, Any] | None:
+    if arn is None:
+        return None
+    reply = ecs.call("read the deployment", "describe_service_deployments", serviceDeploymentArns=[arn])
+    return next(iter(reply["serviceDeployments"]), None)
+
+
+def may_be_paused(service: ServiceView) -> bool:
+    primary = service.primary
+    return primary is not None and primary.state == "IN_PROGRESS" and pauses(service.configuration)
+
+
+def pause_of(ecs: Ecs, service: ServiceView) -> Pause | None:
+    """Of the primary deployment. It costs no call for a service without a pause hook."""
+    if service.primary and may_be_paused(service):
+        with suppress(AccessDeniedError):
+            record = read_record(ecs, record_arn(ecs, service, service.primary.id))
+            return Pause.of(record) if record else None
+    return None
+
+
+def end_pause(ecs: Ecs, pause: Pause) -> None:
+    """Somebody else may have ended it first, and so may a try of ours whose answer was lost. Both count as done."""
+    for hook in pause.hooks:
+        try:
+            ecs.call(
+                "continue the deployment",
+                "continue_service_deployment",
+                serviceDeploymentArn=pause.deployment,
+                hookId=hook,
+                action="CONTINUE",
+            )
+        except RemoteError:
+            record = read_record(ecs, pause.deployment)
+            if (still := record and Pause.of(record)) and hook in still.hooks:
+                raise

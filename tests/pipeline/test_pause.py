@@ -1,0 +1,278 @@
+"""A release that waits at a pause, with no production traffic, for --verify or for `continue`."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support.cli import on_service, ship, writes
+from tests.support.networks import guarded, pause_hook, weights_of
+from tests.support.quick_stack import QuickStack, pipeline_stack
+from tests.support.shop import FAILS, PASSES, Shop, during_verification, killed_after
+
+DAY = 86_400
+
+
+def pausing(box, name="web", *hooks, **options):
+    return guarded(box, name, hooks=hooks or [pause_hook()], **options)
+
+
+def weights(stack):
+    return weights_of(stack.box, stack.args["settings"]["loadBalancers"][0])
+
+
+def runs(stack, image):
+    stack.box.settle()
+    return stack.seen.digests() == [image.digest] * 2
+
+
+@pytest.fixture
+def web(box):
+    return pipeline_stack(box, settings=pausing(box))
+
+
+@pytest.fixture
+def shop(box):
+    """Two members that pause, and a worker that does not."""
+    shop = Shop(box, settings=pausing(box), app={"port": 3000})
+    shop.api = shop.add("api", settings=pausing(box, "api"), app={"port": 3000})
+    return shop
+
+
+def test_a_deploy_ends_at_the_pause_and_the_printed_command_finishes_it(box, web):
+    image = box.push("web:v2")
+    said = on_service(box, "deploy", "--tag", "v2", code=10).out
+    assert "To go back: steady-ecs rollback --cluster sandbox --service web" in said
+    assert (weights(web), len(web.seen.tasks)) == ((100, 0), 4)
+    assert "paused before it gets production traffic" in " ".join(on_service(box, "status").out.split())
+    assert on_service(box, "status", "--json").json["rollout"]["pause"]["stage"] == "POST_TEST_TRAFFIC_SHIFT"
+    on_service(box, "status", "--watch", code=10)
+    assert on_service(box, "deploy", "--tag", "v2", "--json", code=10).json["verdict"] == "paused"
+    assert web.preview().changed == []
+
+    box.calls.clear()
+    on_service(box, "continue", "--dry-run")
+    assert writes(box) == []
+    words = next(line for line in said.splitlines() if "To go on" in line).split()
+    assert on_service(box, "continue", *words[-2:], "--json").json["verdict"] == "succeeded"
+    assert runs(web, image) and weights(web) == (0, 100)
+    assert on_service(box, "continue", "--to", "v2", "--json").json["verdict"] == "unchanged"
+
+
+def test_rollback_ends_a_pause_and_nothing_is_left_to_continue(box, web):
+    ship(box, "v2", code=10)
+    on_service(box, "rollback")
+    assert runs(web, web.first) and weights(web) == (100, 0)
+    assert "nothing to continue" in on_service(box, "continue", code=3).text
+
+
+@pytest.mark.parametrize("verb", ["deploy", "continue"])
+@pytest.mark.parametrize(("command", "code"), [(PASSES, 0), (FAILS, 4)])
+def test_verify_runs_at_the_pause_and_decides(box, web, monkeypatch, verb, command, code):
+    seen, image = [], box.push("web:v2")
+    during_verification(monkeypatch, lambda: seen.append(weights(web)))
+    if verb == "continue":
+        on_service(box, "deploy", "--tag", "v2", code=10)
+    on_service(box, verb, *["--tag", "v2"] * (verb == "deploy"), "--verify", command, code=code)
+    assert seen == [(100, 0)] and runs(web, web.first if code else image)
+    assert len(box.calls.of("ContinueServiceDeployment")) == (not code)
+
+
+def test_verify_is_told_where_the_new_tasks_and_the_test_listener_are(box, tmp_path):
+    settings, elb = pausing(box), box.client("elbv2")
+    (entry,) = settings["loadBalancers"]
+    (balancer,) = elb.describe_load_balancers(Names=["web-application"])["LoadBalancers"]
+    forward = [{"Type": "forward", "TargetGroupArn": entry["targetGroupArn"]}]
+    reply = elb.create_listener(
+        LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=8080, DefaultActions=forward
+    )
+    entry["advancedConfiguration"]["testListenerRule"] = reply["Listeners"][0]["ListenerArn"]
+    web, script = pipeline_stack(box, settings=settings), tmp_path / "smoke.py"
+    script.write_text("import json, os, sys\njson.dump(dict(os.environ), open(sys.argv[1], 'w'))")
+    ship(box, "v2", "--verify", f"{sys.executable} {script} {tmp_path / 'seen'}")
+    box.settle()
+    seen = json.loads((tmp_path / "seen").read_text())
+    addresses = {
+        f"{task['containers'][0]['networkInterfaces'][0]['privateIpv4Address']}:3000"
+        for task in web.seen.tasks
+    }
+    assert (
+        set(seen["STEADY_ECS_ADDRESSES"].split())
+        == addresses
+        == set(json.loads(seen["STEADY_ECS_PAUSED"])["web"]["addresses"])
+    )
+    assert seen["STEADY_ECS_TEST_URLS"] == f"http://{balancer['DNSName']}:8080"
+
+
+def test_tasks_that_crash_during_verify_get_no_traffic(box, web, monkeypatch):
+    box.push("web:v2", behaviour="crash", run_seconds=200)
+    during_verification(monkeypatch, lambda: box.clock.advance(230))
+    said = on_service(box, "deploy", "--tag", "v2", "--verify", PASSES, code=4).out
+    assert "exited" in said and box.calls.of("ContinueServiceDeployment") == [] and runs(web, web.first)
+
+
+def test_a_newer_release_replaces_a_paused_one_whose_approval_does_not_count_for_it(box, web):
+    ship(box, "v2", "--sequence", 2, code=10)
+    ship(box, "v1b", "--sequence", 1, code=6)
+    third = ship(box, "v3", "--sequence", 3, code=10)
+    assert "not the release 'v2'" in on_service(box, "continue", "--to", "v2", code=6).text
+    assert weights(web) == (100, 0)
+    on_service(box, "continue", "--to", "v3")
+    assert runs(web, third)
+    on_service(box, "continue", "--to", "v2", code=6)
+
+
+def test_a_release_that_comes_during_verify_is_not_continued(box, web, monkeypatch):
+    during_verification(
+        monkeypatch, lambda: (web.seen.deploy({"app": box.push("web:v3").reference}), box.settle())
+    )
+    ship(box, "v2", "--verify", PASSES, code=6)
+    assert box.calls.of("ContinueServiceDeployment") == []
+
+
+def test_deploying_what_runs_takes_a_paused_release_back(box, web):
+    ship(box, "v2", code=10)
+    on_service(box, "deploy", "--image", f"app={web.first.reference}")
+    assert runs(web, web.first) and weights(web) == (100, 0)
+
+
+def test_an_expired_pause_is_named(box, web):
+    ship(box, "v2", code=10)
+    box.clock.advance(DAY + 3600)
+    assert "pause expired" in on_service(box, "continue", "--to", "v2", code=3).text
+    assert "pause expired" in " ".join(on_service(box, "status").out.split()) and runs(web, web.first)
+
+
+@pytest.mark.parametrize("operation", ["UpdateService", "ContinueServiceDeployment"])
+def test_a_run_that_is_killed_is_finished_by_its_retry(box, web, operation):
+    image = box.push("web:v2")
+    with killed_after(box, operation):
+        on_service(box, "deploy", "--tag", "v2", "--verify", PASSES)
+    on_service(box, "continue", "--to", "v2")
+    assert runs(web, image)
+
+
+def test_a_lost_answer_to_continue_is_no_failure(box, web):
+    image = ship(box, "v2", code=10)
+    box.faults.fail("ContinueServiceDeployment", times=1, after_write=True)
+    on_service(box, "continue")
+    assert runs(web, image)
+
+
+def test_a_hold_keeps_a_release_at_its_pause(box, web, monkeypatch):
+    during_verification(monkeypatch, lambda: on_service(box, "hold", "--reason", "incident"))
+    ship(box, "v2", "--verify", PASSES, code=10)
+    assert "incident" in on_service(box, "continue", code=3).text and weights(web) == (100, 0)
+    on_service(box, "rollback")
+
+
+@pytest.mark.parametrize("waits", [(), ("--no-wait",)])
+def test_a_restart_and_a_rollback_wait_for_nobody(box, web, waits):
+    ship(box, "v2", "--verify", PASSES)
+    on_service(box, "restart", *waits)
+    box.settle()
+    on_service(box, "rollback", *waits)
+    assert runs(web, web.first)
+
+
+def test_what_would_wait_for_a_paused_release_is_refused_at_once(box, web):
+    ship(box, "v2", code=10)
+    began = box.clock.monotonic()
+    for verb in (["restart"], ["scale", "--count", 3]):
+        assert "steady-ecs continue" in on_service(box, *verb, code=3).text
+    assert box.clock.monotonic() - began < 200
+
+
+def test_a_restart_that_was_killed_is_finished_by_the_next(box, web):
+    with killed_after(box, "UpdateService"):
+        on_service(box, "restart")
+    on_service(box, "restart")
+    assert runs(web, web.first)
+
+
+def test_a_first_release_from_the_pipeline_neither_pauses_nor_loses_the_strategy(box):
+    repository = box.client("ecr").create_repository(repositoryName="web")["repository"]["repositoryUri"]
+    app = {"image": f"{repository}:v1", "image_mode": "pipeline", "port": 3000}
+    web = QuickStack(box, containers={"app": app}, settings=pausing(box, strategy="LINEAR"))
+    web.up()
+    began = box.clock.monotonic()
+    assert runs(web, ship(box, "v1")) and box.clock.monotonic() - began < 600
+    assert web.preview().changed == []
+    ship(box, "v2", code=10)
+
+
+def test_a_users_own_hooks_pause_each_step_and_verify_waits_for_tasks(box, monkeypatch):
+    hooks, seen = (pause_hook("PRE_SCALE_UP"), pause_hook("PRE_PRODUCTION_TRAFFIC_SHIFT")), []
+    web = pipeline_stack(box, settings=pausing(box, "web", *hooks, strategy="CANARY"))
+    ship(box, "v2", code=10)
+    assert len(web.seen.tasks) == 2
+    for code in (10, 10, 0):
+        on_service(box, "continue", code=code)
+    during_verification(monkeypatch, lambda: seen.append(weights(web)))
+    assert runs(web, ship(box, "v3", "--verify", PASSES)) and seen[0] == (0, 100)
+
+
+def test_all_members_reach_the_pause_before_any_goes_on(box, shop):
+    shop.api.container()["environment"] = {"SANDBOX_BEHAVIOUR": "slow"}
+    image = box.push("shop:v2")
+    box.faults.before(
+        "ContinueServiceDeployment",
+        lambda: counts.extend(len(one.seen.tasks) for one in (shop.web, shop.api)),
+    )
+    counts = []
+    shop.run("deploy", "--tag", "v2", "--no-wait")
+    shop.run("continue", "--to", "v2")
+    assert counts == [4, 4] and shop.runs(image) and runs(shop.api, image)
+
+
+def test_a_member_that_fails_takes_the_paused_ones_back(box, shop):
+    shop.release("v2", "--env", "app:SANDBOX_BEHAVIOUR=unhealthy", code=4)
+    assert shop.runs(shop.first) and box.calls.of("ContinueServiceDeployment") == []
+
+
+@pytest.mark.parametrize(("way_back", "code"), [(["rollback"], 0), (["continue", "--verify", FAILS], 4)])
+def test_a_member_without_a_pause_goes_back_with_the_paused_ones(box, shop, way_back, code):
+    shop.release("v2", code=10)
+    assert "sandbox/worker has no pause" in shop.ran.out and "--application shop" in shop.ran.out
+    shop.run(*way_back, code=code)
+    assert shop.runs(shop.first) and runs(shop.api, shop.first)
+
+
+@pytest.mark.parametrize(("verb", "code"), [("continue", None), ("rollback", None), (None, None)])
+def test_up_waits_at_a_pause_with_its_clock_stopped(box, web, verb, code):
+    began = box.clock.monotonic()
+
+    def end_it():
+        on_service(box, verb, "--no-wait", code=code) if verb else box.clock.advance(DAY)
+
+    box.faults.before("DescribeServices", end_it, when=lambda call: call.time > began + 3000)
+    web.args["memory"] = 1024
+    result = web.up(fails=verb != "continue")
+    assert "steady-ecs continue --cluster sandbox --service web" in result.output
+    assert ("pause expired" in result.output) == (verb is None)
+    box.settle()
+    assert web.seen.revision["memory"] == ("1024" if verb == "continue" else "512")
+
+
+def test_reverting_the_code_stops_the_deployment_that_a_killed_update_left_paused(box, web):
+    web.args["memory"] = 1024
+    with killed_after(box, "UpdateService"):
+        web.up()
+    box.settle()
+    web.args["memory"] = 512
+    assert "will stop the deployment that is paused" in web.preview().output
+    web.up()
+    assert runs(web, web.first) and web.seen.revision["memory"] == "512"
+
+
+def test_up_waits_for_a_pipelines_paused_release_and_keeps_it(box, web):
+    image, began = ship(box, "v2", code=10), box.clock.monotonic()
+    for seconds in (3000, 6000):
+        box.faults.before(
+            "DescribeServices",
+            lambda: on_service(box, "continue", "--no-wait"),
+            when=lambda call, seconds=seconds: call.time > began + seconds,
+        )
+    web.args["memory"] = 1024
+    web.up()
+    assert runs(web, image) and web.seen.revision["memory"] == "1024"
