@@ -182,3 +182,24 @@ def test_a_role_cannot_retag_the_revisions_of_its_family_that_another_cluster_ru
         return allows([policy_for([target("web")])], "ecs:TagResource", revision, context)
 
     assert retags("production-cluster/web") and retags(None) and not retags("production-cluster-2/web")
+
+
+def test_a_session_must_name_a_document_and_only_its_owner_resumes_it():
+    """The conditions are those of Systems Manager's guide, on session documents and on ending one's own sessions."""
+    policy = policy_for([target("web", allows_exec=True)])
+    (starting,) = (one for one in json.loads(policy)["Statement"] if "ssm:StartSession" in one["Action"])
+    assert starting["Condition"] == {"BoolIfExists": {"ssm:SessionDocumentAccessCheck": "true"}}
+    as_caller = policy.replace("${aws:userid}", "AROA1:ci")
+    session, owner = (
+        "arn:aws:ssm:us-east-1:123456789012:session/ci-1",
+        "ssm:resourceTag/aws:ssmmessages:session-id",
+    )
+    for action in ("ssm:ResumeSession", "ssm:TerminateSession"):
+        assert allows([as_caller], action, session, {owner: "AROA1:ci"})
+        assert not allows([as_caller], action, session, {owner: "AROA2:admin"})
+        assert action not in policy_for([target("web")])
+
+
+def test_long_names_lose_reconnecting_before_the_policy_is_refused():
+    policy = policy_for([target(letter * 52, allows_exec=True) for letter in "ab"])
+    assert "ssm:SessionDocumentAccessCheck" in policy and "ssm:ResumeSession" not in policy

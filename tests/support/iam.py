@@ -47,7 +47,7 @@ def _holds(operator, value, wanted):
         return set(value or ()) <= set(wanted)
     if value is None:
         return operator.endswith("IfExists")
-    if operator == "StringEquals":
+    if operator in ("StringEquals", "BoolIfExists"):
         return value in wanted
     assert operator.removesuffix("IfExists") in ("ArnEquals", "ArnLike", "StringLike"), operator
     return any(fnmatchcase(value, pattern) for pattern in wanted)

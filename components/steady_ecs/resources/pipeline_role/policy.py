@@ -52,6 +52,7 @@ _DESCRIBING = ("ecs:Describe", "ecr:Describe", "iam:GetRole", _DESCRIBE_SECRET)
 # second then also allows reading a target group's attributes.
 _STEMS = ("ecs:DescribeService", "elasticloadbalancing:DescribeTarget")
 _PORT_FORWARDING = ("AWS-StartPortForwardingSession", "AWS-StartPortForwardingSessionToRemoteHost")
+_RECONNECTING = ["ssm:ResumeSession", "ssm:TerminateSession"]
 # IAM cannot narrow these to a resource.
 _ANYWHERE = (
     "application-autoscaling:DescribeScalableTargets",
@@ -109,7 +110,8 @@ def policy_for(targets: Sequence[Target]) -> str:
     of_account = [":".join([*arn.split(":")[:6], "*"]) for arn in secrets]
     named, widened = ([*statements, *allow([_DESCRIBE_SECRET], arns)] for arns in (secrets, of_account))
     # Take the narrowest policy that fits. Only describe actions are widened: they write nothing and read no secret.
-    for candidate in (named, widened, _describing_anywhere(named)):
+    short = _describing_anywhere(named)
+    for candidate in (named, widened, short, [one for one in short if one["Action"] != _RECONNECTING]):
         text = document(candidate)
         size = size_of(text)
         if size <= LARGEST_POLICY:
@@ -210,9 +212,13 @@ def _sessions(targets: Sequence[Target]) -> list[Statement]:
         for target in targets
         for name in _PORT_FORWARDING
     ]
+    # Without this condition, a call that names no document opens a shell that ECS Exec does not log.
+    names_a_document = {"BoolIfExists": {"ssm:SessionDocumentAccessCheck": "true"}}
+    # The plugin resumes a session after each lost connection, and ends it. A role's session ids lack its user id.
+    own = allow(_RECONNECTING, ["*"] if targets else [])
     return [
-        *allow(["ecs:ExecuteCommand"], [*clusters, *tasks]),
-        *allow(["ssm:StartSession"], [*tasks, *documents]),
+        *allow(["ecs:ExecuteCommand", "ssm:StartSession"], [*clusters, *tasks, *documents], names_a_document),
+        *_when(own, "StringLike", "ssm:resourceTag/aws:ssmmessages:session-id", ["${aws:userid}*"]),
     ]
 
 
