@@ -61,6 +61,7 @@ class Update:
     def run(self, programs, *, fails=False):
         """Each of `programs` gets this update and declares one component. `fails=None` accepts either ending."""
         printed, result = io.TextIOWrapper(io.BytesIO(), encoding="utf-8"), self.result
+        run.forget()  # A thread of a killed update may have written to the run after that update's end.
         with (
             mock.patch("steady_ecs.aws.connection.connect", lambda _: aws_of(self.box)),
             mock.patch("steady_ecs.providers.reports.write", self._report),
