@@ -77,13 +77,18 @@ def test_retries_end_when_the_callers_time_is_up(box, aws, seconds):
 
 def test_a_new_role_is_waited_for_but_a_wrong_one_not_for_long(box, aws):
     message = "ECS was unable to assume the role 'web' that was provided for this task."
-    box.faults.fail("ListClusters", "ClientException", message=message, times=2)
+    made = box.clock.monotonic()
+
+    def is_new():
+        return box.clock.monotonic() < made + 90
+
+    box.faults.fail("ListClusters", "ClientException", message=message, when=lambda _: is_new())
     assert clusters(aws)["clusterArns"]
     box.faults.fail("ListClusters", "ClientException", message=message)
     began = box.clock.monotonic()
     with pytest.raises(RemoteError, match="unable to assume"):
         clusters(aws.limited(retry_for=900))
-    assert box.clock.monotonic() - began <= 20
+    assert box.clock.monotonic() - began <= 120
 
 
 def test_a_network_error_passes_but_a_bad_certificate_does_not():

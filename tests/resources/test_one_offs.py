@@ -146,3 +146,37 @@ def test_what_run_task_would_refuse_is_refused_in_preview(place, own, service, p
 def test_bad_arguments_are_refused(arguments, problem):
     with pytest.raises(pulumi.RunError, match=re.escape(problem)):
         declared(**arguments)
+
+
+def test_a_schedule_is_refused_if_a_restart_policy_could_repeat_its_command():
+    app = APP | {"container_args": {"restartPolicy": {"enabled": True}}}
+    with pytest.raises(pulumi.RunError, match=r"scheduled_tasks.nightly.timeout.*300 or less"):
+        declared(containers={"app": app}, scheduled_tasks={"nightly": NIGHTLY})
+    declared(containers={"app": app}, scheduled_tasks={"nightly": NIGHTLY | {"timeout": 300}})
+
+
+class WithAllTags(WithArns):
+    """Adds a provider's default tag."""
+
+    def new_resource(self, args):
+        id_, state = super().new_resource(args)
+        return id_, state | {"tagsAll": {"stage": "prod", **state.get("tags", {})}}
+
+
+@pytest.mark.parametrize(
+    ("source", "sent"),
+    [
+        ("SERVICE", {"Tags": [{"Key": "stage", "Value": "prod"}, {"Key": "team", "Value": "shop"}]}),
+        ("TASK_DEFINITION", {"PropagateTags": "TASK_DEFINITION"}),
+        ("NONE", {}),
+    ],
+)
+def test_a_scheduled_task_has_the_tags_that_the_services_own_tasks_get(source, sent):
+    def program():
+        given = {"tags": {"team": "shop"}, "service_args": {"propagate_tags": source}}
+        given |= {"containers": {"app": APP}, "scheduled_tasks": {"nightly": NIGHTLY}}
+        Service("web", cluster="main", assign_public_ip=True, **given)
+
+    mocks = run_mocked(program, WithAllTags())
+    assert {key: value for key, value in run_step(mocks).items() if "Tags" in key} == sent
+    assert ("ecs:TagResource" in str(mocks.inputs("RolePolicy"))) == bool(sent)

@@ -1,5 +1,7 @@
 """Which revision a scheduled task runs, whatever state the service is in when it fires."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from steady_ecs.model.identity import Arn
@@ -9,7 +11,7 @@ from tests.support.quick_stack import QuickStack, pipeline_stack
 from tests.support.state_machine import ExecutionFailed, as_cause, execute
 
 
-def fire(box, uses_task_sets=False, failure=None, **settings):
+def fire(box, uses_task_sets=False, failure=None, timeout=60, waits=False, **settings):
     followed = Followed(
         Arn("aws", "", box.region, box.account, ""), "sandbox", "web", "web", 1, uses_task_sets
     )
@@ -19,10 +21,10 @@ def fire(box, uses_task_sets=False, failure=None, **settings):
     }
     machine = definition(
         followed,
-        Job("app", task_overrides({"name": "app"}, ["report"], {}, None, None), 60),
+        Job("app", task_overrides({"name": "app"}, ["report"], {}, None, None), timeout),
         launch | settings,
     )
-    return execute(box, machine, failure=failure)["taskDefinitionArn"]
+    return execute(box, machine, failure=failure, waits=waits)["taskDefinitionArn"]
 
 
 def test_a_release_that_is_under_way_or_has_failed_is_never_run(box):
@@ -109,3 +111,29 @@ def test_the_task_gets_a_volume_like_the_services(box):
     fire(box, volumeConfigurations=volumes)
     (sent,) = box.calls.of("RunTask")[-1].params["volumeConfigurations"]
     assert sent["managedEBSVolume"] == ebs | {"tagSpecifications": [tags[0] | {"propagateTags": "NONE"}]}
+
+
+def test_a_task_that_never_began_is_tried_again_a_few_times(box):
+    pipeline_stack(box)
+    endings = iter([stopped({}, "TaskFailedToStart"), stopped({"exitCode": 0})])
+    fire(box, failure=lambda task: next(endings)(task))
+    for own, tries in (({}, 4), ({"exitCode": 143}, 1)):
+        box.calls.clear()
+        with pytest.raises(ExecutionFailed):
+            fire(box, failure=stopped(own, "TaskFailedToStart"))
+        assert len(box.calls.of("RunTask")) == tries
+
+
+@pytest.mark.parametrize(
+    ("policy", "is_cut_short"),
+    [
+        ({"enabled": True}, True),
+        ({"enabled": False}, False),
+        ({"enabled": True, "restartAttemptPeriod": 900}, False),
+    ],
+)
+def test_only_a_policy_that_could_repeat_the_command_shortens_its_time(box, policy, is_cut_short):
+    image = box.push("web:v1", run_seconds=400).reference
+    QuickStack(box, containers={"app": {"image": image, "container_args": {"restartPolicy": policy}}}).up()
+    with pytest.raises(ExecutionFailed, match="Timeout") if is_cut_short else nullcontext():
+        fire(box, timeout=600, waits=True)

@@ -14,10 +14,11 @@ class ExecutionFailed(Exception):
     pass
 
 
-def execute(box, definition, *, failure=None):
+def execute(box, definition, *, failure=None, waits=False):
     """Returns the task that it started. Waits pass in simulated time.
 
     With `failure`, a function from that task to an error and its cause, the state that waits for it fails so.
+    With `waits`, that state lasts until the task stops, and stops it when its time is up.
     """
     name, data = definition["StartAt"], {}
     while True:
@@ -38,6 +39,8 @@ def execute(box, definition, *, failure=None):
                 reply = getattr(box.client("ecs"), operation)(**_cased(result, str.lower))
                 result = _cased(reply, str.upper)
                 if state.get("End"):
+                    if waits:
+                        _wait(box, reply["tasks"][0], _read(state["TimeoutSecondsPath"], data))
                     if failure is None:
                         return reply["tasks"][0]
                     error, cause = failure(reply["tasks"][0])
@@ -45,6 +48,14 @@ def execute(box, definition, *, failure=None):
             result = _filled(state["ResultSelector"], result) if "ResultSelector" in state else result
             data = data | {state["ResultPath"][2:]: result} if "ResultPath" in state else result
         name = state["Next"]
+
+
+def _wait(box, task, seconds):
+    ecs, cluster, arn = box.client("ecs"), task["clusterArn"], task["taskArn"]
+    box.clock.advance(seconds)
+    if ecs.describe_tasks(cluster=cluster, tasks=[arn])["tasks"][0]["lastStatus"] != "STOPPED":
+        ecs.stop_task(cluster=cluster, task=arn)
+        raise ExecutionFailed("States.Timeout")
 
 
 def as_cause(task):
@@ -90,6 +101,8 @@ def _holds(rule, data):
     value = _read(rule["Variable"], data)
     if "IsNumeric" in rule:
         return isinstance(value, int | float) == rule["IsNumeric"]
+    if "BooleanEquals" in rule:
+        return value is rule["BooleanEquals"]
     if "NumericEquals" in rule:
         return value == rule["NumericEquals"]
     if "StringMatches" in rule:

@@ -27,11 +27,12 @@ from steady_ecs.errors import InputError
 if TYPE_CHECKING:
     from botocore.session import Session
 
-__all__ = ["Aws", "Clock", "calling"]
+__all__ = ["SECONDS_TO_SPREAD", "Aws", "Clock", "calling"]
 
 # Long enough to queue behind a fleet's rollouts, short enough to notice that AWS cannot be reached.
 _RETRY_FOR = 120.0
-_SECONDS_TO_SPREAD = 20.0
+SECONDS_TO_SPREAD = 120.0
+"""How long a new role or grant may take to work everywhere. The AWS provider waits as long."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 # The key under which a call's `_Attempts` travels from its arguments to botocore's request context.
 _KEY = "steady_ecs_attempts"
@@ -188,7 +189,7 @@ class _Attempts:
             # One slow timeout does not use up a short limit.
             limit = math.inf if self._count == 1 and self.retry_for else self.retry_for
         elif may_be_spreading(reply):
-            limit = min(self.retry_for, _SECONDS_TO_SPREAD)
+            limit = min(self.retry_for, SECONDS_TO_SPREAD)
         else:
             # botocore drops rejected credentials, so one more attempt is signed with fresh ones if there are any.
             return 0 if self._count == 1 and code_of(reply) in EXPIRED_CODES else None

@@ -9,6 +9,7 @@ from typing import Any
 
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX
+from steady_ecs.model.one_off import RESTART_SECONDS
 from steady_ecs.model.revision import (
     Container,
     Definition,
@@ -54,7 +55,7 @@ _SAFE_TO_SHOW = frozenset(
     }
 )
 HEALTH_CHECK_DEFAULTS = {"interval": 30, "timeout": 5, "retries": 3}
-_RESTART_DEFAULTS = {"restartAttemptPeriod": 300}
+_RESTART_DEFAULTS = {"restartAttemptPeriod": RESTART_SECONDS}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.revision import Container, Definition, containers_of
 from steady_ecs.text import suggest
 
+RESTART_SECONDS = 300
+"""How long a container must have run for ECS to restart it, unless its policy says otherwise."""
+
 
 @dataclass(frozen=True)
 class OneOff:
@@ -53,3 +56,12 @@ def choose_container(containers: Mapping[str, Container], named: str | None, pip
         if len(candidates) == 1:
             return candidates[0]
     raise InputError(f"say which container runs the command. {suggest('', containers)}")
+
+
+def without_restarts(definition: Definition, container: str) -> Definition:
+    """A restart policy would repeat the command, after exit code 0 too, and no override can turn it off."""
+    containers = [
+        {key: value for key, value in one.items() if (one["name"], key) != (container, "restartPolicy")}
+        for one in definition["containerDefinitions"]
+    ]
+    return {**definition, "containerDefinitions": containers}

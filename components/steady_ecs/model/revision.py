@@ -74,8 +74,7 @@ class Revision:
     @property
     def user_tags(self) -> dict[str, str]:
         """The tags to carry to the next revision."""
-        reserved = (TAG_PREFIX, "aws:")
-        return {key: value for key, value in self.tags.items() if not key.lower().startswith(reserved)}
+        return users_own(self.tags)
 
     def copy(self) -> Definition:
         return copy.deepcopy(self.definition)
@@ -171,3 +170,8 @@ def has_another_tools_image(revision: Revision) -> bool:
     """Whether a tool has changed an image, and copied our labels as they were."""
     labelled = ((labels_of(one).get(DIGEST_LABEL), one["image"]) for one in revision.containers.values())
     return any(digest and not image.endswith(f"@{digest}") for digest, image in labelled)
+
+
+def users_own(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that are neither ours nor AWS's."""
+    return {key: value for key, value in tags.items() if not key.lower().startswith((TAG_PREFIX, "aws:"))}

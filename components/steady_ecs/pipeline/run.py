@@ -14,7 +14,7 @@ from steady_ecs.rollout import preflight
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_tags
-from steady_ecs.rollout.one_off import OneOffResult, OneOffTask, overrides_for, runnable
+from steady_ecs.rollout.one_off import OneOffResult, OneOffTask, overrides_for
 
 
 def run(
@@ -30,6 +30,5 @@ def run(
     if images:
         for skipped in preflight.check(context, live, plan).notes:
             context.say(skipped)
-    revision = runnable(context, live.revision, plan.definition, plan.tags)
-    task = OneOffTask(context, live.service, revision, one_off, plan)
-    return task.follow(task.start(), output)
+    task = OneOffTask(context, live.service, live.revision, plan.definition, one_off, plan)
+    return task.until_begun(lambda: task.follow(task.start(), output))

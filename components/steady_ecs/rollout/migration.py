@@ -24,11 +24,11 @@ from steady_ecs.release.value import Image, sequence_of
 from steady_ecs.report.outcome import Cause, Diagnosis, Verdict
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context, Stage
-from steady_ecs.rollout.diagnose import ADVICE
+from steady_ecs.rollout.diagnose import ADVICE, describe_failure
 from steady_ecs.rollout.facts import MigrationEnded, MigrationStarted
-from steady_ecs.rollout.one_off import OneOffTask, ending_of, is_one_off_of, runnable, running_one_offs
+from steady_ecs.rollout.one_off import OneOffResult, OneOffTask, ending_of, is_one_off_of, running_one_offs
 
-_MOST_TRIES = 50
+_MOST_TRIES = 200
 _SECONDS_TO_APPEAR = 10
 _POLL_SECONDS = 5
 
@@ -64,28 +64,36 @@ def migrate(context: Context, attempt: Attempt) -> Attempt:
         attempt.latest,
     )
     assert revision is not None
-    revision = revision if revision.active else runnable(context, revision, revision.definition, plan.tags)
-    task = OneOffTask(context, service, revision, command, plan)
+    # A deferred member's revision is in the one-off family already.
+    definition = revision.definition | {"family": plan.definition["family"]}
+    task = OneOffTask(context, service, revision, definition, command, plan)
     image = Image.of(revision.containers[task.container], attempt.digests.get(task.container))
-    try:
+
+    def run_or_wait() -> OneOffResult | None:
         if earlier := _other_runs(context, task, image) or _start(context, attempt, task, image):
             _wait_for(context, task, image, earlier)
             _give_way_to_a_newer_build(context, task, earlier, plan.sequence)
-            return attempt.from_the_top()
-        arn = task.arn
-        assert arn is not None
-        result = task.follow(arn, lambda line: context.say(f"{service.id}: | {line}"))
+            return None
+        assert task.arn is not None
+        return task.follow(task.arn, lambda line: context.say(f"{service.id}: | {line}"))
+
+    try:
+        result = task.until_begun(run_or_wait)
     except SteadyEcsError as error:
         started = [MigrationStarted(short_name(task.arn))] if task.arn else []
         return attempt.noting(*started).ended(Ending.of_error(error))
-    attempt = attempt.noting(MigrationStarted(short_name(arn)))
+    if result is None:
+        return attempt.from_the_top()
+    attempt = attempt.noting(MigrationStarted(result.task))
     attempt = attempt.noting(MigrationEnded(command, plan.definition, has_passed=result.exit_code == 0))
     if result.exit_code == 0:
         return attempt.from_the_top()
+    failure = result.start_failure
+    ending = f"never began, because {describe_failure(failure)}" if failure else result.ending
     diagnosis = Diagnosis(
         Cause.ONE_OFF_TASK,
-        f"the command that runs before the rollout {result.ending}",
-        ADVICE[Cause.ONE_OFF_TASK],
+        f"the command that runs before the rollout {ending}",
+        ADVICE[failure.cause if failure else Cause.ONE_OFF_TASK],
         (f"task {result.task}, container {result.container}: {result.reason or result.ending}",),
         result.log_tail,
     )
@@ -176,7 +184,9 @@ def _give_way_to_a_newer_build(
 def _start_or_find(context: Context, task: OneOffTask, key: MigrationKey, not_before: datetime) -> str:
     """RunTask starts one task for a token, and names that task to whoever repeats the token. So it is a lock.
 
-    ECS forgets a token an hour after its task has ended. A run that failed is passed over for the next token.
+    ECS forgets a token an hour after its task has ended. A run that failed is passed over for the next token, and so
+    is a request that placed no task, but only once ECS has said that it spent the token. Otherwise that token would
+    be free for another run.
     """
     service = task.service.id
     for number in range(_MOST_TRIES):
@@ -185,8 +195,10 @@ def _start_or_find(context: Context, task: OneOffTask, key: MigrationKey, not_be
             if not task.had_ended:
                 return arn
         except RemoteError as error:
-            if error.code != "ConflictException" or not error.reply.get("resourceIds"):
+            if error.code != "ConflictException":
                 raise
+            if not error.reply.get("resourceIds"):
+                continue
             arn, is_ours = error.reply["resourceIds"][0], False
         give_up_at = context.clock.monotonic() + _SECONDS_TO_APPEAR
         while not (found := context.ecs.tasks(service.cluster, [arn])) and not is_ours:

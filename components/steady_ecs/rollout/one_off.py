@@ -6,28 +6,39 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from steady_ecs.aws.ecs import Ecs, Task
 from steady_ecs.aws.logs import ContainerLog
+from steady_ecs.aws.session import SECONDS_TO_SPREAD
 from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model import fargate
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import family_of, short_name
 from steady_ecs.model.names import ONE_OFF_SUFFIX, SERVICE_TAG, TEMPLATE_SUFFIX
-from steady_ecs.model.one_off import OneOff
+from steady_ecs.model.one_off import OneOff, without_restarts
 from steady_ecs.model.overrides import task_overrides
 from steady_ecs.model.revision import Definition, Revision, containers_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import settings_of
+from steady_ecs.model.task_tags import tagging
 from steady_ecs.model.volumes import for_one_task
+from steady_ecs.report.outcome import Cause
 from steady_ecs.rollout.context import Context, Stage
+from steady_ecs.rollout.failures import TaskFailure, task_failure
 from steady_ecs.rollout.plan import Plan
 
+T = TypeVar("T")
+
 _POLL_SECONDS = 2.0
+_RETRY_SECONDS = 15.0
 _TAIL_LINES = 20
 # CloudWatch shows a container's last lines a few seconds after it has exited.
 _LOG_DELAY_SECONDS = 6.0
+
+
+class UnplacedError(RefusedError):
+    """RunTask found no room, and started nothing."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class OneOffResult:
     reason: str
     log_tail: tuple[str, ...]
     timed_out: bool = False
+    start_failure: TaskFailure | None = None
+    """What kept ECS from starting the command."""
 
     @property
     def ending(self) -> str:
@@ -46,41 +59,80 @@ class OneOffResult:
 
 
 class OneOffTask:
-    """`plan` gives the secrets to mask, and the settings of a rollout that is about to change them."""
+    """`plan` gives the secrets to mask, and the settings of a rollout that is about to change them.
+
+    It runs on `revision` if that can run `definition` once. Otherwise the constructor registers one that can.
+    """
 
     def __init__(
-        self, context: Context, service: ServiceView, revision: Revision, command: OneOff, plan: Plan
+        self,
+        context: Context,
+        service: ServiceView,
+        revision: Revision | None,
+        definition: Definition,
+        command: OneOff,
+        plan: Plan,
     ) -> None:
         self.service = service
         self.command = command
-        self.container = command.container_in(revision.definition, plan.pipeline_containers)
+        self.container = command.container_in(definition, plan.pipeline_containers)
         self.arn: str | None = None
         """Set once it has been started."""
         self.had_ended = False
         """Whether RunTask answered with a task that had ended already, as it does for a token that is repeated."""
         self._context = context
-        self._revision = revision
         self._plan = plan
-        self._changes = overrides_for(command, revision.definition, plan.pipeline_containers)
+        self._changes = overrides_for(command, definition, plan.pipeline_containers)
+        self._revision_tags = {**(revision.tags if revision else {}), **plan.tags}
+        self.revision = runnable(context, revision, without_restarts(definition, self.container), plan.tags)
+        self._was_unplaced = False
+
+    def until_begun(self, run: Callable[[], T]) -> T:
+        """Calls `run` again while there is no room for the task, or it fails to start for a reason that may pass.
+
+        `run` starts the task and returns its OneOffResult, or anything else to end the tries. A command that has
+        begun is never repeated.
+        """
+        clock, container, give_up_at = self._context.clock, self.container, None
+        while True:
+            try:
+                result = run()
+            except UnplacedError as error:
+                give_up_at = give_up_at or clock.monotonic() + SECONDS_TO_SPREAD
+                if clock.monotonic() >= give_up_at:
+                    raise
+                why = str(error)
+            else:
+                failure = result.start_failure if isinstance(result, OneOffResult) else None
+                give_up_at = give_up_at or clock.monotonic() + SECONDS_TO_SPREAD
+                if failure is None or failure.permanent or clock.monotonic() >= give_up_at:
+                    return result
+                why = f"{self.service.id}: task {failure.task} did not start: {failure.reason}"
+            self.arn, self.container = None, container
+            self._context.say(f"{why.rstrip('.')}. Trying again in {_RETRY_SECONDS:g} s", Stage.WAITING)
+            clock.sleep(_RETRY_SECONDS)
 
     def start(self, token: str | None = None) -> str:
         """Returns the task's ARN. ECS starts one task for a token, so that a retry starts no second."""
         service = self.service.id
+        # The same request may only get the same failures. One that differs is tried, or told that the token is spent.
+        distinct = {"group": f"retry:{uuid.uuid4().hex}"} if self._was_unplaced and token else {}
         reply = self._context.ecs.call(
             "start the task",
             "run_task",
             cluster=service.cluster,
-            taskDefinition=self._revision.arn,
+            taskDefinition=self.revision.arn,
             overrides=self._changes,
             startedBy="steady-ecs",
-            # The tag lets an IAM policy limit a role to its own service's tasks.
-            tags=[{"key": SERVICE_TAG, "value": str(service)}],
             clientToken=token or uuid.uuid4().hex,
             **self._launch(),
+            **self._tagging(),
+            **distinct,
         )
         if not reply.get("tasks"):
             reasons = ", ".join(failure.get("reason", "") for failure in reply.get("failures", []))
-            raise RefusedError(f"ECS could not place the task for {service}: {reasons}")
+            self._was_unplaced = True
+            raise UnplacedError(f"ECS could not place the task for {service}: {reasons}")
         self.arn = str(reply["tasks"][0]["taskArn"])
         self.had_ended = ending_of(reply["tasks"][0], self.container)[0]
         return self.arn
@@ -89,13 +141,13 @@ class OneOffTask:
         """Relays its log until the command ends, and stops it when its time is up."""
         context, cluster, name, command = self._context, self.service.id.cluster, self.container, self.command
         context.say(
-            f"{self.service.id}: task {short_name(arn)} runs the command in {name}, on {self._revision.name}",
+            f"{self.service.id}: task {short_name(arn)} runs the command in {name}, on {self.revision.name}",
             Stage.MIGRATING,
         )
         context.hide(self._plan.secrets | command.secrets)
         log = _Output(
             context,
-            ContainerLog(context.aws, self._revision.containers[name], short_name(arn), cluster),
+            ContainerLog(context.aws, self.revision.containers[name], short_name(arn), cluster),
             output,
         )
         deadline = context.clock.monotonic() + command.timeout
@@ -112,12 +164,30 @@ class OneOffTask:
         log.relay()
         reasons = (task.get("stoppedReason"), _container(task, name).get("reason"))
         reason = ": ".join(filter(None, reasons)) if ended else f"stopped after {command.timeout:g} s"
-        return OneOffResult(short_name(arn), name, exit_code, reason, tuple(log.tail), not ended)
+        failure = self._start_failure(task) if ended and exit_code is None else None
+        return OneOffResult(short_name(arn), name, exit_code, reason, tuple(log.tail), not ended, failure)
 
     def stop(self) -> None:
         cluster = self.service.id.cluster
         self._context.ecs.call(
             "stop the task", "stop_task", cluster=cluster, task=self.arn, reason="steady-ecs"
+        )
+
+    def _start_failure(self, task: Task) -> TaskFailure | None:
+        """An init container that fails also keeps the task from starting, but it has run."""
+        never_ran = task.get("stopCode") == "TaskFailedToStart"
+        failure = task_failure(task, self.revision.containers) if never_ran else None
+        return failure if failure and failure.cause not in (Cause.EXITED, Cause.OUT_OF_MEMORY) else None
+
+    def _tagging(self) -> dict[str, Any]:
+        service = self.service
+        return tagging(
+            service.described.get("propagateTags"),
+            is_managed=service.described.get("enableECSManagedTags", False),
+            of_service=service.tags,
+            of_revision=self._revision_tags,
+            # The tag lets an IAM policy limit a role to its own service's tasks.
+            own={SERVICE_TAG: str(service.id)},
         )
 
     def _launch(self) -> dict[str, Any]:
@@ -138,7 +208,7 @@ class OneOffTask:
             "platformVersion",
         )
         arguments: dict[str, Any] = {key: settings[key] for key in shared if settings.get(key)}
-        declared = {volume["name"] for volume in self._revision.definition.get("volumes", [])}
+        declared = {volume["name"] for volume in self.revision.definition.get("volumes", [])}
         if volumes := [
             found for found in settings.get("volumeConfigurations", []) if found["name"] in declared
         ]:

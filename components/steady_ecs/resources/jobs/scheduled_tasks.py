@@ -12,10 +12,12 @@ from pulumi import Input, Output
 
 from steady_ecs.aws.shapes import in_api_shape
 from steady_ecs.errors import InputError
+from steady_ecs.model.one_off import RESTART_SECONDS
+from steady_ecs.model.task_tags import tagging
 from steady_ecs.resources.arguments import ScheduledTaskArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.outputs import applied
-from steady_ecs.resources.base.rules import check_keys, checked_schedule, others_of, refuse, within
+from steady_ecs.resources.base.rules import check_keys, checked_schedule, field_of, others_of, refuse, within
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.iam import grants
 from steady_ecs.resources.iam.service_role import ServiceRole, role_others
@@ -38,6 +40,7 @@ class ReleasedService:
     uses_task_sets: bool
     launch: Input[dict[str, Any]]
     """How its tasks are launched, in the shape that RunTask takes."""
+    resource: aws.ecs.Service
 
 
 def scheduled_tasks(checker: Checker, service: ServiceArgs, size: TaskSize) -> dict[str, ScheduledTask]:
@@ -66,6 +69,9 @@ class ScheduledTask:
         checker.when_known(partial(_check_not_empty, f"{path}.command"), args["command"])
         self._command = Command(checker, path, args, service, size)
         self._timeout = within(checker, args.get("timeout", 3600), 1, _YEAR_SECONDS, f"{path}.timeout")
+        container = self._command.container
+        passed = service["containers"][container].get("container_args", {})
+        checker.when_known(partial(_check_runs_once, path, container), passed, self._timeout)
         self._role_others = role_others(args, path)
         why = "two roles are made, and they cannot share a name."
         refuse(self._role_others, ["name"], why, f"{path}.role_args")
@@ -82,6 +88,7 @@ class ScheduledTask:
             )
         )
         launch = applied(_on_own_capacity, released.launch, self._command.strategy)
+        launch = Output.all(launch, _tagging(released.resource)).apply(lambda known: known[0] | known[1])
         statements = Output.all(followed, released.roles, launch).apply(
             lambda known: state_machine.grants_for(*known)
         )
@@ -122,6 +129,29 @@ def _on_own_capacity(launch: dict[str, Any], strategy: list[dict[str, Any]] | No
         return launch
     others = {key: value for key, value in launch.items() if key != "launchType"}
     return others | in_api_shape({"capacity_provider_strategy": strategy}, "RunTaskRequest", path="")
+
+
+def _tagging(service: aws.ecs.Service) -> Output[dict[str, Any]]:
+    def arguments(known: list[Any]) -> dict[str, Any]:
+        source, is_managed, tags = known
+        return tagging(source, is_managed=bool(is_managed), of_service=tags or {}, of_revision=None, own={})
+
+    # Only a service that propagates its tags makes the state machine depend on them.
+    tags = service.propagate_tags.apply(lambda source: service.tags_all if source == "SERVICE" else None)
+    return Output.all(service.propagate_tags, service.enable_ecs_managed_tags, tags).apply(arguments)
+
+
+def _check_runs_once(path: str, container: str, passed: dict[str, Any], timeout: int) -> None:
+    """A schedule runs the service's own revision, and no override can turn its restart policy off."""
+    policy = field_of(passed, "restart_policy") or {}
+    period = field_of(policy, "restart_attempt_period") or RESTART_SECONDS
+    if field_of(policy, "enabled") and timeout > period:
+        raise InputError(
+            f"container {container} has a restartPolicy, so ECS would start the command again if it ended after "
+            f"{period} s. Set timeout to {period} or less, raise restartAttemptPeriod (up to 1800) to the timeout, "
+            "or remove the policy.",
+            path=f"{path}.timeout",
+        )
 
 
 def _check_not_empty(path: str, command: list[str]) -> None:

@@ -9,10 +9,12 @@ from typing import Any
 from steady_ecs.model import volumes
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import PLACEHOLDER_LABEL
+from steady_ecs.model.one_off import RESTART_SECONDS
 from steady_ecs.resources.iam import grants
 
 _PAUSE_SECONDS = 30
 _MOST_PAUSES = 40
+_MOST_RETRIES = 3
 _REVISION = "$.described.TaskDefinition"
 _READ_RETRY = [{"ErrorEquals": ["States.TaskFailed"], "IntervalSeconds": 2, "MaxAttempts": 5}]
 
@@ -44,7 +46,7 @@ class Job:
 
 
 def definition(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, Any]:
-    states = _find_release(service) | _check_release(service) | _pause()
+    states = _find_release(service) | _check_release(service) | _pause() | _limit_time(job)
     states |= {"Run": _run(service, job, launch)} | _judge_by_own_container(job)
     return {
         "Comment": f"Runs a command on the release of {service.cluster}/{service.name}",
@@ -61,11 +63,17 @@ def grants_for(service: Followed, roles: Sequence[str], launch: Mapping[str, Any
         service.arn(f"service/{service.cluster}/{service.name}"),
         service.arn(f"service/{service.name}"),
     ]
+    tasks = [service.arn(f"task/{service.cluster}/*")]
     return [
         *grants.allow(["ecs:DescribeServices"], services),
         *grants.allow(["ecs:DescribeTaskDefinition"], ["*"]),  # IAM cannot limit it to a resource.
         *grants.allow(["ecs:RunTask"], [service.arn(f"task-definition/{service.family}:*")], in_cluster),
-        *grants.allow(["ecs:DescribeTasks", "ecs:StopTask"], [service.arn(f"task/{service.cluster}/*")]),
+        *grants.allow(["ecs:DescribeTasks", "ecs:StopTask"], tasks),
+        *grants.allow(
+            ["ecs:TagResource"],
+            tasks if launch.keys() & {"tags", "propagateTags", "enableECSManagedTags"} else [],
+            {"StringEquals": {"ecs:CreateAction": "RunTask"}},
+        ),
         *grants.pass_roles(roles, grants.infrastructure_roles(launch)),
         # Step Functions learns through this rule that the task has ended.
         *grants.allow(
@@ -85,7 +93,11 @@ def _find_release(service: Followed) -> dict[str, Any]:
             "Previous": "Deployments[?(@.Status == 'ACTIVE' && @.RolloutState == 'COMPLETED')]",
         }
     states: dict[str, Any] = {
-        "Start": {"Type": "Pass", "Result": {"pauses": {"count": 0}}, "Next": "ReadService"},
+        "Start": {
+            "Type": "Pass",
+            "Result": {"pauses": {"count": 0}, "retries": {"count": 0}},
+            "Next": "ReadService",
+        },
         "ReadService": {
             "Type": "Task",
             "Resource": service.integration("aws-sdk:ecs:describeServices"),
@@ -133,7 +145,7 @@ def _check_release(service: Followed) -> dict[str, Any]:
     return {
         "Check": {
             "Type": "Choice",
-            "Choices": [*choices, {"And": can_run, "Next": "Run"}],
+            "Choices": [*choices, {"And": can_run, "Next": "ReadContainer"}],
             "Default": "MayPause",
         },
         "NotReleasedYet": {
@@ -166,6 +178,40 @@ def _pause() -> dict[str, Any]:
     }
 
 
+def _limit_time(job: Job) -> dict[str, Any]:
+    """States that end the task before a restart policy could repeat its command.
+
+    The code's own policy is checked against the timeout beforehand, but another tool may have released one.
+    """
+    enabled, period = (f"$.limit.own[0].RestartPolicy.{key}" for key in ("Enabled", "RestartAttemptPeriod"))
+    restarts = [{"Variable": enabled, "IsPresent": True}, {"Variable": enabled, "BooleanEquals": True}]
+    is_shorter = [
+        {"Variable": period, "IsPresent": True},
+        {"Variable": period, "NumericLessThan": job.timeout},
+    ]
+
+    def limit(seconds: Mapping[str, Any], then: str = "Run") -> dict[str, Any]:
+        return {"Type": "Pass", "Parameters": seconds, "ResultPath": "$.limit", "Next": then}
+
+    own = f"{_REVISION}.ContainerDefinitions[?(@.Name == '{job.container}')]"
+    return {
+        "ReadContainer": limit({"seconds": job.timeout, "own.$": own}, "DoesItRestart"),
+        "DoesItRestart": {
+            "Type": "Choice",
+            "Choices": [
+                {"And": [*restarts, *is_shorter], "Next": "EndWithinPeriod"},
+                {
+                    "And": [*restarts, {"Variable": period, "IsPresent": False}],
+                    "Next": "EndWithinUsualPeriod",
+                },
+            ],
+            "Default": "Run",
+        },
+        "EndWithinPeriod": limit({"seconds.$": period}),
+        "EndWithinUsualPeriod": limit({"seconds": min(job.timeout, RESTART_SECONDS)}),
+    }
+
+
 def _run(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, Any]:
     if "volumeConfigurations" in launch:
         launch = {**launch, "volumeConfigurations": volumes.for_one_task(launch["volumeConfigurations"])}
@@ -178,7 +224,7 @@ def _run(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, An
             "Overrides": _capitalized(job.overrides),
             **_capitalized(launch),
         },
-        "TimeoutSeconds": job.timeout,
+        "TimeoutSecondsPath": "$.limit.seconds",
         # Only when no task could be placed: a command that has started must not run twice.
         "Retry": [
             {"ErrorEquals": ["AmazonECS.Unknown"], "IntervalSeconds": _PAUSE_SECONDS, "MaxAttempts": 3}
@@ -201,6 +247,13 @@ def _judge_by_own_container(job: Job) -> dict[str, Any]:
         # A command that was stopped from outside may exit with 0 too.
         {"Variable": stop_code, "IsPresent": True},
         {"Variable": stop_code, "StringEquals": "EssentialContainerExited"},
+    ]
+    # A pull may be denied or time out once. The command has not begun then, so it cannot run twice.
+    never_began = [
+        {"Variable": exit_code, "IsPresent": False},
+        {"Variable": stop_code, "IsPresent": True},
+        {"Variable": stop_code, "StringEquals": "TaskFailedToStart"},
+        {"Variable": "$.retries.count", "NumericLessThan": _MOST_RETRIES},
     ]
     # If the task ran, `Cause` is the task as JSON. If RunTask was refused, it is a sentence.
     has_stopped = [
@@ -230,8 +283,17 @@ def _judge_by_own_container(job: Job) -> dict[str, Any]:
         },
         "DidItSucceed": {
             "Type": "Choice",
-            "Choices": [{"And": has_succeeded, "Next": "Succeeded"}],
+            "Choices": [
+                {"And": has_succeeded, "Next": "Succeeded"},
+                {"And": never_began, "Next": "TryAgain"},
+            ],
             "Default": "Failed",
+        },
+        "TryAgain": {
+            "Type": "Pass",
+            "Parameters": {"count.$": "States.MathAdd($.retries.count, 1)"},
+            "ResultPath": "$.retries",
+            "Next": "Pause",
         },
         "Succeeded": {"Type": "Succeed", "OutputPath": "$.stopped.task"},
         "Failed": {"Type": "Fail", "ErrorPath": "$.failure.Error", "CausePath": "$.failure.Cause"},

@@ -207,7 +207,13 @@ class Service(pulumi.ComponentResource):
             ]
             uses_task_sets = self._fields.controller != "ECS"
             released = ReleasedService(
-                self.cluster_name, self.name, self.family, roles, uses_task_sets, self._fields.launch()
+                self.cluster_name,
+                self.name,
+                self.family,
+                roles,
+                uses_task_sets,
+                self._fields.launch(),
+                self.service,
             )
             scheduled.create(scope, released)
 
