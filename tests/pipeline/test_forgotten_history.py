@@ -14,11 +14,6 @@ def stack(box):
     return stack
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="rollback knows only the releases that ECS still lists, so it finds no earlier one",
-)
 @pytest.mark.parametrize("arguments", [(), ("--to", "web:1")], ids=["previous", "named"])
 def test_rollback_returns_to_it(box, stack, arguments):
     ship(box, "v2")
@@ -26,14 +21,7 @@ def test_rollback_returns_to_it(box, stack, arguments):
     assert stack.seen.digests() == [stack.first.digest] * 2
 
 
-PRUNED = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="prune deregisters the release before once ECS no longer lists its deployment",
-)
-
-
-@pytest.mark.parametrize("days", [89, pytest.param(91, marks=PRUNED)])
+@pytest.mark.parametrize("days", [89, 91])
 def test_prune_keeps_it_as_the_release_before(box, days):
     stack = pipeline_stack(box)
     box.clock.advance(days * DAY)
@@ -49,3 +37,10 @@ def test_prune_keeps_it_as_the_release_before(box, days):
 def test_a_failed_release_goes_back_to_it(box, stack):
     ship(box, "v2", behaviour="crash", code=4)
     assert stack.seen.digests() == [stack.first.digest] * 2
+
+
+def test_status_lists_it_and_no_release_that_failed_since(box, stack):
+    ship(box, "v2", behaviour="crash", code=4)
+    ship(box, "v3")
+    releases = str(on_service(box, "status", "--json").json["releases"])
+    assert "web:1" in releases and "web:2" not in releases

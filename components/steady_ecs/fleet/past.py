@@ -18,7 +18,13 @@ from steady_ecs.model.revision import Container
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
 from steady_ecs.release.rollback_together import ways_back
-from steady_ecs.rollout.history import describe_records, member_of, past_deployment, past_deployments_in
+from steady_ecs.rollout.history import (
+    describe_records,
+    forgotten_record,
+    member_of,
+    past_deployment,
+    past_deployments_in,
+)
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import live_of, own_deployments, unread
 
@@ -26,7 +32,8 @@ from steady_ecs.rollout.read import live_of, own_deployments, unread
 def read_past(ecs: Ecs, view: ServiceView, depth: Depth) -> Past:
     listed = own_deployments(ecs, view, "SUCCESSFUL", "IN_PROGRESS")
     unfinished = describe_records(ecs, [entry for entry in listed if entry["status"] != "SUCCESSFUL"])
-    remaining = describe_records(ecs, [entry for entry in listed if entry["status"] == "SUCCESSFUL"])
+    successful = [entry for entry in listed if entry["status"] == "SUCCESSFUL"]
+    remaining = itertools.chain(describe_records(ecs, successful), forgotten_record(ecs, view, successful))
     records = list(itertools.islice(remaining, PAGE if depth.earlier_images else 2))
     digests = {record.deployment: record.digests for record in (*records, *unfinished)}
     history = History(lambda: past_deployments_in(itertools.chain(records, remaining), view.id, ecs.revision))

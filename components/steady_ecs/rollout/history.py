@@ -1,7 +1,8 @@
 """Reads a service's past deployments from ECS.
 
 `rollback`, `status`, `audit`, `protect` and `prune` all read releases here. They come from ECS's list of successful
-deployments, followed by those that a replacement carried over from the service before.
+deployments, followed by the one that the oldest of those replaced, and by those that a replacement carried over from
+the service before.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from datetime import timedelta
 from typing import Any
 
 from steady_ecs.aws.ecs import PAGE, Ecs, batches
-from steady_ecs.errors import NotFoundError
+from steady_ecs.errors import AccessDeniedError, NotFoundError
 from steady_ecs.model import earlier_releases
 from steady_ecs.model.diff import differences
 from steady_ecs.model.earlier_releases import DeploymentRecord
@@ -28,6 +29,7 @@ from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import still_names
+from steady_ecs.rollout.pauses import read_record
 from steady_ecs.rollout.read import (
     began_since,
     deployment_id_of,
@@ -43,6 +45,7 @@ Listed = Mapping[str, Any]
 _REVISIONS_PER_CALL = 20
 _MOST_CARRIED = 10
 _DEPLOYMENTS_TO_RETURN_TO = 30
+_AT_CREATION = timedelta(minutes=1)
 
 
 def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
@@ -104,7 +107,34 @@ def past_deployments(ecs: Ecs, service: ServiceView) -> Iterator[PastDeployment]
     """
     # One that began after `service` was read would pass for an earlier release.
     listed = [one for one in own_deployments(ecs, service, "SUCCESSFUL") if not began_since(one, service)]
-    return past_deployments_in(describe_records(ecs, listed), service.id, functools.cache(ecs.revision))
+
+    def records() -> Iterator[DeploymentRecord]:
+        yield from describe_records(ecs, listed)
+        with suppress(AccessDeniedError):  # The listed releases are still of use.
+            yield from forgotten_record(ecs, service, listed)
+
+    return past_deployments_in(records(), service.id, functools.cache(ecs.revision))
+
+
+def forgotten_record(ecs: Ecs, service: ServiceView, listed: Sequence[Listed]) -> Iterator[DeploymentRecord]:
+    """What ran before the successful deployments in `listed`, if ECS no longer lists it, as after 90 days.
+
+    The oldest of them still names the service revision that it replaced, and those last as long as the service. If
+    it replaced several, nothing says which of them had completed.
+    """
+    if not 0 < len(listed) < PAGE or listed[-1]["createdAt"] - service.described["createdAt"] < _AT_CREATION:
+        return
+    oldest = read_record(ecs, listed[-1]["serviceDeploymentArn"]) or {}
+    sources = {one["arn"] for one in oldest.get("sourceServiceRevisions", [])}
+    # One that is still listed, and older than the oldest success, never completed.
+    known = own_deployments(ecs, service) if sources else []
+    sources -= {one["targetServiceRevisionArn"] for one in known}
+    for described in ecs.service_revisions(list(sources)) if len(sources) == 1 else ():
+        entry = {
+            "targetServiceRevisionArn": described["serviceRevisionArn"],
+            "createdAt": described["createdAt"],
+        }
+        yield _record(entry, described)
 
 
 def has_failed(record: Listed) -> bool:
@@ -137,14 +167,18 @@ def describe_records(ecs: Ecs, listed: Sequence[Listed]) -> Iterator[DeploymentR
         by_arn = {one["serviceRevisionArn"]: one for one in ecs.service_revisions(list(arns))}
         for entry in batch:
             if described := by_arn.get(entry["targetServiceRevisionArn"]):
-                images = described.get("containerImages", [])
-                yield DeploymentRecord(
-                    described["taskDefinition"],
-                    deployment_id_of(entry),
-                    entry.get("finishedAt") or entry["createdAt"],
-                    {one["containerName"]: one["imageDigest"] for one in images if one.get("imageDigest")},
-                    {one["containerName"]: one.get("image", "") for one in images},
-                )
+                yield _record(entry, described)
+
+
+def _record(entry: Listed, service_revision: Mapping[str, Any]) -> DeploymentRecord:
+    images = service_revision.get("containerImages", [])
+    return DeploymentRecord(
+        service_revision["taskDefinition"],
+        deployment_id_of(entry),
+        entry.get("finishedAt") or entry["createdAt"],
+        {one["containerName"]: one["imageDigest"] for one in images if one.get("imageDigest")},
+        {one["containerName"]: one.get("image", "") for one in images},
+    )
 
 
 def past_deployments_in(
