@@ -283,7 +283,7 @@ class Faults(CallFaults):
         self._from_now().exec_not_connected = on
 
     def empty_log_pages(self, on: bool = True) -> None:
-        """FilterLogEvents gives an empty page with a token before each real one, as AWS may."""
+        """As AWS may, FilterLogEvents gives an empty page before each real one, and GetLogEvents before the first."""
         self._from_now().empty_log_pages = on
 
     def no_digests(self, on: bool = True) -> None:

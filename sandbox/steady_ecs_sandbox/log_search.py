@@ -43,3 +43,14 @@ def filter_log_events(region: Region, params: Json) -> Json:
         "events": events[int(position) : end],
         **present(nextToken=str(end) if end < len(events) else None),
     }
+
+
+def empty_first_page(region: Region, params: Json) -> Json | None:
+    """GetLogEvents may answer with no events and a token that leads on, by its description in botocore's model."""
+    group = moto_backends.log_group(region.account, region.name, params.get("logGroupName", ""))
+    stream = group and group.streams.get(params["logStreamName"])
+    if not (region.world.faults.ecs.empty_log_pages and stream) or "nextToken" in params:
+        return None
+    # Moto's tokens hold the index of the event next to the page.
+    after = 0 if params.get("startFromHead") else len(stream.events)
+    return {"events": [], "nextForwardToken": f"f/{after - 1:056d}", "nextBackwardToken": f"b/{after:056d}"}

@@ -14,6 +14,8 @@ from steady_ecs.model.revision import Container
 
 Event = Mapping[str, Any]
 
+_MOST_TAIL_PAGES = 10
+
 
 class ContainerLog:
     """The stream of one container in one task."""
@@ -31,19 +33,28 @@ class ContainerLog:
         return f"its log goes {found.where}" if isinstance(found, Elsewhere) else None
 
     def tail(self, count: int) -> list[str]:
-        return self._read(limit=count, startFromHead=False)[0]
+        """A page may be short or empty though earlier lines exist. Only a token that repeats marks the start."""
+        lines: list[str] = []
+        position: dict[str, str] = {}
+        for _ in range(_MOST_TAIL_PAGES):
+            page, token = self._read("nextBackwardToken", limit=count, startFromHead=False, **position)
+            lines = page + lines
+            if len(lines) >= count or not token or token == position.get("nextToken"):
+                break
+            position = {"nextToken": token}
+        return lines[-count:]
 
     def new_lines(self) -> list[str]:
         """All that was written since the last call."""
         lines: list[str] = []
         while True:
-            page, token = self._read(startFromHead=True, **self._position)
+            page, token = self._read("nextForwardToken", startFromHead=True, **self._position)
             lines += page
             if not token or token == self._position.get("nextToken"):
                 return lines
             self._position = {"nextToken": token}
 
-    def _read(self, **arguments: Any) -> tuple[list[str], str | None]:
+    def _read(self, onward: str, **arguments: Any) -> tuple[list[str], str | None]:
         log = self._destination
         assert isinstance(log, CloudWatchLog)
         arguments |= {"logGroupName": log.group, "logStreamName": log.stream_of(self._task_id)}
@@ -53,7 +64,7 @@ class ContainerLog:
             if error.code == "ResourceNotFoundException":  # The container has not started.
                 return [], None
             raise
-        return [log.read(event["message"]).text for event in page["events"]], page.get("nextForwardToken")
+        return [log.read(event["message"]).text for event in page["events"]], page.get(onward)
 
 
 def _of_one_task(log: CloudWatchLog | Elsewhere, task_id: str) -> CloudWatchLog | Elsewhere:

@@ -39,6 +39,8 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
         return response
     if call.is_a("logs:FilterLogEvents"):
         return json_response(log_search.filter_log_events(region, call.params))
+    if call.is_a("logs:GetLogEvents") and (empty := log_search.empty_first_page(region, call.params)):
+        return json_response(empty)
     if call.is_a("logs:ListTagsForResource"):
         _check_log_group_arn(region, call.params["resourceArn"])
     if call.is_a("servicediscovery:ListNamespaces"):
