@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import pulumi_aws as aws
-from pulumi import Input, Output
+from pulumi import Input, Output, Resource
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.capacity import MOST_TASKS
@@ -72,6 +72,14 @@ class Scaling:
             opts=scope.options(ignore_changes=["minCapacity", "maxCapacity"] if self._schedules else []),
         )
         tied: dict[str, Any] = {key: getattr(self.target, key) for key in _TIED}
+        # AWS refuses a write to a target while another is pending, and the provider does not try again. So each waits
+        # for all before it, which keeps those that are deleted together in turn too.
+        earlier: list[Resource] = []
+        if self._schedules:
+            limits = {"min": declared["min_capacity"], "max": declared["max_capacity"]}
+            earlier.append(
+                ScalingRange(scope, scope.name, {"resource_id": self.target.resource_id, **limits})
+            )
         for name, metric in self._metrics.specifications(cluster, service.name).items():
             tracking: Any = self._tracking | metric
             self.policies[name] = aws.appautoscaling.Policy(
@@ -80,19 +88,18 @@ class Scaling:
                 policy_type="TargetTrackingScaling",
                 target_tracking_scaling_policy_configuration=tracking,
                 **tied,
-                opts=scope.options(),
+                opts=scope.options(depends_on=list(earlier)),
             )
-        if self._schedules:
-            limits = {"min": declared["min_capacity"], "max": declared["max_capacity"]}
-            ScalingRange(scope, scope.name, {"resource_id": self.target.resource_id, **limits})
+            earlier.append(self.policies[name])
         for name, (scheduled, arguments) in self._schedules.items():
             action: Any = _capacities(scheduled, rollout)
             self.scheduled_actions[name] = aws.appautoscaling.ScheduledAction(
                 scope.child(name),
                 scalable_target_action=action,
                 **{"name": name} | tied | arguments,
-                opts=scope.options(),
+                opts=scope.options(depends_on=list(earlier)),
             )
+            earlier.append(self.scheduled_actions[name])
 
     def _schedule(
         self, checker: Checker, given: ScalingScheduleArgs, path: str
