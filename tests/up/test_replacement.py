@@ -295,8 +295,11 @@ def test_start_first_is_refused_while_a_service_connect_name_is_held(shared):
     shared.services["web"] |= {"service_name": "site", "replacement": "start_first"}
     assert "holds the Service Connect name 'api'" in shared.preview(expect_failure=True).output
     shared.services["web"]["service_connect"]["endpoints"]["api"] = {"discovery_name": "api-2"}
-    shared.up()
-    assert active(shared.box) == ["sandbox/site"]
+    assert "running clients never learn of a new one" in shared.preview(expect_failure=True).output
+    del shared.services["web"]["replacement"]
+    advice = shared.preview(expect_failure=True).output
+    assert "add a second Service" in advice and "start_first" not in advice
+    assert active(shared.box) == ["sandbox/web"]
 
 
 @pytest.mark.pinned_engine

@@ -7,6 +7,7 @@ from steady_ecs.model.service import ServiceView
 from steady_ecs.providers import run
 from steady_ecs.providers.host import warn
 from steady_ecs.text import printable
+from steady_ecs.up.successor import without_downtime
 
 DOWNTIME = "with downtime: it is deleted before the new service starts."
 TO_ACCEPT = 'To accept the downtime, set replacement="stop_first".'
@@ -29,7 +30,5 @@ def of_move(service: run.ServiceRun, old: ServiceView) -> str:
     kept = (
         f'keep service_name="{old.id.name}", or ' if place.partition("/")[2] not in ("", old.id.name) else ""
     )
-    return (
-        f"{old.id} will be replaced by {place or 'a new service'}, {DOWNTIME} "
-        f'To avoid that, {kept}set replacement="start_first".'
-    )
+    how = without_downtime(old, 'set replacement="start_first"')
+    return f"{old.id} will be replaced by {place or 'a new service'}, {DOWNTIME} To avoid that, {kept}{how}."

@@ -42,6 +42,7 @@ from steady_ecs.up.successor import (
     check_new_providers,
     check_side_by_side,
     check_successor,
+    without_downtime,
 )
 
 
@@ -116,12 +117,8 @@ def before_deletion(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
             'because two services cannot share a name. Give one, or accept the downtime of "stop_first".'
         )
     context = _check(service, old)
-    _announce_downtime(
-        service,
-        old,
-        f"{old.service.id} will be replaced, {DOWNTIME} "
-        'To avoid that, give it a new service_name too, and set replacement="start_first".',
-    )
+    how = without_downtime(old.service, 'give it a new service_name too, and set replacement="start_first"')
+    _announce_downtime(service, old, f"{old.service.id} will be replaced, {DOWNTIME} To avoid that, {how}.")
     last_run = service.last_run
     if last_run.earlier_release and old.release and not (service.is_previewed or last_run.record.history):
         release = with_history(context, old, last_run.earlier_release, old.service.id)
@@ -215,9 +212,10 @@ def _before_deletion_with_another(olds: Mapping[str, Any], news: Mapping[str, An
     """The service is deleted with a resource that it depends on, before the program has declared its successor."""
     if found := _stored_service(olds, news):
         refuse_if_held(found)
+        how = without_downtime(found, 'move with replacement="start_first"')
         line = (
             f"{found.id} will be deleted with a resource that it depends on, so there is downtime. To avoid that, "
-            'add the new resource beside the old, and move with replacement="start_first".'
+            f"add the new resource beside the old, and {how}."
         )
         if found.desired_count and not news.get("stops_first"):
             raise RefusedError(f"{line} {TO_ACCEPT} That must come first, in an update of its own.")

@@ -26,6 +26,10 @@ from steady_ecs.up.last_run import EarlierRelease
 from steady_ecs.up.plan import Desired, desired_definition
 
 _IF_CREATED = "If this update creates it, pass that resource's output here, or list it in depends_on."
+_MOVE_CLIENTS = (
+    "add a second Service whose Service Connect endpoints have new names, then deploy every client with those "
+    "names, and then remove this Service"
+)
 
 
 @dataclass(frozen=True)
@@ -94,32 +98,30 @@ def check_namespace(aws: Aws, service: ServiceView | None, new: Successor, deadl
 
 
 def check_side_by_side(old: ServiceView, new: Successor) -> None:
-    """Refuses a start-first move where what the old service holds keeps the new one from starting."""
-    why = None
-    taken = _endpoints(settings_of(old)) & _endpoints(new.settings or {})
+    """Refuses a start-first move where the new service cannot take over from the old one."""
+    refused = f'{old.id} cannot be replaced with "start_first"'
     if old.is_daemon or any(map(alternate_group, old.described.get("loadBalancers", []))):
-        why = "it is a daemon, or may be serving from an alternate target group. Make that change first"
-    elif taken and _may_share_namespace(settings_of(old), new.settings or {}):
-        why = (
-            f"it holds the Service Connect name {shown(min(taken))}, which is unique in its namespace. "
-            "Give the endpoint another discovery_name"
-        )
-    if why:
         raise RefusedError(
-            f'{old.id} cannot be replaced with "start_first": {why}, or accept the downtime of "stop_first".'
+            f"{refused}: it is a daemon, or may be serving from an alternate target group. Make that change first, "
+            'or accept the downtime of "stop_first".'
         )
+    if (held := _endpoints(settings_of(old))) and _endpoints(new.settings or {}):
+        raise RefusedError(
+            f"{refused}: it holds the Service Connect name {shown(min(held))}. Two services cannot share that, and "
+            f"running clients never learn of a new one. To move with no downtime, {_MOVE_CLIENTS}. "
+            'Or accept the downtime of "stop_first".'
+        )
+
+
+def without_downtime(old: ServiceView, usually: str) -> str:
+    """How to replace `old` with no downtime. `usually` advises "start_first", which some services cannot use."""
+    return _MOVE_CLIENTS if _endpoints(settings_of(old)) else usually
 
 
 def _endpoints(settings: Settings) -> set[str]:
     connect = settings.get("serviceConnectConfiguration", {})
     listed = connect.get("services") or [] if connect.get("enabled") else []
     return {endpoint.get("discoveryName") or endpoint["portName"] for endpoint in listed}
-
-
-def _may_share_namespace(*sides: Settings) -> bool:
-    """A name and an ARN cannot be compared."""
-    one, other = (side["serviceConnectConfiguration"].get("namespace", "") for side in sides)
-    return one == other or not (one and other) or one.startswith("arn:") != other.startswith("arn:")
 
 
 def _cluster_problems(aws: Aws, old: ServiceView, new: Successor, deadline: float) -> Iterator[str]:
