@@ -1,7 +1,9 @@
 """The plugin is a stand-in that records what it is handed."""
 
 import json
+import os
 import sys
+import termios
 
 import pytest
 
@@ -15,7 +17,9 @@ handed = {{"arguments": sys.argv[1:], "session": os.environ.get("AWS_SSM_START_S
 handed["ignores_ctrl_c"] = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
 json.dump(handed, open({record!r}, "w"))
 os.kill(os.getppid(), signal.SIGINT)  # Ctrl-C reaches the command too.
-print("remote output")
+print(os.environ.get("PLUGIN_SAYS", "remote output"))
+if os.isatty(1):
+    print(*os.get_terminal_size(1))
 sys.exit(int(os.environ.get("PLUGIN_EXIT", 0)))
 """
 TRUST = {"Effect": "Allow", "Principal": {"Service": "ecs-tasks.amazonaws.com"}, "Action": "sts:AssumeRole"}
@@ -137,3 +141,31 @@ def test_a_command_whose_answer_was_lost_is_not_run_again(box, seen, handed):
     box.faults.fail("ExecuteCommand", "ServerException", after_write=True)
     on_service(box, "exec", "--", "bin/charge", code=8)
     assert len(box.calls.of("ExecuteCommand")) == 1
+
+
+@pytest.mark.parametrize(
+    ("says", "code"),
+    [
+        ("Cannot perform start session: websocket: bad handshake", 5),
+        ("\nSession: ci-1 timed out.", 5),
+        ("Cannot perform start session: in a file\n\nExiting session with sessionId: ci-1.\n", 0),
+    ],
+)
+def test_a_session_that_never_starts_or_is_lost_fails(box, seen, handed, monkeypatch, says, code):
+    """The words are those of the plugin's source, which then exits with 0."""
+    monkeypatch.setenv("PLUGIN_SAYS", says)
+    assert on_service(box, "exec", "--json", code=code).json["plugin_exit_code"] == 0
+
+
+def test_on_a_terminal_the_plugin_gets_one_of_the_same_size(box, seen, handed, monkeypatch):
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (31, 97))
+    monkeypatch.setattr("steady_ecs.cli.session_plugin._STDOUT", terminal)
+    monkeypatch.setenv("PLUGIN_SAYS", "Cannot perform start session: EOF")
+    on_service(box, "exec", code=5)
+    os.close(terminal)
+    with os.fdopen(screen, "rb") as shown:
+        assert (shown.readline(), shown.readline()) == (
+            b"Cannot perform start session: EOF\r\n",
+            b"97 31\r\n",
+        )

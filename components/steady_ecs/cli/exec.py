@@ -62,11 +62,12 @@ def command(
     else:
         session = start_command(context, target, words or [_SHELL])
     run.output.stop_progress()
-    code = plugin.join(context.aws, session, run.profile, to_stderr=run.output.as_json)
-    if code:
-        context.say(f"session-manager-plugin exited with code {code}")
+    ending = plugin.join(context.aws, session, run.profile, to_stderr=run.output.as_json)
+    if ending.failure:
+        context.say(ending.failure)
     data = {"service": target.service, "task": target.task, "container": target.container}
-    run.finish("", {**data, "forward": forward, "plugin_exit_code": code}, Exit.FAILED if code else Exit.OK)
+    code = Exit.FAILED if ending.failure else Exit.OK
+    run.finish("", {**data, "forward": forward, "plugin_exit_code": ending.exit_code}, code)
 
 
 def _forward(text: str) -> Forward:
