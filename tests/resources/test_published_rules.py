@@ -153,6 +153,10 @@ def problems_of(statement):
                 yield f"{action} could name a resource"
         if resources and not matched:
             yield f"{action} applies to none of {resources}"
+        if (
+            action == "ecs:ExecuteCommand"
+        ):  # It shares StartSession's statement, which tests this key if it exists.
+            known += statement.get("Condition", {}).get("BoolIfExists", {})
         yield from (
             f"{action} has no key {key}" for key in keys if not any(fits(key, form) for form in known)
         )

@@ -137,7 +137,9 @@ def _tagging(service: aws.ecs.Service) -> Output[dict[str, Any]]:
         return tagging(source, is_managed=bool(is_managed), of_service=tags or {}, of_revision=None, own={})
 
     # Only a service that propagates its tags makes the state machine depend on them.
-    tags = service.propagate_tags.apply(lambda source: service.tags_all if source == "SERVICE" else None)
+    tags: Output[Any] = service.propagate_tags.apply(
+        lambda source: service.tags_all if source == "SERVICE" else {}
+    )
     return Output.all(service.propagate_tags, service.enable_ecs_managed_tags, tags).apply(arguments)
 
 
