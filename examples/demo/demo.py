@@ -38,6 +38,7 @@ class Code:
     has_worker: bool = False
     image_mode: Literal["pipeline", "follow"] = "pipeline"
     worker_variables: dict[str, str] = field(default_factory=dict)
+    listener: str | None = None
 
     def __call__(self) -> None:
         app: ContainerArgs = {"image": self.app_image, "image_mode": self.image_mode}
@@ -52,6 +53,12 @@ class Code:
                 subnets=self.subnets,
                 containers={"app": {**app, "environment": self.worker_variables}},
             )
+        traffic: dict[str, Any] = {}
+        if self.listener:
+            traffic = {
+                "routes": {"site": {"listener": self.listener, "paths": ["/*"], "priority": 1}},
+                "strategy": {"type": "canary", "max_error_percent": 2, "step_minutes": 3, "bake_minutes": 0},
+            }
         Service(
             "web",
             service_name="web",
@@ -65,6 +72,7 @@ class Code:
                 "logs": {"image": self.sidecar_image},
             },
             **member,
+            **traffic,
         )
         if self.mutable_repository:
             Repository("cache", repository_args={"image_tag_mutability": "MUTABLE"})
@@ -128,6 +136,12 @@ class Story:
             11, "`pulumi up` releases too", "The code takes the image over and names v5. The worker crashes."
         ):
             self.back_together_under_up()
+        with step(
+            12,
+            "Errors take a release back",
+            "web gets a canary. v6 passes its health checks, and answers 500.",
+        ):
+            self.back_for_errors()
 
     def first_up(self) -> None:
         result = self.stack.up()
@@ -233,6 +247,15 @@ class Story:
         outcomes = [service.outcome for service in result.services.values()]
         expect(all(one and one.verdict == Verdict.ROLLED_BACK for one in outcomes), "both to be rolled back")
         passed("One member failed, so both run v3 again.")
+
+    def back_for_errors(self) -> None:
+        self.code.image_mode, self.code.worker_variables = "pipeline", {}
+        self.code.listener = self.box.listener_arn
+        show("up", verdict_of(self.stack.up()))
+        self.push("app:v6", behaviour="errors")
+        self.deploy("--tag", "v6", status=4)
+        self.expect_both_running()
+        passed("The canary's errors took both back to v3.")
 
     def deploy(self, *options: str, status: int) -> None:
         arguments = ["deploy", "--cluster", "sandbox", "--application", "shop", *options]
@@ -343,7 +366,7 @@ def main() -> int:
     except SteadyEcsError as error:
         console.print(f"\nThe demo failed. {error}", style="bold red")
         return 1
-    console.print(f"\nAll 11 steps went as told, in {time.monotonic() - started:.0f} s.", style="bold")
+    console.print(f"\nAll 12 steps went as told, in {time.monotonic() - started:.0f} s.", style="bold")
     console.print("The program is the class `Code` in examples/demo/demo.py.")
     return 0
 

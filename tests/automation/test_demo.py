@@ -21,9 +21,10 @@ def test_the_demo_tells_its_story_whatever_aws_settings_the_user_has(plain_subpr
         [sys.executable, DEMO], cwd=tmp_path, env=os.environ | settings, capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
-    assert done.stdout.count("ECS holds") == done.stdout.count("checked") == 11
+    assert done.stdout.count("ECS holds") == done.stdout.count("checked") == 12
     for line in ("0 changes", "failed and was rolled back", "refused by ecr-immutable-tags", "is not undone"):
         assert line in done.stdout
+    assert "answered with 5xx" in done.stdout
     assert list(tmp_path.iterdir()) == []
 
 

@@ -12,11 +12,12 @@ import yaml
 
 from steady_ecs_sandbox.engine import toolchain
 from tests.support.cli import on_service
+from tests.support.networks import guarded, pause_hook
 from tests.support.quick_stack import pipeline_stack
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-WORKFLOW = (ROOT / "examples/github-release/.github/workflows/release.yml").read_text()
+WORKFLOWS = ROOT / "examples/github-release/.github/workflows"
 
 
 def lint(folder, workflow):
@@ -28,10 +29,13 @@ def lint(folder, workflow):
     return subprocess.run([toolchain.tool("actionlint")], cwd=folder, capture_output=True, text=True)
 
 
-def test_the_workflow_and_the_action_pass_actionlint_and_no_input_is_shell_text(tmp_path):
-    assert (found := lint(tmp_path, WORKFLOW)).returncode == 0, found.stdout + found.stderr
-    assert '"sequense" is not defined' in lint(tmp_path, WORKFLOW.replace("sequence:", "sequense:")).stdout
-    steps = [*ACTION["runs"]["steps"], *yaml.safe_load(WORKFLOW)["jobs"]["release"]["steps"]]
+@pytest.mark.parametrize("name", ["release.yml", "approve.yml"])
+def test_the_workflow_and_the_action_pass_actionlint_and_no_input_is_shell_text(tmp_path, name):
+    workflow = (WORKFLOWS / name).read_text()
+    assert (found := lint(tmp_path, workflow)).returncode == 0, found.stdout + found.stderr
+    assert '"klaster" is not defined' in lint(tmp_path, workflow.replace("cluster:", "klaster:")).stdout
+    jobs = yaml.safe_load(workflow)["jobs"].values()
+    steps = [*ACTION["runs"]["steps"], *(step for job in jobs for step in job["steps"])]
     assert not [step for step in steps if "${{" in step.get("run", "")]
 
 
@@ -41,7 +45,8 @@ def test_the_action_installs_without_pulumi_releases_and_rolls_back(live_box, tm
     runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_ACTION_PATH": str(ROOT), "PYTHON": sys.executable}
     subprocess.run(["bash", "-e", "-c", install], env=os.environ | runner, check=True)
     assert not list(tmp_path.glob("steady-ecs/lib/*/site-packages/pulumi*"))
-    stack = pipeline_stack(live_box, app={"pipeline_env": ["GIT_*"]}, application="shop")
+    settings = guarded(live_box, "web")
+    stack = pipeline_stack(live_box, app={"pipeline_env": ["GIT_*"]}, application="shop", settings=settings)
     outputs, summary = tmp_path / "outputs", tmp_path / "summary"
 
     def action(**given):
@@ -54,9 +59,8 @@ def test_the_action_installs_without_pulumi_releases_and_rolls_back(live_box, tm
         outputs.write_text("")
         done = subprocess.run(["bash", "-e", "-c", release], env=env, capture_output=True, text=True)
         found = dict(line.split("=", 1) for line in outputs.read_text().splitlines())
-        assert found["exit-code"] == str(done.returncode) == str(json.loads(found["result"])["exit_code"]), (
-            done.stderr
-        )
+        assert found["exit-code"] == str(json.loads(found["result"])["exit_code"]), done.stderr
+        assert done.returncode == (0 if found["verdict"] == "paused" else int(found["exit-code"]))
         return found["verdict"], done.stdout
 
     image, note = live_box.push("web:v2"), '--fix "$(echo it)"; now\nverdict=forged'
@@ -70,3 +74,11 @@ def test_the_action_installs_without_pulumi_releases_and_rolls_back(live_box, tm
     assert action(tag="v9")[0] == "bad-input"
     assert action(command="rollback")[0] == "succeeded"
     assert stack.seen.digests() == [stack.first.digest] * 2
+
+    stack.args["settings"]["deploymentConfiguration"]["lifecycleHooks"] = [pause_hook()]
+    stack.up()
+    assert action(tag="v2")[0] == "paused"
+    assert action(command="rollback", **{"from": "v2"})[0] == "succeeded"
+    assert action(tag="v2")[0] == "paused"
+    assert action(command="continue", to="v2")[0] == "succeeded"
+    assert stack.seen.digests() == [image.digest] * 2

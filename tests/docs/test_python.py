@@ -50,6 +50,8 @@ def service_with(name, **arguments):
     app = {"image": f"{registry}/app:v1", "image_mode": "pipeline", "ports": [{"port": 3000, "name": "orders"}]}
     if "placement" in arguments:
         arguments |= {"launch_type": "EC2", "memory": 512}
+    if "strategy" in arguments:
+        arguments.setdefault("load_balancer", {"subnets": subnet_ids})
     return Service(name, cluster=cluster_name, subnets=subnet_ids, containers={"app": app}, **arguments)
 
 certificate = f"arn:aws:acm:us-east-1:{account}:certificate/given"

@@ -2,12 +2,16 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
-from tests.support.cli import on_service, ship, writes
+from steady_ecs.model.identity import Arn
+from steady_ecs.resources.pipeline_role.policy import Target, policy_for
+from tests.support.cli import on_service, ship, steady_ecs, writes
+from tests.support.iam import only_allowed_by
 from tests.support.networks import guarded, pause_hook, weights_of
-from tests.support.quick_stack import QuickStack, pipeline_stack
+from tests.support.quick_stack import LOG_GROUP, QuickStack, pipeline_stack
 from tests.support.shop import FAILS, PASSES, Shop, during_verification, killed_after
 
 DAY = 86_400
@@ -78,8 +82,9 @@ def test_verify_runs_at_the_pause_and_decides(box, web, monkeypatch, verb, comma
     assert len(box.calls.of("ContinueServiceDeployment")) == (not code)
 
 
-def test_verify_is_told_where_the_new_tasks_and_the_test_listener_are(box, tmp_path):
-    settings, elb = pausing(box), box.client("elbv2")
+def add_test_listener(box, settings):
+    """Returns its URL."""
+    elb = box.client("elbv2")
     (entry,) = settings["loadBalancers"]
     (balancer,) = elb.describe_load_balancers(Names=["web-application"])["LoadBalancers"]
     forward = [{"Type": "forward", "TargetGroupArn": entry["targetGroupArn"]}]
@@ -87,6 +92,11 @@ def test_verify_is_told_where_the_new_tasks_and_the_test_listener_are(box, tmp_p
         LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=8080, DefaultActions=forward
     )
     entry["advancedConfiguration"]["testListenerRule"] = reply["Listeners"][0]["ListenerArn"]
+    return f"http://{balancer['DNSName']}:8080"
+
+
+def test_verify_is_told_where_the_new_tasks_and_the_test_listener_are(box, tmp_path):
+    url = add_test_listener(box, settings := pausing(box))
     web, script = pipeline_stack(box, settings=settings), tmp_path / "smoke.py"
     script.write_text("import json, os, sys\njson.dump(dict(os.environ), open(sys.argv[1], 'w'))")
     ship(box, "v2", "--verify", f"{sys.executable} {script} {tmp_path / 'seen'}")
@@ -101,7 +111,31 @@ def test_verify_is_told_where_the_new_tasks_and_the_test_listener_are(box, tmp_p
         == addresses
         == set(json.loads(seen["STEADY_ECS_PAUSED"])["web"]["addresses"])
     )
-    assert seen["STEADY_ECS_TEST_URLS"] == f"http://{balancer['DNSName']}:8080"
+    assert seen["STEADY_ECS_TEST_URLS"] == url
+
+
+def test_the_pipelines_role_continues_a_service_only_if_it_pauses(box):
+    add_test_listener(box, settings := pausing(box, max_error_percent=2))
+    web = pipeline_stack(box, settings=settings)
+    arn, logs = Arn.parse(web.seen.service["serviceArn"]), [(LOG_GROUP, None)]
+    plain = Target(arn, "sandbox", "web", images=[web.first.reference], log_groups=logs)
+    guarded_target = replace(plain, pauses=True, has_alarms=True, has_test_listener=True)
+    box.push("web:v2")
+    with only_allowed_by(box, [policy_for([guarded_target])]) as denied:
+        on_service(box, "deploy", "--tag", "v2", code=10)
+        on_service(box, "status")
+        on_service(box, "continue", "--verify", PASSES)
+    assert denied == []
+    ship(box, "v3", code=10)
+    with only_allowed_by(box, [policy_for([plain])]) as denied:
+        on_service(box, "continue", code=8)
+    assert "ecs:ContinueServiceDeployment" in dict(denied) and weights(web) == (0, 100)
+
+
+def test_redeploy_stops_at_a_pause_and_does_not_call_it_a_failure(box, web):
+    moved = box.push("web:v1")
+    said = steady_ecs(box, "redeploy", "--cluster", "sandbox", moved.reference, code=10).out
+    assert "Moved 0 services. Paused: " in said and "To go on" in said
 
 
 def test_tasks_that_crash_during_verify_get_no_traffic(box, web, monkeypatch):
@@ -235,6 +269,15 @@ def test_a_member_without_a_pause_goes_back_with_the_paused_ones(box, shop, way_
     shop.release("v2", code=10)
     assert "sandbox/worker has no pause" in shop.ran.out and "--application shop" in shop.ran.out
     shop.run(*way_back, code=code)
+    assert shop.runs(shop.first) and runs(shop.api, shop.first)
+
+
+def test_a_member_without_a_pause_does_not_hide_that_the_others_pause_has_expired(box, shop):
+    shop.release("v2", code=10)
+    box.clock.advance(DAY + 3600)
+    said = shop.run("continue", "--to", "v2", code=3).text
+    assert "pause expired" in said and "take them back with `rollback`" in said
+    shop.run("rollback")
     assert shop.runs(shop.first) and runs(shop.api, shop.first)
 
 

@@ -1,7 +1,10 @@
 import pytest
 
+from tests.support.cli import on_service, ship
 from tests.support.ecs import Seen
 from tests.support.examples import Example, grants_of, targets_of
+from tests.support.iam import only_allowed_by
+from tests.support.stacks import Stack
 
 pytestmark = [pytest.mark.engine, pytest.mark.slow]
 
@@ -103,3 +106,80 @@ def test_traffic_that_ecs_or_a_controller_moves_is_no_drift(live_box, tmp_path):
 
     example.edit(('{"type": "blue_green", "alarms"', '{"alarms"'))
     assert "dropping that would be an outage" in example.preview(expect_failure=True).output
+
+
+GUARDED = """
+from steady_ecs import PipelineRole, Service
+
+web = Service(
+    "web",
+    service_name="web",
+    cluster="sandbox",
+    subnets={box.subnets!r},
+    desired_count=2,
+    containers={{"app": {{"image": {image!r}, "image_mode": "pipeline", "port": 3000}}}},
+    routes={{"site": {{"listener": {box.listener_arn!r}, "paths": ["/web/*"], "priority": 1}}}},
+    strategy={strategy!r},
+)
+PipelineRole("release", services=[web], github_subjects=["repo:acme/web:environment:production"])
+"""
+
+
+def policies_of(box):
+    iam = box.client("iam")
+    return [
+        iam.get_policy_version(PolicyArn=one["Arn"], VersionId=one["DefaultVersionId"])["PolicyVersion"][
+            "Document"
+        ]
+        for one in iam.list_policies(Scope="Local")["Policies"]
+    ]
+
+
+def test_one_line_guards_a_release_and_each_guard_can_be_edited_and_removed(live_box, tmp_path):
+    box, first, web = live_box, live_box.push("web:v1"), Seen(live_box)
+
+    def program(**strategy):
+        return GUARDED.format(box=box, image=first.reference, strategy={"type": "canary", **strategy})
+
+    def alarms():
+        return box.client("cloudwatch").describe_alarms()["MetricAlarms"]
+
+    stack = Stack(box, tmp_path, program(max_error_percent=2, pause=True, step_minutes=3, bake_minutes=0))
+    stack.up()
+    assert [alarm["Threshold"] for alarm in alarms()] == [2, 2] and not box.calls.of(
+        "ContinueServiceDeployment"
+    )
+    second = box.push("web:v2")
+    box.push("web:bad", behaviour="errors", error_percent=20)
+    with only_allowed_by(box, policies_of(box)) as denied:
+        on_service(box, "deploy", "--tag", "bad", code=10)
+        assert "answered with 5xx" in on_service(box, "continue", code=4).out
+        assert web.digests() == [first.digest] * 2
+        on_service(box, "deploy", "--tag", "v2", "--verify", "true")
+    assert denied == [] and web.digests() == [second.digest] * 2
+
+    history = web.history
+    hook = {
+        "target_type": "PAUSE",
+        "lifecycle_stages": ["POST_SCALE_UP"],
+        "timeout_configuration": {"timeout_in_minutes": 60, "action": "ROLLBACK"},
+    }
+    edited = {"max_error_percent": 5, "min_requests": 50, "step_percent": 20, "step_minutes": 4}
+    stack.write(program(**edited, alarms=["mine"], lifecycle_hooks=[hook]))
+    stack.up()
+    found = web.service["deploymentConfiguration"]
+    assert found["canaryConfiguration"] == {"canaryPercent": 20, "canaryBakeTimeInMinutes": 4}
+    assert [one["timeoutConfiguration"]["timeoutInMinutes"] for one in found["lifecycleHooks"]] == [60]
+    assert set(found["alarms"]["alarmNames"]) == {"mine", *(alarm["AlarmName"] for alarm in alarms())}
+    assert [(one["Threshold"], "requests >= 50" in str(one["Metrics"])) for one in alarms()] == [
+        (5, True)
+    ] * 2
+
+    stack.write(program())
+    stack.up()
+    found = web.service["deploymentConfiguration"]
+    assert not (found.get("lifecycleHooks") or found["alarms"]["enable"] or alarms())
+    assert "Continue" not in str(policies_of(box)) and web.since(history) == (0, 0)
+    stack.refresh()
+    assert stack.preview().steps == []
+    assert ship(box, "v3").digest == web.digests()[0]

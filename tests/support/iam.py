@@ -10,6 +10,9 @@ from fnmatch import fnmatchcase
 
 _PREFIXES = {"elbv2": "elasticloadbalancing"}
 _NO_RESOURCE = {
+    "DescribeAlarms",
+    "DescribeListeners",
+    "DescribeLoadBalancers",
     "DescribeLogGroups",
     "DescribeParameters",
     "DescribePullThroughCacheRules",
@@ -129,7 +132,9 @@ def _ecs_needs(box, action, given, here):
         context |= {f"aws:ResourceTag/{tag['key']}": tag["value"] for tag in task.get("tags", [])}
     context["aws:TagKeys"] = given.get("tagKeys") or [tag["key"] for tag in given.get("tags", [])]
     resources = {
+        "ContinueServiceDeployment": lambda: [given["serviceDeploymentArn"]],
         "DescribeContainerInstances": lambda: given["containerInstances"],
+        "DescribeServiceDeployments": lambda: given["serviceDeploymentArns"],
         "DescribeServiceRevisions": lambda: given["serviceRevisionArns"],
         "DescribeServices": lambda: [arn("service", name) for name in given["services"]],
         "DescribeTasks": lambda: [arn("task", name) for name in given["tasks"]],

@@ -433,6 +433,11 @@ NESTED_ELSEWHERE = {
     "PlacementArgs": {"distinct_hosts"},
     "PlacementStrategyArgs": {"type"},
     "ScalingArgs": {"cpu", "memory"},
+    # tests/resources/test_strategies.py edits these.
+    "StrategyArgs": {
+        *("step_percent", "step_minutes", "alarms", "lifecycle_hooks"),
+        *("max_error_percent", "min_requests", "pause"),
+    },
 }
 NESTED_UNEDITED = {
     # `with_downtime` edits the type. The others make or drop a load balancer, its security group or a certificate.
@@ -445,7 +450,7 @@ NESTED_UNEDITED = {
         "alternate_target_group",
         "test_listener_rule",
     },
-    "StrategyArgs": {"step_percent", "step_minutes", "alarms", "lifecycle_hooks", "role", "role_args"},
+    "StrategyArgs": {"role", "role_args"},
     "ServiceConnectArgs": {"namespace"},
     "CloudMapArgs": {"namespace_id"},
     "EfsArgs": {"file_system"},

@@ -95,9 +95,14 @@ def _plan_lines(image: str, plan: RedeployPlan, names: fleet.Names) -> Iterator[
 
 
 def _summary(plan: RedeployPlan, endings: Endings, waiting: Sequence[ServiceId], names: fleet.Names) -> str:
-    failed = [service for service, ending in endings.items() if _exit_of(ending)]
-    parts = [f"Moved {plural(len(endings) - len(failed), 'service')}."]
-    left = {"Failed": failed, "Not started": waiting, "Cannot be moved": [s for s, _ in plan.refused]}
+    exits = {service: _exit_of(ending) for service, ending in endings.items()}
+    parts = [f"Moved {plural(list(exits.values()).count(Exit.OK), 'service')}."]
+    left = {
+        "Paused": [service for service, code in exits.items() if code == Exit.PAUSED],
+        "Failed": [service for service, code in exits.items() if code not in (Exit.OK, Exit.PAUSED)],
+        "Not started": waiting,
+        "Cannot be moved": [service for service, _ in plan.refused],
+    }
     parts += [f"{title}: {', '.join(map(names, services))}." for title, services in left.items() if services]
     return " ".join(parts)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -32,8 +32,15 @@ def continue_goals(context: Context, lives: Sequence[Live], to: str | None) -> l
     named = [release for release in heading if to is not None and release.is_called(to)]
     moving = [one.coming for one in members if one.coming]
     joint = next((release.id for release in named or moving if release.id), None)
-    if not named or moving:
-        _refuse_if_taken_back(context, lives, to, joint if moving else None)
+
+    def is_meant(release: Release) -> bool:
+        return not (named or moving) or bool(
+            (joint and release.id == joint) or (to and release.is_called(to))
+        )
+
+    for live, member, release in zip(lives, members, heading, strict=True):
+        if not (member.coming or release in named):
+            _refuse_if_taken_back(context, live, is_meant, is_alone=len(lives) == 1)
     _refuse_another_release(members, to, named, joint)
     return [
         Goal(live, partial(_plan, context, live), undo=partial(_undo, context, joint if moving else None))
@@ -57,20 +64,17 @@ def _plan(context: Context, first: Live, live: Live) -> Plan:
     )
 
 
-def _refuse_if_taken_back(context: Context, lives: Sequence[Live], to: str | None, joint: str | None) -> None:
+def _refuse_if_taken_back(
+    context: Context, live: Live, is_meant: Callable[[Release], bool], *, is_alone: bool
+) -> None:
     """With nothing left to continue, success would say that the release runs."""
-    is_any_moving = any(live.coming and not live.is_rolling_back for live in lives)
-    for live in lives:
-        failed = last_failed_deployment(context.ecs, live.service)
-        if failed is None or (live.coming and not live.is_rolling_back):
-            continue
-        release = Release.of(context.ecs.revision(failed.revision), {}, live.owners)
-        if not is_any_moving or (joint and release.id == joint) or (to and release.is_called(to)):
-            others = " If other services got that release, take them back with `rollback`." * (len(lives) > 1)
-            raise RefusedError(
-                f"{live.service.id} has nothing to continue: {describe_last_failure(context, live.service, failed)}\n"
-                f"Deploy it again.{others}"
-            )
+    failed = last_failed_deployment(context.ecs, live.service)
+    if failed and is_meant(Release.of(context.ecs.revision(failed.revision), {}, live.owners)):
+        others = "" if is_alone else " If other services got that release, take them back with `rollback`."
+        raise RefusedError(
+            f"{live.service.id} has nothing to continue: {describe_last_failure(context, live.service, failed)}\n"
+            f"Deploy it again.{others}"
+        )
 
 
 def _refuse_another_release(

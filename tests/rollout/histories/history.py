@@ -11,7 +11,7 @@ own, so a change to the product that alters one step does not alter the choices 
 
 import random
 
-from tests.rollout.histories import runs
+from tests.rollout.histories import guarded, runs
 from tests.rollout.histories.author import Author
 from tests.rollout.histories.judge_run import judge_ending
 from tests.rollout.histories.model import Account
@@ -22,13 +22,10 @@ from tests.rollout.histories.shop import FAIL, MIGRATE, SetUp, Shop
 from tests.rollout.histories.turns import Turns
 from tests.support.quick_engine import aws_of
 
-KINDS = {"service": (SetUp.of_service, 10), "application": (SetUp.of_application, 7)}
-"""How each kind is set up, and how many steps it has."""
-
 
 def play(box, kind, seed):
     """Returns the `Stage`, with the history's `log` and each promise that was `broken`."""
-    (set_up, steps), dice = KINDS[kind], random.Random(f"{kind} {seed}")
+    (make_history, set_up, steps), dice = KINDS[kind], random.Random(f"{kind} {seed}")
     turns = Turns(box.clock, random.Random(seed), least_sleep=dice.choice([20, 50, 100]))
     outer_dice = random.getstate()
     random.seed(seed)  # For the product's pauses between retries.
@@ -36,7 +33,7 @@ def play(box, kind, seed):
     stage = runs.Stage(turns, Shop(Account(box), set_up(dice)))
     try:
         with turns.taken(), stage.opened(), stage.judging():
-            history = History(stage, dice)
+            history = make_history(stage, dice)
             for step in range(steps):
                 dice.seed(f"{kind} {seed} {step}")
                 history.step()
@@ -168,3 +165,11 @@ class History:
                 "the preview is not empty",
                 preview.document,
             )
+
+
+KINDS = {
+    "service": (History, SetUp.of_service, 10),
+    "application": (History, SetUp.of_application, 7),
+    "guarded": (guarded.GuardedHistory, guarded.set_up, 8),
+}
+"""Each kind's steps and judge, how it is set up, and how many steps it has."""

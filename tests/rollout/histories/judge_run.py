@@ -16,6 +16,7 @@ _EXIT_CODES = {
     "superseded": 6,
     "timed-out": 7,
     "remote-error": 8,
+    "paused": 10,
 }
 
 
@@ -32,7 +33,7 @@ def judge_ending(run):
     if ending.code is not None:
         codes = {ending.code, ending.document["exit_code"], _EXIT_CODES[ending.verdict]}
         keep(3, len(codes) == 1, "the exit code and the JSON disagree", codes)
-        if ending.reports and ending.verdict != "dry run":
+        if ending.reports and ending.verdict not in ("dry run", "paused"):
             all_succeeded = all(report["diagnosis"] is None for report in ending.reports)
             keep(3, ending.ok == all_succeeded, "the verdict is not that of the services")
 

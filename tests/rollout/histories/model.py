@@ -155,6 +155,17 @@ class Account:
             if rollout.status == "SUCCESSFUL"
         ]
 
+    def pauses(self, place):
+        """The status of each pause that the deployment under way has come to."""
+        newest = self.service(place).rollouts[-1]
+        return [hook["status"] for hook in newest.hooks] if newest.status == "IN_PROGRESS" else []
+
+    def tags_with_traffic(self, place):
+        """The releases that a load balancer has ever sent production traffic to."""
+        met = [rollout.target for rollout in self.service(place).rollouts if rollout.target.has_had_traffic]
+        revisions = {target.definition["taskDefinitionArn"] for target in met}
+        return {self.content(one).release.tag for one in revisions if "-template:" not in one}
+
     def one_offs(self, cluster):
         return [
             OneOff(self, task) for task in self._region().clusters[cluster].tasks.values() if not task.service

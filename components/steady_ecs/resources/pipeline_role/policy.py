@@ -86,6 +86,9 @@ class Target:
     """Each with its region, if that is not the service's."""
     in_application: bool = False
     allows_exec: bool = False
+    pauses: bool = False
+    has_alarms: bool = False
+    has_test_listener: bool = False
 
     @property
     def name(self) -> str:
@@ -99,6 +102,7 @@ def policy_for(targets: Sequence[Target]) -> str:
     """One managed policy, which is all that these services need."""
     statements = [
         *_services(targets),
+        *_traffic(targets),
         *_members([target for target in targets if target.in_application]),
         *_tasks(targets),
         *_sessions([target for target in targets if target.allows_exec]),
@@ -193,6 +197,20 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
     return statements
 
 
+def _traffic(targets: Sequence[Target]) -> list[Statement]:
+    """IAM cannot narrow the reading of listeners, nor of composite alarms."""
+    pausing = [target for target in targets if target.pauses]
+    paused = [
+        arn for one in pausing for arn in (str(one.service), one.ecs(f"service-deployment/{one.name}/*"))
+    ]
+    listeners = ["elasticloadbalancing:DescribeListeners", "elasticloadbalancing:DescribeLoadBalancers"]
+    return [
+        *allow(["ecs:ContinueServiceDeployment"], paused),
+        *allow(listeners, ["*" for one in pausing if one.has_test_listener]),
+        *allow(["cloudwatch:DescribeAlarms"], ["*" for one in targets if one.has_alarms]),
+    ]
+
+
 def _members(targets: Sequence[Target]) -> list[Statement]:
     """Finding an application's members reads every service of the cluster.
 
@@ -215,7 +233,8 @@ def _sessions(targets: Sequence[Target]) -> list[Statement]:
     # Without this condition, a call that names no document opens a shell that ECS Exec does not log.
     names_a_document = {"BoolIfExists": {"ssm:SessionDocumentAccessCheck": "true"}}
     # The plugin resumes a session after each lost connection, and ends it. A role's session ids lack its user id.
-    own = allow(_RECONNECTING, ["*"] if targets else [])
+    sessions = [str(replace(target.service, service="ssm", resource="session/*")) for target in targets]
+    own = allow(_RECONNECTING, sessions)
     return [
         *allow(["ecs:ExecuteCommand", "ssm:StartSession"], [*clusters, *tasks, *documents], names_a_document),
         *_when(own, "StringLike", "ssm:resourceTag/aws:ssmmessages:session-id", ["${aws:userid}*"]),

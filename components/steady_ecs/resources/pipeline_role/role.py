@@ -18,17 +18,19 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.log_destination import CloudWatchLog, destination_of
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
+from steady_ecs.model.strategy import alarm_names, pauses
 from steady_ecs.resources.arguments import StringMap, Strings
 from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker, passed_through
 from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.mocks import MOCK_ACCOUNT, or_stand_in
 from steady_ecs.resources.base.outputs import applied
-from steady_ecs.resources.base.rules import check_name
+from steady_ecs.resources.base.rules import check_name, field_of
 from steady_ecs.resources.iam import grants
 from steady_ecs.resources.pipeline_role import github_trust
 from steady_ecs.resources.pipeline_role.policy import MOST_SERVICES, SERVICES_PER_POLICY, Target, policy_for
 from steady_ecs.resources.service.service import Service
+from steady_ecs.resources.service.strategy_fields import strategy_in_api_shape
 from steady_ecs.text import shown
 
 _TYPE = "steady-ecs:index:PipelineRole"
@@ -56,6 +58,10 @@ class OtherServiceArgs(TypedDict, total=False):
     log_groups: Strings
     application: Input[str]
     """Its application, if it has one. Finding the members needs to read all services of the cluster."""
+    pauses: bool
+    """It has a pause hook, which the role may then continue. Default: False."""
+    has_alarms: bool
+    """Its deployments watch alarms, which the role may then read. Default: False."""
 
 
 class PipelineRoleArgs(TypedDict, total=False):
@@ -156,8 +162,11 @@ class PipelineRole(pulumi.ComponentResource):
             )
             facts = (arn, service.cluster_name, service.family, containers, infrastructure)
             roles = (template.task_role_arn, template.execution_role_arn)
-            target = Output.all(*facts, *roles).apply(
-                lambda known: replace(_of_template(*known), in_application="application" in service._args)
+            guards = Output.unsecret(applied(_guards, service._fields.values))
+            target = Output.all(guards, *facts, *roles).apply(
+                lambda known: replace(
+                    _of_template(*known[1:]), in_application="application" in service._args, **known[0]
+                )
             )
         else:
             target = Output.all(service, self._here).apply(lambda known: _of_description(*known))
@@ -238,6 +247,17 @@ def _of_template(
     )
 
 
+def _guards(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """From the arguments of `aws.ecs.Service`, to the fields of `Target` that say how its deployments are guarded."""
+    strategy = strategy_in_api_shape(fields.get("deployment_configuration"), fields.get("alarms"))
+    advanced = (field_of(one, "advancedConfiguration") for one in fields.get("load_balancers") or ())
+    return {
+        "pauses": pauses(strategy),
+        "has_alarms": bool(alarm_names(strategy)),
+        "has_test_listener": any(field_of(one, "testListenerRule") for one in advanced),
+    }
+
+
 def _of_description(given: Mapping[str, Any], here: Arn) -> Target:
     return Target(
         _service_arn(here, given["cluster"], given["service_name"]),
@@ -250,6 +270,9 @@ def _of_description(given: Mapping[str, Any], here: Arn) -> Target:
         secrets=given.get("secrets", ()),
         log_groups=[(group, None) for group in given.get("log_groups", ())],
         in_application="application" in given,
+        pauses=given.get("pauses", False),
+        has_alarms=given.get("has_alarms", False),
+        has_test_listener=True,  # The description does not say, and it matters only if the service pauses.
     )
 
 
