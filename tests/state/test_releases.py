@@ -32,6 +32,8 @@ GRANTS_AND_RECORDS = (
     "aws:sfn/stateMachine:StateMachine",
     "pulumi-python:dynamic/steady-ecs:DeletionGuard",
     "pulumi-python:dynamic/steady-ecs:ImageDigest",
+    "pulumi-python:dynamic/steady-ecs:NameGuard",
+    "aws:cloudwatch/logGroup:LogGroup",  # Its owner tag.
     # Its owner tag. The test also counts the calls that would change what it runs.
     "aws:ecs/service:Service",
     "pulumi-python:dynamic/steady-ecs:Replacement",
@@ -39,7 +41,7 @@ GRANTS_AND_RECORDS = (
     "aws:ecs/taskDefinition:TaskDefinition",
     "pulumi-python:dynamic/steady-ecs:Rollout",
 )
-SERVICE_WRITES = ("CreateService", "UpdateService", "DeleteService", "RunTask")
+SERVICE_WRITES = ("CreateService", "UpdateService", "DeleteService", "RunTask", "DeleteLogGroup")
 
 
 def inventory(box):

@@ -234,7 +234,9 @@ def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
     )
     if is_respelt and not news.get("is_imported"):  # One is a name and the other an ARN.
         kept["cluster"] = before["cluster"]
-    if dropped := {*before.get("dropped", ()), *olds.get("lingering", ())} - {*news.get("lingering", ())}:
+    # State from 0.2.0 also lists the strategy, which the Rollout resets.
+    lingering = {*olds.get("lingering", ())} - {"deployment_configuration"}
+    if dropped := {*before.get("dropped", ()), *lingering} - {*news.get("lingering", ())}:
         kept["dropped"] = sorted(dropped)
     return kept
 

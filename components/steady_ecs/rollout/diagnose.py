@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from steady_ecs.masking import Masker
+from steady_ecs.model.alarm import Alarm
 from steady_ecs.model.identity import short_name
 from steady_ecs.report.outcome import Cause, Diagnosis
-from steady_ecs.rollout.alarms import Alarm
 from steady_ecs.rollout.failures import Obstacle, TaskFailure
 from steady_ecs.text import clipped, plural
 

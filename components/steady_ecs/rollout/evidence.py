@@ -14,11 +14,12 @@ from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import Task
 from steady_ecs.aws.logs import ContainerLog
 from steady_ecs.errors import RemoteError
+from steady_ecs.model.alarm import Alarm
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import STARTED_TASKS, ServiceView
 from steady_ecs.model.strategy import is_plain, strategy_of
 from steady_ecs.report.outcome import Cause
-from steady_ecs.rollout.alarms import Alarm, read_alarms
+from steady_ecs.rollout.alarms import read_alarms
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import Evidence, leading_failure, log_excerpt
 from steady_ecs.rollout.failures import TaskFailure, obstacle, task_failure

@@ -1,0 +1,50 @@
+"""A CloudWatch alarm's state, with the numbers that made it fire."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from steady_ecs.model.strategy import ERROR_PERCENT
+
+
+@dataclass(frozen=True)
+class Alarm:
+    name: str
+    is_firing: bool = True
+    value: float | None = None
+    """The one that made it fire."""
+    threshold: float | None = None
+    is_on_errors: bool = False
+    """It is one of `max_error_percent`."""
+    reason: str = ""
+    """In CloudWatch's words."""
+
+    @classmethod
+    def of(cls, described: Mapping[str, Any]) -> Alarm:
+        value, is_firing = None, described.get("StateValue") == "ALARM"
+        with suppress(ValueError, LookupError, TypeError):  # Whoever sets a state may put any text there.
+            value = (
+                float(json.loads(described["StateReasonData"])["recentDatapoints"][-1]) if is_firing else None
+            )
+        return cls(
+            described["AlarmName"],
+            is_firing,
+            value,
+            described.get("Threshold"),
+            any(query["Id"] == ERROR_PERCENT for query in described.get("Metrics", [])),
+            described.get("StateReason", "") if is_firing else "",
+        )
+
+    def __str__(self) -> str:
+        if self.value is None or self.threshold is None:
+            return self.name
+        if self.is_on_errors:
+            return (
+                f"{self.name} ({self.value:.3g}% of a minute's requests were answered with 5xx, "
+                f"and {self.threshold:g}% is allowed)"
+            )
+        return f"{self.name} (at {self.value:g}, with a threshold of {self.threshold:g})"
