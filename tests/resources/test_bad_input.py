@@ -101,6 +101,10 @@ MISTAKES = [
     ({"strategy": {"pause": True}}, "a rolling deployment gives each new task traffic at once"),
     ({"strategy": {"max_error_percent": 2}}, "only an application load balancer counts 5xx answers"),
     ({"strategy": {"max_error_percent": 100}, "routes": {"a": SHARED}}, "less than 100"),
+    (
+        {"service_args": {"deployment_configuration": {"lifecycle_hooks": [{"warp": 9}]}}},
+        "service_args.deployment_configuration.lifecycle_hooks[0]: ECS has no field 'warp'",
+    ),
     ({"strategy": {"min_requests": 5}}, "only applies with max_error_percent"),
     ({"strategy": {"lifecycle_hooks": [{"target_type": "PAUSE"}]}}, "needs lifecycle_stages"),
     ({"strategy": {"lifecycle_hooks": [{"lifecycle_stages": ["PRE_SCALE_UP"]}]}}, "needs hook_target_arn"),

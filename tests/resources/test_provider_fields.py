@@ -18,8 +18,8 @@ from tests.support.shared_stack import SharedStack
     [
         ({"service_args": {"warp": 9}}, "service_args: unknown key 'warp'"),
         (
-            {"service_args": {"deployment_configuration": {"lifecycle_hooks": [{"warp": 9}]}}},
-            "service_args.deployment_configuration.lifecycle_hooks[0]: unknown key 'warp'",
+            {"service_args": {"deployment_circuit_breaker": {"warp": 9}}},
+            "service_args.deployment_circuit_breaker: unknown key 'warp'",
         ),
         (
             {"task_definition_args": {"runtime_platform": {"warp": 9}}},

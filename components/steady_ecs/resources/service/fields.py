@@ -88,6 +88,7 @@ class ServiceFields:
         """`chosen` are the fields that other arguments have set so far. `counts` is an autoscaler's range."""
         self._checker, self._counts = checker, counts
         self._launch_type = launch_type = args.get("launch_type", "FARGATE")
+        self._strategy_path = "strategy" if "strategy" in args else "service_args.deployment_configuration"
         self._capacity: dict[str, Any] = {}
         """The fields that take the place of the declared ones after a change of capacity providers."""
         with checker.reporting():
@@ -240,7 +241,7 @@ class ServiceFields:
         """The fields that the Rollout owns, as UpdateService takes them."""
         keys = {*_ROLLOUT_FIELDS, *self._strategy_fields}
         owned = {key: value for key, value in (self.values | self._capacity).items() if key in keys}
-        return replayable(self._checker, _as_settings, owned)
+        return replayable(self._checker, partial(_as_settings, strategy_path=self._strategy_path), owned)
 
     def _defaults(self, args: ServiceArgs, launch_type: str, given: Mapping[str, Any]) -> dict[str, Any]:
         stops_first = self.is_daemon or args.get("singleton")
@@ -333,7 +334,9 @@ def _checked_minimum(counts: list[int], minimum: int, maximum: int) -> int:
     return minimum
 
 
-def _as_settings(fields: Mapping[str, Any], shape: str = "UpdateServiceRequest") -> dict[str, Any]:
+def _as_settings(
+    fields: Mapping[str, Any], shape: str = "UpdateServiceRequest", strategy_path: str = "strategy"
+) -> dict[str, Any]:
     apart = ("network_configuration", *_STRATEGY_FIELDS)
     others = {key: value for key, value in fields.items() if key not in apart and value is not None}
     settings = in_api_shape(others, shape, path="service_args") if others else {}
@@ -344,6 +347,8 @@ def _as_settings(fields: Mapping[str, Any], shape: str = "UpdateServiceRequest")
             "assignPublicIp": "ENABLED" if network["assign_public_ip"] else "DISABLED",
         }
         settings["networkConfiguration"] = {"awsvpcConfiguration": vpc}
-    if strategy := strategy_in_api_shape(fields.get("deployment_configuration"), fields.get("alarms")):
+    if strategy := strategy_in_api_shape(
+        fields.get("deployment_configuration"), fields.get("alarms"), strategy_path
+    ):
         settings[STRATEGY_KEY] = strategy
     return settings

@@ -7,7 +7,7 @@ that the load balancer makes itself, and 4xx answers, say little about a release
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pulumi_aws as aws
 from pulumi import Input
@@ -16,9 +16,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.strategy import ERROR_PERCENT
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.scope import Scope
-
-if TYPE_CHECKING:
-    from steady_ecs.resources.traffic.route import Route
+from steady_ecs.resources.traffic.route import Route
 
 PATH = "strategy.max_error_percent"
 NO_METRIC = (

@@ -21,8 +21,9 @@ from steady_ecs.resources.traffic.load_balancer import PREFIX_LIMIT, LoadBalance
 from steady_ecs.resources.traffic.network import Network
 from steady_ecs.resources.traffic.ports import choose_port
 from steady_ecs.resources.traffic.route_checks import LAST_PRIORITY, Kind
-from steady_ecs.resources.traffic.strategy import Strategy
 
+CONTROLLERS = ("code_deploy", "external")
+"""The strategies in which something other than ECS moves the traffic."""
 _DRAINING_SECONDS = 30
 _OWN_PRIORITY = 100
 _GUEST_PRIORITIES = range(10_000, LAST_PRIORITY)
@@ -46,7 +47,7 @@ class Route:
         args: RouteArgs,
         service: ServiceArgs,
         own: LoadBalancer | None,
-        strategy: Strategy,
+        strategy_type: str,
         listener_owner: LoadBalancer | None,
     ) -> None:
         self.name, self.args, self._checker, self._own = name, args, checker, own
@@ -54,8 +55,8 @@ class Route:
         own_kind: Kind | None = None if own is None else "network" if own.is_network else "application"
         self.kind = route_checks.kind_of(args, own_kind, path)
         self.port = choose_port(service["containers"], args, path)
-        self.is_swapped = strategy.type != "rolling" or "alternate_target_group" in args
-        self.shifted_by_ecs = self.is_swapped and not strategy.has_controller
+        self.is_swapped = strategy_type != "rolling" or "alternate_target_group" in args
+        self.shifted_by_ecs = self.is_swapped and strategy_type not in CONTROLLERS
         # Another service's own load balancer, if `listener` is one of its listeners.
         self._listener_owner = listener_owner
         self.prerequisites: list[pulumi.Resource] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
@@ -19,12 +19,9 @@ from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.iam import grants
 from steady_ecs.resources.iam.service_role import ServiceRole, role_others
 from steady_ecs.resources.traffic import error_alarms
+from steady_ecs.resources.traffic.route import CONTROLLERS, Route
 from steady_ecs.text import harmless
 
-if TYPE_CHECKING:
-    from steady_ecs.resources.traffic.route import Route
-
-_CONTROLLERS = ("code_deploy", "external")
 _SIDE_BY_SIDE = ("blue_green", "canary", "linear")
 _BAKE_MINUTES = 5
 _MOST_MINUTES = 1440
@@ -46,7 +43,7 @@ class Strategy:
         """Those of `max_error_percent`."""
         self.type = given.get("type", "rolling")
         self.shifts_traffic = self.type in _SIDE_BY_SIDE
-        self.has_controller = self.type in _CONTROLLERS
+        self.has_controller = self.type in CONTROLLERS
         self.fields: dict[str, Any] = {}
         """Arguments of `aws.ecs.Service`."""
         self._role_others = role_others(given, "strategy") if "role_args" in given else {}

@@ -33,7 +33,7 @@ class Traffic:
             refuse(args, ["load_balancer", "routes"], "tasks without a network take no traffic.")
         owners = {name: owner_of(written_routes.get(name, {}).get("listener")) for name in given}
         self.routes = {
-            name: Route(checker, name, route, args, self.own, strategy, owners[name])
+            name: Route(checker, name, route, args, self.own, strategy.type, owners[name])
             for name, route in sorted(given.items())
         }
         if self.own:
