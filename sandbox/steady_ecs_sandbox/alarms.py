@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import operator
 import re
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from steady_ecs_sandbox import metric_math, moto_backends
@@ -82,6 +83,7 @@ def _evaluate(region: Region, alarm: Any, end: float) -> None:
         reason = f"Threshold Crossed: {breaching} out of the last {periods} datapoints {present} breached {threshold}."
         data = {"version": "1.0", "period": period, "recentDatapoints": present, "threshold": threshold}
         alarm.update_state(reason, json.dumps(data), state)
+        alarm.state_updated_timestamp = datetime.fromtimestamp(region.timeline.stamp(), UTC)
 
 
 def _watched(region: Region, alarm: Any, start: float, end: float) -> float | None:

@@ -1,6 +1,7 @@
 """A release that waits at a pause, with no production traffic, for --verify or for `continue`."""
 
 import json
+import shlex
 import sys
 from dataclasses import replace
 
@@ -319,3 +320,72 @@ def test_up_waits_for_a_pipelines_paused_release_and_keeps_it(box, web):
     web.args["memory"] = 1024
     web.up()
     assert runs(web, image) and web.seen.revision["memory"] == "1024"
+
+
+def printed(text, way):
+    """The arguments of a command that the output offers."""
+    return shlex.split(next(line for line in text.splitlines() if way in line).partition("steady-ecs ")[2])
+
+
+@pytest.mark.parametrize("change", [["--tag", "v2"], ["--env", "app:GIT_HASH=2"]])
+def test_the_printed_way_back_takes_the_whole_release_back_and_never_a_newer_one(box, shop, change):
+    box.push("shop:v2")
+    back = printed(shop.run("deploy", *change, code=10).out, "To go back")
+    steady_ecs(box, *back)
+    assert shop.runs(shop.first) and runs(shop.api, shop.first)
+    assert [one.seen.variables().get("GIT_HASH") for one in (shop.web, shop.api, shop.worker)] == [None] * 3
+    third = shop.release("v3", "--verify", PASSES)
+    steady_ecs(box, *back)
+    assert shop.runs(third) and runs(shop.api, third)
+
+
+@pytest.mark.parametrize("is_printed", [True, False])
+def test_rejecting_a_paused_change_of_configuration_keeps_the_release(box, shop, is_printed):
+    second = shop.release("v2", "--verify", PASSES)
+    shop.web.args["memory"] = 1024
+    with killed_after(box, "UpdateService"):
+        shop.web.up()
+    box.settle()
+    back = printed(" ".join(on_service(box, "status", "--json").json["notes"][-1:]), "To go back")
+    steady_ecs(box, *back[: None if is_printed else -2])
+    assert shop.runs(second) and runs(shop.api, second) and shop.web.seen.revision["memory"] == "512"
+
+
+def test_an_approval_does_not_count_for_a_members_newer_release(box, shop):
+    on = printed(shop.release("v2", code=10) and shop.ran.out, "To go on")
+    box.push("shop:v3")
+    on_service(box, "deploy", "--tag", "v3", code=10)
+    steady_ecs(box, *on, code=6)
+    shop.run("continue", "--to", "v2", code=6)
+    assert box.calls.of("ContinueServiceDeployment") == []
+
+
+def test_dry_runs_and_a_deploy_that_does_not_wait_speak_of_the_pause(box, web):
+    box.push("web:v2")
+    assert "would wait at its pause" in on_service(box, "deploy", "--tag", "v2", "--dry-run").out
+    assert "needs `steady-ecs continue`" in on_service(box, "deploy", "--tag", "v2", "--no-wait").out
+    box.settle()
+    said = on_service(box, "continue", "--dry-run").out
+    assert "would be continued" in said and "nothing to deploy" not in said
+
+
+def test_a_service_with_a_paused_release_is_not_replaced(box, web):
+    ship(box, "v2", code=10)
+    web.args |= {"service_name": "web2", "replacement": "stop_first"}
+    assert "End that first" in web.up(fails=True).output and box.calls.of("DeleteService") == []
+
+
+def test_code_that_returns_to_an_earlier_image_waits_for_nobody(box):
+    first, second = box.push("web:v1"), box.push("web:v2")
+    web = QuickStack(box, containers={"app": {"image": first.reference, "port": 3000}}, settings=pausing(box))
+    web.up()
+    web.container()["image"], began = second.reference, box.clock.monotonic()
+    assert "will wait at its pause" in web.preview().output
+    box.faults.before(
+        "DescribeServices", lambda: on_service(box, "continue"), when=lambda call: call.time > began + 3000
+    )
+    web.up()
+    web.container()["image"] = first.reference
+    assert "pause" not in web.preview().output
+    web.up()
+    assert runs(web, first)

@@ -68,9 +68,10 @@ def _report(context: Context, watch_for: int | None, releases: int, live: Live) 
 
 def _finish_several(run: Invocation, application: str | None, reports: Sequence[_Report]) -> NoReturn:
     split = split_of(run.context, [report.live for report in reports])
+    is_paused = any(report.live.pause for report in reports)
     lines = [line for report in reports for line in (*report.lines, "")]
     run.finish(
-        [*lines, *together_lines(application, len(reports), split)],
+        [*lines, *together_lines(application, len(reports), split, is_paused=is_paused)],
         {"application": application, "split": split, "services": [report.data for report in reports]},
         worst(report.code for report in reports),
     )

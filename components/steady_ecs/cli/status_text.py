@@ -94,23 +94,18 @@ def _release_row(release: PastRelease, earlier: PastRelease | None) -> tuple[lis
     return cells, list(filter(None, [images, ": ".join(filter(None, remarks))]))
 
 
-def together_lines(application: str | None, count: int, split: Sequence[str]) -> Iterator[str]:
+def together_lines(
+    application: str | None, count: int, split: Sequence[str], *, is_paused: bool = False
+) -> Iterator[str]:
     subject = f"Application {application}" if application else f"This set of {plural(count, 'service')}"
     if not split:
         yield from wrapped(f"{subject} is not split between releases.")
         return
     yield from wrapped(f"{subject} is split between releases.")
-    yield from labelled(
-        [
-            ("Runs", split),
-            (
-                "Try",
-                [
-                    "Run its last `deploy` or `pulumi up` again, or go back with `rollback` or a revert of the code."
-                ],
-            ),
-        ]
-    )
+    advice = "Run its last `deploy` or `pulumi up` again, or go back with `rollback` or a revert of the code."
+    if is_paused:
+        advice = "A release is paused. End that with `continue` or `rollback`."
+    yield from labelled([("Runs", split), ("Try", [advice])])
 
 
 def cluster_lines(overview: Overview) -> Iterator[str]:

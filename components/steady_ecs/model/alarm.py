@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from steady_ecs.model.strategy import ERROR_PERCENT
@@ -22,6 +23,8 @@ class Alarm:
     """It is one of `max_error_percent`."""
     reason: str = ""
     """In CloudWatch's words."""
+    since: datetime | None = None
+    """When it came into its state."""
 
     @classmethod
     def of(cls, described: Mapping[str, Any]) -> Alarm:
@@ -37,6 +40,7 @@ class Alarm:
             described.get("Threshold"),
             any(query["Id"] == ERROR_PERCENT for query in described.get("Metrics", [])),
             described.get("StateReason", "") if is_firing else "",
+            described.get("StateUpdatedTimestamp"),
         )
 
     def __str__(self) -> str:

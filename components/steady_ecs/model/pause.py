@@ -57,7 +57,7 @@ class Pause:
 
 
 def ways_on(services: Sequence[ServiceView], revision: str, *, as_application: bool) -> list[str]:
-    """The two commands that end a pause. `revision` is a paused one, so that a newer release is not continued."""
+    """The two commands that end a pause. `revision` is a paused one, so that neither touches a newer release."""
     first = services[0]
     choice = [word for service in services for word in ("--service", service.id.name)]
     if as_application and first.application and all(one.application == first.application for one in services):
@@ -65,5 +65,5 @@ def ways_on(services: Sequence[ServiceView], revision: str, *, as_application: b
     where = shlex.join(["--cluster", first.id.cluster, *choice, "--region", first.id.region])
     return [
         f"To go on: steady-ecs continue {where} --to {short_name(revision)}",
-        f"To go back: steady-ecs rollback {where}",
+        f"To go back: steady-ecs rollback {where} --from {short_name(revision)}",
     ]

@@ -9,6 +9,7 @@ from functools import partial
 
 from steady_ecs.errors import AccessDeniedError, RefusedError, SupersededError
 from steady_ecs.model.identity import short_name
+from steady_ecs.model.revision import has_another_tools_image
 from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.rollback import Rollback
 from steady_ecs.pipeline.trouble import describe_last_failure
@@ -80,12 +81,16 @@ def _refuse_if_taken_back(
 def _refuse_another_release(
     members: Sequence[Member], to: str | None, named: Sequence[Release], joint: str | None
 ) -> None:
-    others = [
-        one
-        for one in members
-        if to
-        and (not named or (one.coming and one.coming not in named and one.coming.id not in (None, joint)))
-    ]
+    is_release = any(one.is_changing_release for one in members)
+
+    def is_another(member: Member) -> bool:
+        if member.coming is None or member.coming in named:
+            return False
+        # The revisions of one `pulumi up` share no id, and they keep whatever the pipeline has released.
+        is_joint = joint and member.coming.id == joint and not has_another_tools_image(member.coming.revision)
+        return is_release and not is_joint
+
+    others = [one for one in members if to and (not named or is_another(one))]
     for member in sorted(others, key=lambda one: one.coming is None)[:1]:
         name = short_name((member.coming or member.present).revision.arn)
         raise SupersededError(

@@ -31,6 +31,7 @@ from steady_ecs.report.outcome import Outcome
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
+from steady_ecs.rollout.pauses import refuse_if_paused
 from steady_ecs.rollout.writer import refuse_if_held
 from steady_ecs.text import printable
 from steady_ecs.up.last_run import EarlierRelease, release_of
@@ -248,6 +249,7 @@ def _check(service: run.ServiceRun, old: Live) -> Context:
     assert service.replacing is not None
     context, last_run = run.context_of(service.replacing.inputs), service.last_run
     refuse_if_held(context.ecs.service(old.service.id.cluster, old.service.id.name) or old.service)
+    refuse_if_paused(old)
     release = last_run.earlier_release
     if release is None and old.release:  # A preview skips this look-up until it is needed.
         release = release_of(context.ecs, old, last_run.record, None)

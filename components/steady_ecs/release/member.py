@@ -76,6 +76,7 @@ class Member:
     is_proven: bool = True
     """False while `present` is a placeholder, or the first revision and no task has served it yet."""
     is_deploying: bool = False
+    is_paused: bool = False
     is_stranded: bool = False
     """ECS is on another deployment than that of `present`: one that is under way, or that failed and stayed."""
     can_stop_first_start: bool = False

@@ -20,20 +20,19 @@ Choices = dict[Member, Choice]
 
 def choose(members: Sequence[Member], to: str | None = None, leaving: str | None = None) -> Choices:
     """The release called `to`, or else the last good one. With `leaving`, only where that release still runs."""
-    if len(members) > 1 and to is None and leaving is None:
-        going = on_newest_release(members)
-    else:
-        going = [member for member in members if leaving is None or runs(member, leaving)]
+    going = _going(members, to, leaving)
 
     def own_choice(member: Member) -> Choice | SteadyEcsError:
         try:
             return (
-                last_good(member, leaving) if to is None else by_name(member, to, is_alone=len(members) == 1)
+                last_good(member, going[member])
+                if to is None
+                else by_name(member, to, is_alone=len(members) == 1)
             )
         except (NoEarlierReleaseError, NotFoundError) as error:
             return error  # It may still follow another member.
 
-    own = dict(zip(going, all_or_none(own_choice, going), strict=True))
+    own = dict(zip(going, all_or_none(own_choice, list(going)), strict=True))
     leaders = {member: found for member, found in own.items() if isinstance(found, Choice)}
     choices = _resolved(leaders) | {one: Choice(stays=True) for one in members if one not in leaders}
     targets = (choice.target for choice in leaders.values() if choice.target)
@@ -70,6 +69,21 @@ def choose(members: Sequence[Member], to: str | None = None, leaving: str | None
     choices |= zip(staying, all_or_none(why_it_stays, staying), strict=True)
     _refuse_to_split(choices)
     return {member: _with_unknowns_named(member, choices[member], len(members) == 1) for member in members}
+
+
+def _going(members: Sequence[Member], to: str | None, leaving: str | None) -> dict[Member, str | None]:
+    """The services that go back, each with any name of the release that it must leave."""
+    if leaving is not None:
+        going: dict[Member, str | None] = {one: leaving for one in members if runs(one, leaving)}
+        # A revision that is being deployed stands for its whole release, of which other services have their own.
+        joint = {one.coming.id for one in going if one.coming and one.is_changing_release} - {None}
+        heading = {one: one.coming or one.present for one in members if one not in going}
+        return going | {one: own.revision.name for one, own in heading.items() if own.id in joint}
+    if len(members) == 1 or to is not None:
+        return dict.fromkeys(members)
+    paused = [one for one in members if one.is_paused]
+    is_only_configuration = paused and not any(one.is_changing_release for one in members)
+    return dict.fromkeys(paused if is_only_configuration else on_newest_release(members))
 
 
 def ways_back(members: Sequence[Member]) -> Iterator[dict[Member, Release]]:

@@ -21,7 +21,8 @@ class DryRun:
 
     @property
     def headline(self) -> str:
-        return "would change" if self.differences else "nothing to deploy"
+        otherwise = "would follow the deployment" if self.step == "resume" else "nothing to deploy"
+        return "would change" if self.differences else otherwise
 
     def lines(self, *, in_short: bool = False) -> list[str]:
         changes = besides_images(self.images, self.differences) if in_short else map(str, self.differences)

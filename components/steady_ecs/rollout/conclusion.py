@@ -35,7 +35,7 @@ from steady_ecs.rollout.facts import (
 from steady_ecs.rollout.history import member_of
 from steady_ecs.rollout.last_look import meets_goal
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.plan import Plan, Step, image_moves
+from steady_ecs.rollout.plan import Plan, Step, image_moves, will_pause
 from steady_ecs.rollout.read import describe_deployment, live_of, past_stale_reads, read_again
 from steady_ecs.rollout.watch import serving_now
 from steady_ecs.rollout.watching import superseded
@@ -283,6 +283,8 @@ def _notes(context: Context, attempt: Attempt, verdict: Verdict) -> Iterator[str
         return
     if attempt.live.pause and attempt.live.coming and attempt.step is Step.DEPLOY:
         yield f"it replaced {short_name(attempt.live.service.revision or '')}, which was paused"
+    if verdict is Verdict.STARTED and will_pause(attempt.live, plan, attempt.step):
+        yield "it will pause before it gets traffic, and needs `steady-ecs continue` then"
     if attempt.pause:
         yield f"it is {attempt.pause}"
         yield from ["it is on hold, so it cannot be continued"] * (attempt.latest.hold is not None)

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from steady_ecs.errors import RefusedError, SupersededError
+from steady_ecs.errors import SupersededError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.one_off import OneOff
-from steady_ecs.model.pause import ways_on
 from steady_ecs.report.outcome import Cause, Diagnosis, Verdict
 from steady_ecs.rollout import preflight
+from steady_ecs.rollout.after_alarm import aftermath, wait_until_clear
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt, Ending
 from steady_ecs.rollout.context import Context, Stage
-from steady_ecs.rollout.facts import Abandoned, Decided, Noted, Raced
+from steady_ecs.rollout.facts import Abandoned, Decided, Noted, Raced, WaitedForAlarms
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.lost_release import lost_release_notes
 from steady_ecs.rollout.one_off import overrides_for
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.pauses import end_pause
+from steady_ecs.rollout.pauses import end_pause, still_paused
 from steady_ecs.rollout.plan import AtPause, Plan, Step, deploys, is_barred_by_hold, next_step
 from steady_ecs.rollout.preflight import Checked
 from steady_ecs.rollout.read import describe_deployment, live_of, overwritten_release, read_again
@@ -118,14 +118,16 @@ def _get_past_pause(context: Context, attempt: Attempt, watcher: Watcher) -> flo
     if attempt.plan.at_pause is AtPause.PASS and release and release.arn == paused.arn:
         end_pause(context.ecs, watcher.pause)
         return 0
-    ways = "\n".join(ways_on([service], paused.arn, as_application=True))
-    raise RefusedError(f"{service.id}: {paused.name} is {watcher.pause}. End that first.\n{ways}")
+    raise still_paused(service, paused.arn, watcher.pause)
 
 
 def check(context: Context, attempt: Attempt) -> Attempt:
-    checked = checks(
-        context, attempt.live, attempt.plan, attempt.step, attempt.options, attempt.goal.migrations
-    )
+    live, plan = attempt.live, attempt.plan
+    checked = checks(context, live, plan, attempt.step, attempt.options, attempt.goal.migrations)
+    may_wait = checked.warnings and not attempt.of(WaitedForAlarms)
+    if may_wait and (found := aftermath(context, live, plan)):
+        wait_until_clear(context, live, plan, found)
+        return attempt.noting(WaitedForAlarms()).from_the_top()
     for warning in (one for one in checked.warnings if Noted(one) not in attempt.facts):
         context.say(f"{attempt.service.id}: {warning}", must_stay=True)
     return replace(attempt, digests=checked.digests, wait_until=None).noting(

@@ -10,7 +10,7 @@ from steady_ecs.rollout.conclusion import skipped_migration_notes
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.deciding import checks
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Forecast, Goal, Step, forecast, image_moves, is_due
+from steady_ecs.rollout.plan import AtPause, Forecast, Goal, Step, forecast, image_moves, is_due, will_pause
 from steady_ecs.rollout.read import describe_deployment
 from steady_ecs.threads import all_or_none
 
@@ -30,7 +30,13 @@ def _of_one(
     if ahead.step is Step.STOP:
         notes.append(f"{short_name(service.revision or '')} would be stopped")
     elif goal.live.coming and service.primary:
-        notes.append(f"{describe_deployment(context.ecs, service.primary)}, is under way")
+        notes.append(
+            f"{describe_deployment(context.ecs, service.primary)}, is {goal.live.pause or 'under way'}"
+        )
+    if goal.live.pause and ahead.plan.at_pause is AtPause.CONTINUE:
+        notes.append("it would be continued, and get production traffic")
+    if will_pause(ahead.live, ahead.plan, ahead.then):
+        notes.append("it would wait at its pause, for --verify or `steady-ecs continue`")
     checked = checks(context, ahead.live, ahead.plan, ahead.then, options, goal.migrations)
     notes += [*ahead.plan.notes, *checked.warnings, *checked.notes]
     if any(is_due(command, one.then, one.plan) for command in goal.migrations for one in everyone):

@@ -30,6 +30,11 @@ class Raced(Fact):
 
 
 @dataclass(frozen=True)
+class WaitedForAlarms(Fact):
+    """They were still firing from an earlier deployment."""
+
+
+@dataclass(frozen=True)
 class Abandoned(Fact):
     """Nothing will end this deployment, so ours is to replace it."""
 

@@ -90,6 +90,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
         else None,
         is_proven=live.release is not None,
         is_deploying=live.coming is not None,
+        is_paused=live.pause is not None,
         is_stranded=live.is_stranded or live.coming is not None,
         can_stop_first_start=bool(coming or live.is_starting) and not service.is_daemon,
         has_tasks=service.desired_count > 0,

@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from steady_ecs.aws.ecs import Ecs
-from steady_ecs.errors import AccessDeniedError, RemoteError
+from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.pause import Pause
+from steady_ecs.model.pause import Pause, ways_on
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.strategy import pauses
+from steady_ecs.rollout.live import Live
 
 
 def record_arn(ecs: Ecs, service: ServiceView, deployment_id: str | None) -> str | None:
@@ -43,6 +44,17 @@ def pause_of(ecs: Ecs, service: ServiceView) -> Pause | None:
             record = read_record(ecs, record_arn(ecs, service, service.primary.id))
             return Pause.of(record) if record else None
     return None
+
+
+def refuse_if_paused(live: Live) -> None:
+    """For a service that is to be replaced, which would drop the deployment."""
+    if live.pause:
+        raise still_paused(live.service, live.service.revision or "", live.pause)
+
+
+def still_paused(service: ServiceView, revision: str, pause: Pause) -> RefusedError:
+    ways = "\n".join(ways_on([service], revision, as_application=True))
+    return RefusedError(f"{service.id}: {short_name(revision)} is {pause}. End that first.\n{ways}")
 
 
 def end_pause(ecs: Ecs, pause: Pause) -> None:

@@ -12,7 +12,7 @@ from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Definition, Revision, containers_of, short_image
 from steady_ecs.model.settings import Settings
 from steady_ecs.model.strategy import KEY as STRATEGY_KEY
-from steady_ecs.model.strategy import Strategy
+from steady_ecs.model.strategy import Strategy, pauses
 from steady_ecs.rollout.live import Live
 
 
@@ -169,6 +169,13 @@ def is_due(command: OneOff, step: Step, plan: Plan) -> bool:
 
 def deploys(plan: Plan, step: Step) -> bool:
     return step in (Step.DEPLOY, Step.REGISTER) or (step is Step.STOP and plan.starts_deployment)
+
+
+def will_pause(live: Live, plan: Plan, step: Step) -> bool:
+    """Whether `step` starts a deployment that waits for a person."""
+    has_users = live.release is not None and live.service.desired_count > 0
+    waits = plan.at_pause is AtPause.STOP and pauses(plan.strategy or live.service.configuration)
+    return step is Step.DEPLOY and has_users and waits
 
 
 def is_barred_by_hold(plan: Plan, step: Step) -> bool:

@@ -20,6 +20,7 @@ from steady_ecs.model.records import read_record
 from steady_ecs.model.revision import Container, Revision
 from steady_ecs.model.service import ServiceView
 from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.pauses import refuse_if_paused
 from steady_ecs.rollout.read import live_of, with_digests
 from steady_ecs.rollout.writer import refuse_if_held
 from steady_ecs.up.ownership import Claimant, check_owner
@@ -433,6 +434,7 @@ def _from_old_service(
         if old.is_active:  # A new name or cluster is about to delete it.
             refuse_if_held(old)
         last = _last_state(ecs, old)
+        refuse_if_paused(last)
         if last.release and last.release.number > (
             earlier.inherited if last.release.family == earlier.family else 0
         ):

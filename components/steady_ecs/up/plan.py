@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +16,7 @@ from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
 from steady_ecs.model.strategy import KEY as STRATEGY_KEY
-from steady_ecs.model.strategy import changed_strategy
+from steady_ecs.model.strategy import changed_strategy, pauses
 from steady_ecs.model.tag_text import MOST_TAGS
 from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.new_member import PresentRelease
@@ -26,7 +27,7 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.history import has_run
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_moved_tags
-from steady_ecs.rollout.plan import Plan
+from steady_ecs.rollout.plan import AtPause, Plan
 from steady_ecs.rollout.read import with_digests
 from steady_ecs.up.count import Counts, wanted_count
 from steady_ecs.up.last_run import EarlierRelease, kept_containers
@@ -121,6 +122,8 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
         containers_of(definition).values(), earlier.revision.released, earlier.record.digests
     ):
         return replace(found, changes_images=False)  # The service that it replaces ran these already.
+    if pauses(found.strategy or service.configuration) and _only_returns(context, desired, live, found):
+        found = replace(found, at_pause=AtPause.PASS)
     return replace(found, is_return=_is_return(context, desired, live, found))
 
 
@@ -138,10 +141,23 @@ def _is_return(context: Context, desired: Desired, live: Live, found: Plan) -> b
         return False
     name = desired.migration.container_in(found.definition, found.pipeline_containers)
     digest = Image.of(containers_of(found.definition)[name]).digest
-    runs_now = {Image.of(container).digest for container in live.released.values()}
-    if digest is None or digest in runs_now:
-        return False
-    return desired.looked_up.get(digest, lambda: has_run(context.ecs, live.service, digest))
+    return digest not in _digests_of(live.released) and _has_run(context, desired, live, digest)
+
+
+def _only_returns(context: Context, desired: Desired, live: Live, found: Plan) -> bool:
+    """Whether images change, and each goes back to one that the service has run."""
+    new = _digests_of(containers_of(found.definition)) - _digests_of(live.released)
+    return bool(live.release and new) and all(_has_run(context, desired, live, digest) for digest in new)
+
+
+def _digests_of(containers: Mapping[str, Container]) -> set[str | None]:
+    return {Image.of(container).digest for container in containers.values()}
+
+
+def _has_run(context: Context, desired: Desired, live: Live, digest: str | None) -> bool:
+    return digest is not None and desired.looked_up.get(
+        digest, lambda: has_run(context.ecs, live.service, digest)
+    )
 
 
 def desired_definition(context: Context, desired: Desired, live: Live | None) -> tuple[Definition, list[str]]:

@@ -18,12 +18,19 @@ from steady_ecs.model.revision import (
     has_placeholder,
     short_image,
 )
-from steady_ecs.model.strategy import pauses
 from steady_ecs.report.outcome import image_lines
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Forecast, Step, forecast, image_moves, is_barred_by_hold, is_due
+from steady_ecs.rollout.plan import (
+    Forecast,
+    Step,
+    forecast,
+    image_moves,
+    is_barred_by_hold,
+    is_due,
+    will_pause,
+)
 from steady_ecs.text import printable
 from steady_ecs.up.draft import STAND_IN, fields_with_stand_ins, has_stand_in, is_within
 from steady_ecs.up.last_run import kept_containers
@@ -177,11 +184,7 @@ def preview_existing(context: Context, desired: Desired, live: Live, edit: Edit)
         notes.insert(
             0, f"it first waits for {live.coming.revision.name}, which is {live.pause or 'being deployed'}"
         )
-    if (
-        ahead.then is Step.DEPLOY
-        and live.release
-        and pauses(ahead.plan.strategy or live.service.configuration)
-    ):
+    if will_pause(live, ahead.plan, ahead.then):
         notes.append("`up` will wait at its pause until somebody runs `steady-ecs continue`")
     if (command := edit.options.before_rollout) and is_due(command, ahead.then, ahead.plan):
         notes.insert(0, _MIGRATES)

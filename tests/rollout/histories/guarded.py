@@ -84,7 +84,8 @@ class GuardedHistory:
 
     def rollback(self):
         left = [member.look().release.tag for member in self._paused()]
-        run = self._run(self._command("rollback"))
+        named = [one.look().revision.rpartition("/")[2] for one in self._paused()[: self.dice.randrange(2)]]
+        run = self._run(self._command("rollback", *(f"--from={name}" for name in named)))
         keep(3, run.ending.verdict != "paused", "rollback waits for a person")
         if left:
             keep(4, run.ending.ok, "a paused release could not be rolled back")
@@ -180,7 +181,9 @@ class GuardedHistory:
             is_running = all(one.is_serving and one.release.tag == release.tag for one in now.values())
             keep(3, is_running and not self._paused(), "success, but it does not serve", now)
             keep(3, verify != "false", "success, though --verify fails")
-            is_unguarded = "already firing" in ending.text or not self._was_undisturbed
+            # ECS ignores an alarm that already fires, as it does if a run that was cut short left errors behind.
+            has_errors = any(not one.release.is_healthy for one in run.before.values())
+            is_unguarded = ("already firing" in ending.text and has_errors) or not self._was_undisturbed
             keep(3, release.is_healthy or is_unguarded, "success, though it answers with errors")
         if ending.verdict == "paused":
             keep(3, waits and self._paused() == self.pausing, "it says paused, and is not", now)
