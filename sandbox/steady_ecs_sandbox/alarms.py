@@ -68,6 +68,7 @@ def evaluate(region: Region) -> None:
 
 
 def _evaluate(region: Region, alarm: Any, end: float) -> None:
+    region.metered.update(moto_backends.forwarded_groups(region))
     periods, period = int(alarm.evaluation_periods), int(_statistics(alarm)[0][2])
     values = [
         _watched(region, alarm, end - period * (ago + 1), end - period * ago) for ago in range(periods)
@@ -106,7 +107,7 @@ def _sum(region: Region, metric: Any, start: float, end: float) -> float | None:
         for one in metric.dimensions
     )
     dimensions, total = dict(pairs), 0.0
-    for balancer, group in moto_backends.forwarded_groups(region):
+    for balancer, group in region.metered:
         of_balancer = {"LoadBalancer": balancer.partition(":loadbalancer/")[2]}
         if dimensions in (of_balancer, of_balancer | {"TargetGroup": group.rpartition(":")[2]}):
             counted = requests.counted(region, group, start, end)

@@ -70,6 +70,8 @@ class Region:
         self.upstream: dict[str, Repository] = {}
         """What those rules can fetch, by its repository's name in ECR."""
         self.parameters_listed_at: dict[str, float] = {}
+        self.metered: set[tuple[str, str]] = set()
+        """Each load balancer with each target group that it has forwarded to. Their metrics outlast the rule."""
         self.clusters: dict[str, Cluster] = {}
         self.families: dict[str, list[Definition]] = {}
         self.capacity_providers: dict[str, Json] = {}

@@ -1,7 +1,6 @@
 """A release that passes its health checks and answers with errors is taken back."""
 
 import json
-from unittest import mock
 
 import cfnlint.api
 import pytest
@@ -93,17 +92,26 @@ def test_cfn_lint_accepts_the_alarm():
     assert findings() == [] and findings(Statistic="Sum")
 
 
+def slow_to_clear(box, minutes):
+    """Makes each alarm look back over more minutes, of which one bad one is enough."""
+    watch = box.client("cloudwatch")
+    accepted = watch.meta.service_model.shape_for("PutMetricAlarmInput").members
+    for alarm in watch.describe_alarms()["MetricAlarms"]:
+        given = {key: value for key, value in alarm.items() if key in accepted and value not in ([], "")}
+        watch.put_metric_alarm(**given | {"EvaluationPeriods": minutes, "DatapointsToAlarm": 1})
+
+
 def test_a_retry_waits_for_the_alarm_that_took_it_back_and_is_taken_back_again(box):
     web = web_with_alarms(box)
+    slow_to_clear(box, 7)
     ship(box, "v2", behaviour="errors", code=4)
     assert "still fires from the failed deployment" in on_service(box, "deploy", "--tag", "v2", code=4).err
     assert web.seen.digests() == [web.first.digest] * 2
 
 
-def test_if_that_alarm_never_clears_only_another_release_goes_ahead(box):
-    web, watch = web_with_alarms(box), box.client("cloudwatch")
+def test_if_that_alarm_goes_on_firing_only_another_release_goes_ahead(box):
+    web = web_with_alarms(box)
+    slow_to_clear(box, 30)
     ship(box, "v2", behaviour="errors", code=4)
-    with mock.patch("steady_ecs_sandbox.alarms._evaluate"):  # It stays as it is.
-        assert watch.describe_alarms(StateValue="ALARM")["MetricAlarms"]
-        assert "once the alarm has cleared" in on_service(box, "deploy", "--tag", "v2", code=3).text
-        assert ship(box, "v3").digest == web.seen.digests()[0]
+    assert "once the alarm has cleared" in on_service(box, "deploy", "--tag", "v2", code=3).text
+    assert ship(box, "v3").digest == web.seen.digests()[0]

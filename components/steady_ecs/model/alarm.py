@@ -30,9 +30,9 @@ class Alarm:
     def of(cls, described: Mapping[str, Any]) -> Alarm:
         value, is_firing = None, described.get("StateValue") == "ALARM"
         with suppress(ValueError, LookupError, TypeError):  # Whoever sets a state may put any text there.
-            value = (
-                float(json.loads(described["StateReasonData"])["recentDatapoints"][-1]) if is_firing else None
-            )
+            worst = min if described.get("ComparisonOperator", "").startswith("Less") else max
+            recent = json.loads(described["StateReasonData"])["recentDatapoints"]
+            value = worst(float(one) for one in recent if one is not None) if is_firing else None
         return cls(
             described["AlarmName"],
             is_firing,
