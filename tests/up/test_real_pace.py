@@ -28,11 +28,6 @@ def test_a_first_start_takes_over_from_an_empty_deployment_that_is_still_in_prog
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="an autoscaler's policies and schedules are written at once, and one conflict fails the update",
-)
 def test_the_writes_to_an_autoscaler_take_turns(live_box, tmp_path):
     shared = SharedStack(live_box, tmp_path, CHECKED)
     schedules = {"day": {"schedule": "cron(0 8 * * ? *)", "min": 2}}
