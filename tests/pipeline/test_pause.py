@@ -250,14 +250,14 @@ def test_a_users_own_hooks_pause_each_step_and_verify_waits_for_tasks(box, monke
 def test_all_members_reach_the_pause_before_any_goes_on(box, shop):
     shop.api.container()["environment"] = {"SANDBOX_BEHAVIOUR": "slow"}
     image = box.push("shop:v2")
+    counts = []
     box.faults.before(
         "ContinueServiceDeployment",
-        lambda: counts.extend(len(one.seen.tasks) for one in (shop.web, shop.api)),
+        lambda: counts.extend(one.seen.digests().count(image.digest) for one in (shop.web, shop.api)),
     )
-    counts = []
     shop.run("deploy", "--tag", "v2", "--no-wait")
     shop.run("continue", "--to", "v2")
-    assert counts == [4, 4] and shop.runs(image) and runs(shop.api, image)
+    assert counts == [2, 2] and shop.runs(image) and runs(shop.api, image)
 
 
 def test_a_member_that_fails_takes_the_paused_ones_back(box, shop):
