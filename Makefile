@@ -35,7 +35,7 @@ test: setup
 	$(PYTEST) -m "not slow"
 
 test-slow: setup
-	$(PYTEST) -m slow
+	$(PYTEST) -m slow $(TESTS)
 
 test-floors: .venv-floors/installed
 	@.venv-floors/bin/python -m steady_ecs_sandbox.engine
