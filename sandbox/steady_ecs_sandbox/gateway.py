@@ -35,6 +35,7 @@ KEY_PREFIX = "AKIASBOX"
 _SCOPE = re.compile(r"Credential=([^/]+)/\d+/([\w-]+)/([\w-]+)/")
 _ERROR_CODE = re.compile(rb'<Code>([^<]+)|"(?:__type|Code|code)": *"(?:[^"#]*#)?([^"]+)')
 _BOTO3_NAMES = {"elasticloadbalancing": "elbv2", "monitoring": "cloudwatch", "elasticfilesystem": "efs"}
+_ERROR_DOCUMENTS = {"ec2": "<Response><Errors>{}</Errors></Response>", "s3": "{}"}
 _MODULES: dict[str, tuple[Any, ...]] = {
     "ecs": (clusters, definitions, execute, history, protection, services, tags, tasks),
     "ecr": (images, pull_through, repositories),
@@ -61,6 +62,8 @@ class Gateway:
                 AwsError("MissingAuthenticationToken", "The request is not signed.", 403), "", headers
             )
         key, region, signing_name = scope.groups()
+        if signing_name == "s3" and "x-amz-account-id" in headers:  # S3 Control signs as S3.
+            signing_name = "s3control"
         service = _BOTO3_NAMES.get(signing_name, signing_name)
         with self._world() as world:
             account = (
@@ -99,6 +102,8 @@ class Gateway:
             else:
                 world.moto.prepare(call.service, call.operation, call.account, body)
                 response = neighbours.around_moto(region, call, request)
+                if call.is_a("s3:CreateBucket") and response.status < 400:
+                    moto_backends.tag_new_bucket(call.account, request)
         if response.status < 400:
             self._faults.fire(call, after=True)
         else:
@@ -118,6 +123,8 @@ def _modelled(region: Region, call: Call, body: bytes) -> Response:
 def _parse(
     service: str, target: str, headers: Mapping[str, str], body: bytes, request: Any
 ) -> tuple[str, Json]:
+    if service == "s3":  # The body is the user's own object, whatever its type.
+        return moto_backends.rest_operation(service, request), {}
     if _is_form(headers):
         form = dict(parse_qsl(body.decode(), keep_blank_values=True))
         form.pop("Version", None)
@@ -137,12 +144,8 @@ def _is_form(headers: Mapping[str, str]) -> bool:
 
 
 def _error_response(error: AwsError, service: str, headers: Mapping[str, str]) -> Response:
-    if _is_form(headers) or service == "route53":
+    if _is_form(headers) or service in ("route53", "s3", "s3control"):
         inner = f"<Error><Code>{escape(error.code)}</Code><Message>{escape(error.message)}</Message></Error>"
-        xml = (
-            f"<Response><Errors>{inner}</Errors></Response>"
-            if service == "ec2"
-            else f"<ErrorResponse>{inner}</ErrorResponse>"
-        )
+        xml = _ERROR_DOCUMENTS.get(service, "<ErrorResponse>{}</ErrorResponse>").format(inner)
         return Response(error.status, {"Content-Type": "text/xml"}, xml.encode())
     return json_response({"__type": error.code, "message": error.message, **error.details}, error.status)

@@ -24,6 +24,7 @@ class ImageOptions(TypedDict, total=False):
     pull_seconds: float
     start_seconds: float
     run_seconds: float
+    stop_seconds: float
     error_percent: float
 
 
@@ -37,6 +38,8 @@ class Behaviour:
     """How long after it starts the container passes health checks."""
     run_seconds: float | None = None
     """How long a container that ends by itself runs. Given this, a crashing one passes checks until then."""
+    stop_seconds: float = 0
+    """How long it takes to exit on SIGTERM. ECS kills it at its `stopTimeout`."""
     error_percent: float = 0
     """The share of requests that it answers with 500."""
 

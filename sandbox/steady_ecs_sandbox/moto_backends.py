@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import IPv6Network
 from typing import TYPE_CHECKING, Any, ClassVar
+from xml.etree import ElementTree
 
 from moto import backend_index, settings
 from moto.backends import get_backend
@@ -125,6 +126,8 @@ class Moto:
         elif service in ("ec2", "efs", "autoscaling") and not operation.startswith(("Describe", "Get")):
             self._ec2_changed = True
             _keep_rule_descriptions()
+        elif service == "s3":
+            _enforce_no_bucket_policy()
         elif service == "iam" and b"iam%3A%3Aaws%3Apolicy" in body:
             _load_aws_managed_policies(backend("iam", account, "aws"))
 
@@ -136,6 +139,13 @@ def _keep_rule_descriptions() -> None:
     rule.description = property(
         lambda it: it.ip_range.get("Description") or it.source_group.get("Description")
     )
+
+
+@functools.cache
+def _enforce_no_bucket_policy() -> None:
+    """The sandbox evaluates no policy. Moto obeys a Deny without reading its principal or its condition."""
+    neutral = importlib.import_module("moto.iam.access_control").PermissionResult.NEUTRAL
+    importlib.import_module("moto.s3.models").FakeBucket.get_permission = lambda *_: neutral
 
 
 def _load_aws_managed_policies(iam: Any) -> None:
@@ -176,9 +186,13 @@ def build_request(
     body: bytes,
 ) -> Request:
     """Moto routes by AWS's host names. Nothing connects to them."""
-    host = f"{signing_name}.{region}.amazonaws.com"
+    name = f"{account}.s3-control" if signing_name == "s3control" else signing_name
+    host = f"{name}.{region}.amazonaws.com"
     sent = {**headers, "host": host, "x-moto-account-id": account}
-    return Request.from_primitives(method, f"https://{host}{target}", sent, body)
+    request = Request.from_primitives(method, f"https://{host}{target}", sent, body)
+    if signing_name == "s3":  # An object must stay whole, even if its type says that it is a form.
+        request.get_data()
+    return request
 
 
 def rest_operation(service: str, request: Request) -> str:
@@ -200,6 +214,13 @@ def dispatch(request: Request) -> Response:
                 int(status), {k: str(v) for k, v in dict(headers).items() if k != "status"}, content
             )
     raise AwsError("NotImplemented", f"Not in the sandbox: {request.host}{request.path}")
+
+
+def tag_new_bucket(account: str, request: Request) -> None:
+    """Moto drops the tags that CreateBucket is given."""
+    given = ElementTree.fromstring(request.get_data() or b"<None/>").iterfind(".//{*}Tags/{*}Tag")
+    if tags := {tag.findtext("{*}Key"): tag.findtext("{*}Value", "") for tag in given}:
+        backend("s3", account, "aws").put_bucket_tagging(request.path.strip("/"), tags)
 
 
 def missing_role(region: Region, definition: Mapping[str, Any]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import socket
 import socketserver
 import threading
@@ -15,6 +16,9 @@ from steady_ecs_sandbox.protocol import Response, json_response
 
 Answer = Callable[[str, str, Mapping[str, str], bytes], Response]
 _LARGEST_BODY = 64 * 2**20
+_PREFIXED_HOST = re.compile(r"http://[\w.-]+[.-](127\.0\.0\.1:\d+)(/.*)")
+_ANSWERS: dict[str, Answer] = {}
+"""Of the servers that are running, by address."""
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -41,6 +45,23 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
         self.server.connections.discard(self.connection)
 
+    def handle_expect_100(self) -> bool:
+        """An upload to S3 waits for this reply before it sends its body."""
+        super().handle_expect_100()
+        self.wfile.flush()
+        return True
+
+    def addressee(self) -> tuple[Answer, str]:
+        """Who answers, and for which target.
+
+        For some calls, AWS's clients put a prefix before the endpoint's host, as in `123456789012.127.0.0.1`. That
+        is no loopback address, so the request comes to the proxy, which hands it over without a connection.
+        """
+        prefixed = _PREFIXED_HOST.fullmatch(self.path)
+        if prefixed and (answer := _ANSWERS.get(prefixed[1])):
+            return answer, prefixed[2]
+        return self.server.answer, self.path
+
     def respond(self) -> None:
         length = self.headers.get("Content-Length", "0")
         if not length.isdigit() or int(length) > _LARGEST_BODY or "Transfer-Encoding" in self.headers:
@@ -50,17 +71,21 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(length))
         if len(body) < int(length):
             raise ConnectionResetError
+        answer, target = self.addressee()
         try:
-            response = self.server.answer(self.command, self.path, headers, body)
+            response = answer(self.command, target, headers, body)
         except Exception as error:
             traceback.print_exc()
             # Not a 5xx: clients would retry that for minutes.
             response = json_response({"__type": "SandboxError", "message": repr(error)}, 400)
         self.send_response_only(response.status)
+        length = str(len(response.body))
         for name, value in response.headers.items():
             if name.lower() != "content-length":
                 self.send_header(name, value)
-        self.send_header("Content-Length", str(len(response.body)))
+            elif self.command == "HEAD":  # It tells the size of a body that is not sent.
+                length = value
+        self.send_header("Content-Length", length)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(response.body)
@@ -76,9 +101,12 @@ def serving(answer: Answer) -> Iterator[str]:
     """Yield `127.0.0.1:PORT`."""
     with _Server(answer) as server:
         threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True, name="sandbox").start()
+        address = f"127.0.0.1:{server.server_address[1]}"
+        _ANSWERS[address] = answer
         try:
-            yield f"127.0.0.1:{server.server_address[1]}"
+            yield address
         finally:
+            del _ANSWERS[address]
             server.shutdown()
             for connection in list(server.connections):
                 with suppress(OSError):

@@ -23,9 +23,10 @@ NOTICE_SECONDS = 10
 RESTART_SECONDS = 300
 """How long a container must have run to be restarted, unless its policy says otherwise."""
 STOP_SECONDS = 10
+STOP_TIMEOUT_SECONDS = 30
 DEPROVISION_SECONDS = 10
 VISIBLE_SECONDS = 3600
-_SIGTERM_EXIT = 143
+_SIGTERM_EXIT, _SIGKILL_EXIT = 143, 137
 
 
 class Observer(Protocol):
@@ -268,7 +269,14 @@ def stop(task: Task, code: str, reason: str, observer: Observer) -> None:
             "Description": "Target deregistration is in progress",
         }
     seconds = max([STOP_SECONDS, *(target.drain_seconds for target in task.targets)])
+    seconds += max(
+        (min(one.behaviour.stop_seconds, _stop_timeout(one)) for one in task.containers), default=0
+    )
     task.cluster.region.timeline.after(seconds, lambda: _deprovision(task, observer))
+
+
+def _stop_timeout(container: Container) -> float:
+    return float(container.definition.get("stopTimeout", STOP_TIMEOUT_SECONDS))
 
 
 def _deprovision(task: Task, observer: Observer) -> None:
@@ -278,7 +286,8 @@ def _deprovision(task: Task, observer: Observer) -> None:
     task.targets.clear()
     for container in task.containers:
         if container.fields["lastStatus"] == "RUNNING":
-            container.fields["exitCode"] = _SIGTERM_EXIT
+            is_killed = container.behaviour.stop_seconds > _stop_timeout(container)
+            container.fields["exitCode"] = _SIGKILL_EXIT if is_killed else _SIGTERM_EXIT
         container.set_status("STOPPED")
     timeline.after(DEPROVISION_SECONDS, lambda: _finish(task, observer))
 

@@ -14,6 +14,8 @@ _IRREGULAR = {
     "lb/loadbalancer": "lb",
     "codedeploy/application": "codedeploy_app",
     "rds/instance": "db_instance",
+    "s3/bucketobjectv2": "s3_object",
+    "s3/bucketreplicationconfig": "s3_bucket_replication_configuration",
     "sqs/redrivepolicy": "sqs_queue_redrive_policy",
     "sqs/redriveallowpolicy": "sqs_queue_redrive_allow_policy",
     "autoscaling/tag": "autoscaling_group_tag",
@@ -60,6 +62,8 @@ def _find(group: str, token: str, noun: str) -> Type:
     guesses = [_IRREGULAR.get(f"{module}/{noun.lower()}", module + noun)]
     if module in _UNPREFIXED_MODULES:
         guesses.append(noun)
+    if module == "s3":  # Older names of the same types, such as BucketV2.
+        guesses.append(module + noun.removesuffix("V2"))
     for guess in guesses:
         if name := _names(group).get(sdk.squash(f"aws{guess}")):
             return Type(name, join(schemas.load(group, name), sdk.properties(token), _RENAMES.get(name)))
