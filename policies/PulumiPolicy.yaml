@@ -3,4 +3,4 @@ runtime:
   name: python
   options:
     virtualenv: ../.venv
-version: 0.2.0
+version: 0.3.0

@@ -8,6 +8,7 @@ from typing import Any
 from pulumi_policy import (
     EnforcementLevel,
     Policy,
+    PolicyComplianceFramework,
     PolicyConfigSchema,
     ReportViolation,
     ResourceValidationArgs,
@@ -17,8 +18,9 @@ from pulumi_policy import (
 )
 from pulumi_policy.proxy import UNKNOWN_STRING_VALUE, UnknownValueError
 
-from steady_ecs.text import harmless, shown
-from steady_ecs_policies import exemptions
+from steady_ecs.text import harmless
+from steady_ecs_policies import exemptions, messages
+from steady_ecs_policies.controls import FRAMEWORK
 from steady_ecs_policies.model import Resource
 from steady_ecs_policies.readers import read
 from steady_ecs_policies.rule import Finding, Rule, Undecided
@@ -35,7 +37,18 @@ class _ResourcePolicy(ResourceValidationPolicy):
         level = EnforcementLevel.MANDATORY if rule.mandatory else EnforcementLevel.ADVISORY
         schema = PolicyConfigSchema({"exemptions": exemptions.SCHEMA})
         # Not super(): the constructors of the SDK's two kinds of policy cannot be chained.
-        Policy.__init__(self, rule.name, rule.description, level, schema)
+        Policy.__init__(
+            self,
+            rule.name,
+            rule.description,
+            level,
+            schema,
+            severity=rule.severity,
+            framework=_framework(rule),
+            tags=[control.id for control in rule.controls],
+            remediation_steps=rule.steps,
+            url=rule.controls[0].url if rule.controls else None,
+        )
         self._rule = rule
         self._stack = stack
         self._reported: set[tuple[str, str]] = set()
@@ -103,9 +116,19 @@ class _StackAwarePolicy(_ResourcePolicy, StackValidationPolicy):
             self._judge_all(args.get_config(), report_violation)
 
 
+def _framework(rule: Rule) -> PolicyComplianceFramework | None:
+    """The SDK takes one reference for a policy, so several controls are joined. Each is a tag as well."""
+    if not rule.controls:
+        return None
+    return PolicyComplianceFramework(
+        name=FRAMEWORK,
+        reference=", ".join(control.id for control in rule.controls),
+        specification="; ".join(control.title for control in rule.controls),
+    )
+
+
 def _message(subject: Resource, finding: Finding) -> str:
-    container = f", container {shown(finding.container)}," if finding.container else ""
-    return f"{subject.noun} {shown(subject.name)}{container} {finding.problem}"
+    return messages.message(subject.noun, subject.name, finding.container, finding.problem)
 
 
 def _notice(undecided: list[str]) -> UnknownValueError:

@@ -30,6 +30,8 @@ def read_container(definition: dict[str, Any], position: int) -> Container:
         pipeline_owned=dig(ownership, "image") == "pipeline",
         essential=essential is None or enabled(essential),
         health_check=bool(command) and command[0] != "NONE",
+        health_check_is_off=command[:1] == ["NONE"],
+        init_process=dig(definition, "linuxParameters", "initProcessEnabled") is True,
         logs=present(dig(definition, "logConfiguration", "logDriver")),
         privileged=enabled(dig(definition, "privileged")),
         read_only=enabled(dig(definition, "readonlyRootFilesystem")),

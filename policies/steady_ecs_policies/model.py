@@ -21,6 +21,8 @@ class Resource:
     region: Maybe[str] = ""
     component: str = ""
     """Equal for the children of one `steady_ecs.Service`, and empty for all other resources."""
+    made_by: str = ""
+    """The steady-ecs component that made it, such as "Service". Advice then names that component's arguments."""
     ignored: frozenset[str] = frozenset()
     """The top-level properties in `ignore_changes`."""
     sources: frozenset[str] = frozenset()
@@ -101,6 +103,9 @@ class Container:
     """Its steady-ecs label hands the image to a pipeline."""
     essential: Maybe[bool]
     health_check: Maybe[bool]
+    health_check_is_off: bool
+    """It has one whose command is NONE."""
+    init_process: bool
     logs: Maybe[bool]
     privileged: Maybe[bool]
     read_only: Maybe[bool]
@@ -117,6 +122,8 @@ class TaskDefinition(Tagged):
     partly_unknown: bool
     unreadable: bool
     windows: Maybe[bool]
+    managed_instances: bool
+    execution_role: Maybe[bool]
     host_namespaces: tuple[str, ...]
     unencrypted_volumes: tuple[str, ...]
     tracks_latest: bool

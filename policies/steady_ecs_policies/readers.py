@@ -26,6 +26,7 @@ from steady_ecs_policies.values import (
 )
 
 _MAX_USER_DATA = 1024 * 1024
+_COMPONENTS = ("Service", "TaskDefinition", "Repository")
 
 Props = dict[str, Any]
 
@@ -56,7 +57,7 @@ def read(declared: Declared) -> model.Resource | None:
     provider = plain(declared.provider.props) if declared.provider else {}
     resource.urn, resource.name = declared.urn, declared.name
     resource.region = text(props.get("region") or provider.get("region"))
-    resource.component = _component(declared)
+    resource.component, resource.made_by = _component(declared, props), _made_by(declared)
     resource.ignored = frozenset(declared.opts.ignore_changes)
     if isinstance(resource, model.Tagged):
         resource.tagged = any_of(
@@ -74,10 +75,21 @@ def _default_tags(provider: Props) -> Any:
     return dig(decoded(provider.get("defaultTags")), "tags")
 
 
-def _component(declared: Declared) -> str:
-    """The component's URN. Not every engine names a parent, but the children have their component's name."""
-    parent = declared.urn.removesuffix(f"${declared.resource_type}::{declared.name}")
-    return f"{parent}::{declared.name}" if parent.endswith("steady-ecs:index:Service") else ""
+def _parent(declared: Declared) -> str:
+    """The parent's URN, without its name. Not every engine names a parent, but a URN has its type."""
+    return declared.urn.removesuffix(f"${declared.resource_type}::{declared.name}")
+
+
+def _made_by(declared: Declared) -> str:
+    return next((name for name in _COMPONENTS if _parent(declared).endswith(f"steady-ecs:index:{name}")), "")
+
+
+def _component(declared: Declared, props: Props) -> str:
+    """The Service's URN. Its children have its name, followed by `/<cluster>/<service>` after a start-first move."""
+    name, service = declared.name, text(_either(props, "service_name", "name"))
+    if name.count("/") >= 2 and name.rpartition("/")[2] == service:
+        name = name.rsplit("/", 2)[0]
+    return f"{_parent(declared)}::{name}" if _made_by(declared) == "Service" else ""
 
 
 def _drop_ignored_inputs(service: model.Service) -> None:
@@ -180,6 +192,8 @@ def _task_definition(props: Props, *, deregisters: bool) -> model.TaskDefinition
         partly_unknown=len(known) < len(definitions or []),
         unreadable=definitions is None,
         windows=UNKNOWN if system is UNKNOWN else system.startswith("WINDOWS"),
+        managed_instances="MANAGED_INSTANCES" in entries(props.get("requiresCompatibilities")),
+        execution_role=present(props.get("executionRoleArn")),
         host_namespaces=tuple(
             key for key in ("networkMode", "pidMode", "ipcMode") if props.get(key) == "host"
         ),

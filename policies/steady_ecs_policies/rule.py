@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
+from pulumi_policy import Severity
+
+from steady_ecs_policies.controls import CONTROLS, Control
 from steady_ecs_policies.model import Resource
 from steady_ecs_policies.stack import Stack
 
@@ -15,7 +18,11 @@ class Finding:
     """A violation. No input goes into its text but names, patterns and numbers: any may be a secret."""
 
     problem: str
-    """Continues a sentence that starts with the resource or container; gives the consequence and the fix."""
+    """Continues a sentence that starts with the resource or container; gives the consequence and the fix.
+
+    The fix is in the words of what the user wrote: see `Resource.made_by`. For a component it is code to paste,
+    such as `argument=value`, or `"key": value` for a container.
+    """
     container: str | None = None
     cause: Resource | None = None
     """Another resource that is as much at fault. Exempting either is enough."""
@@ -39,6 +46,10 @@ class Rule:
     description: str
     subject: tuple[type[Resource], ...]
     check: Callable[[Any, Stack], Verdicts]
+    severity: Severity
+    steps: str
+    """How to comply, for a reader who has no violation's message before them."""
+    controls: tuple[Control, ...] = ()
     mandatory: bool = False
     also_reads: tuple[type[Resource], ...] = ()
     """Other kinds of resource that the rule reads. When one arrives, earlier subjects are judged again."""
@@ -50,8 +61,16 @@ def rule(
     name: str,
     description: str,
     *subject: type[Resource],
+    steps: str,
+    severity: Severity | None = None,
+    controls: tuple[str, ...] = (),
     mandatory: bool = False,
     also_reads: tuple[type[Resource], ...] = (),
     remediate: Callable[[Any, Any], None] | None = None,
 ) -> Callable[[Callable[[_R, Stack], Verdicts]], Rule]:
-    return lambda check: Rule(name, description, subject, check, mandatory, also_reads, remediate)
+    """A rule that has `controls` takes the highest of their severities, so that it agrees with Security Hub."""
+    answered = tuple(CONTROLS[each] for each in controls)
+    level = severity or max((each.severity for each in answered), key=list(Severity).index)
+    return lambda check: Rule(
+        name, description, subject, check, level, steps, answered, mandatory, also_reads, remediate
+    )

@@ -377,3 +377,9 @@ def test_an_unknown_container_does_not_hide_the_verdict_on_the_next():
         "ecs-pinned-images", native_task(UNKNOWN, container(UNKNOWN), container("nginx", "proxy"))
     )
     assert [(each.blocks, "'proxy'" in each.message) for each in found] == [(True, True), (False, False)]
+
+
+def test_a_service_that_has_moved_start_first_is_still_linked_to_its_template():
+    template, *moved = steady()
+    moved = [child.but(name="web/main/web") for child in moved]
+    assert len(violations("ecs-health-check", template, *moved)) == 1

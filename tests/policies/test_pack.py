@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pulumi.runtime import proto
 
 from steady_ecs_policies import pack_directory
+from steady_ecs_policies.controls import CONTROLS
 from steady_ecs_policies.readers import READERS
 from steady_ecs_policies.rules import RULES
 from tests.policies.harness import (
@@ -15,6 +17,7 @@ from tests.policies.harness import (
     BREAKER,
     UNKNOWN,
     Declared,
+    analyzer,
     container,
     lifecycle,
     native_repository,
@@ -163,6 +166,19 @@ def test_the_docs_list_every_rule_and_every_provider_type_is_real():
     assert rows == [(r.name, "mandatory" if r.mandatory else "advisory", r.description) for r in RULES]
     known = Path(pulumi_aws.__file__).read_text()
     assert [token for token in READERS if token.startswith("aws:") and f'"{token}"' not in known] == []
+
+
+def test_the_engine_is_told_each_rules_severity_steps_and_controls():
+    described = {each.name: each for each in analyzer().GetAnalyzerInfo(None, None).policies}
+    assert [name for name, each in described.items() if not (each.severity and each.remediation_steps)] == []
+    claimed = [control for each in described.values() for control in each.tags]
+    assert sorted(claimed) == sorted(CONTROLS)
+
+    shared = described["ecs-no-host-namespaces"]  # One control is high, and the other medium.
+    assert (shared.framework.name, shared.framework.reference) == ("AWS Security Hub CSPM", "ECS.3, ECS.17")
+    assert shared.severity == proto.PolicySeverity.POLICY_SEVERITY_HIGH
+    assert shared.url.endswith("/ecs-controls.html#ecs-3")
+    assert not described["ecs-circuit-breaker"].HasField("framework")
 
 
 def test_the_shipped_pack_is_found_without_importing_pulumi():

@@ -1,3 +1,3 @@
 description: Refuses Amazon ECS deployments that can hang, change unseen or lose their image.
 runtime: python
-version: 0.2.0
+version: 0.3.0

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from pulumi_policy import Severity
+
 from steady_ecs.errors import InputError
 from steady_ecs.model import keep_tags, lifecycle
 from steady_ecs.model.image_ref import Reference
@@ -14,6 +16,7 @@ from steady_ecs_policies.model import (
     Host,
     LifecyclePolicy,
     Repository,
+    Resource,
     Service,
     TaskDefinition,
     TaskSet,
@@ -25,6 +28,7 @@ from steady_ecs_policies.values import UNKNOWN
 
 _MOVES = "so the same revision can start different code tomorrow"
 _PIN = "Pin it as repository@sha256:<digest>, as `steady_ecs.Service` and `steady_ecs.Image` do"
+_FOLLOW = '`"image_mode": "follow"`'
 
 # The agent's variable, in a shell or PowerShell script, and Bottlerocket's setting.
 _PULL_BEHAVIOR = re.compile(r"""(?:ECS_IMAGE_PULL_BEHAVIOR|image-pull-behavior)["'\\\s=,:]+([\w$-]+)""")
@@ -37,6 +41,9 @@ _JOINS_CLUSTER = re.compile(r"ECS_CLUSTER|Initialize-ECSAgent|\[settings\.ecs\]"
     TaskDefinition,
     mandatory=True,
     also_reads=(Repository, Service, TaskSet),
+    severity=Severity.HIGH,
+    steps="Name the image as repository@sha256:<digest>, or take it from a repository of this stack whose "
+    "tags are immutable. In a steady-ecs component, every `image_mode` but 'floating' pins it.",
 )
 def pinned_images(definition: TaskDefinition, stack: Stack) -> Verdicts:
     if definition.unreadable:
@@ -59,7 +66,7 @@ def pinned_images(definition: TaskDefinition, stack: Stack) -> Verdicts:
 
 def _judge_tag(container: str, image: Reference, definition: TaskDefinition, stack: Stack) -> Verdicts:
     repository = stack.repository(image.ecr) if image.ecr else None
-    pin = "Give it an `image_mode` other than 'floating'" if definition.steady else _PIN
+    pin = f"Give it {_FOLLOW}" if definition.made_by else _PIN
     if image.ecr is None:
         yield Finding(f"runs a tag that its registry can move, {_MOVES}. {pin}.", container)
     elif repository is None:
@@ -87,6 +94,9 @@ def _judge_tag(container: str, image: Reference, definition: TaskDefinition, sta
     TaskSet,
     mandatory=True,
     also_reads=(LifecyclePolicy, Repository, TaskDefinition),
+    severity=Severity.HIGH,
+    steps="Narrow the lifecycle rule so that it cannot select what runs. Or use a `steady_ecs.Repository`, "
+    "whose first rule spares the images that a `steady_ecs.Service` has tagged.",
 )
 def lifecycle_keeps_images(service: Service | TaskSet, stack: Stack) -> Verdicts:
     for definition in stack.task_definitions(service):
@@ -120,7 +130,7 @@ def _judge_lifecycle(
         if threat := next(filter(None, (lifecycle.threat(policy, tags) for tags in states)), None):
             yield Finding(
                 f"can lose its image to {threat} of {where}, and then no task can be replaced or added. "
-                + _lifecycle_fix(kept, image),
+                + (_keep_and_shield(service, container, policy) or _lifecycle_fix(image, owner)),
                 container.name,
                 owner,
             )
@@ -155,19 +165,35 @@ def _possible_tags(
         yield []
 
 
-def _lifecycle_fix(kept: bool, image: Reference) -> str:
-    if kept:
-        return (
-            f"Put first a rule for the tag prefix {keep_tags.PREFIX!r} with a count of "
-            f"{lifecycle.SHIELD_COUNT}, as `steady_ecs.Repository` does."
-        )
+def _keep_and_shield(service: Service | TaskSet, container: Container, policy: lifecycle.Policy) -> str:
+    """What a `steady_ecs.Service` lacks for its keep-tags to protect the image. Empty for anything else."""
+    if not (isinstance(service, Service) and service.steady):
+        return ""
+    lacking = {
+        "Set `keep_images=True`.": not service.keeps_images,
+        f"Give the container {_FOLLOW}.": container.follows_tag,
+        f"Put first a rule for the tag prefix {keep_tags.PREFIX!r} with a count of {lifecycle.SHIELD_COUNT}, as "
+        "`steady_ecs.Repository` does.": not lifecycle.is_shielded(policy),
+    }
+    return " ".join(filter(lacking.get, lacking))
+
+
+def _lifecycle_fix(image: Reference, owner: Resource) -> str:
     fix = "Narrow the rule, or shield what runs with `steady_ecs.Repository` and the keep-tags of `steady_ecs.Service`."
+    if owner.made_by == "Repository":
+        fix = "Narrow `retention` or `lifecycle_rules`, or shield what runs with the keep-tags of `steady_ecs.Service`."
     if image.tagged is None:
         fix += " A digest alone may have any tags or none: repository:tag@sha256:<digest> says which."
     return fix
 
 
-@rule("ecs-image-pull-behavior", "An EC2 host never starts a stale image from its cache.", Host)
+@rule(
+    "ecs-image-pull-behavior",
+    "An EC2 host never starts a stale image from its cache.",
+    Host,
+    severity=Severity.MEDIUM,
+    steps="Set ECS_IMAGE_PULL_BEHAVIOR=always in the ECS agent's configuration, in the host's user data.",
+)
 def image_pull_behavior(host: Host, _: Stack) -> Verdicts:
     script = "\n".join(line for line in host.user_data.splitlines() if not line.lstrip().startswith("#"))
     settings = _PULL_BEHAVIOR.findall(script)

@@ -13,6 +13,7 @@ from steady_ecs_policies.tags import matches_releases
 from steady_ecs_policies.values import UNKNOWN, matches
 
 _FILTERS = "imageTagMutabilityExclusionFilters"
+_IMMUTABLE = 'Set `repository_args={"image_tag_mutability": "IMMUTABLE"}`'
 
 
 def _make_immutable(props: Any, repository: Repository) -> None:
@@ -32,6 +33,9 @@ def _make_immutable(props: Any, repository: Repository) -> None:
     Repository,
     mandatory=True,
     remediate=_make_immutable,
+    controls=("ECR.2",),
+    steps="Set `imageTagMutability` to IMMUTABLE, as a `steady_ecs.Repository` does. IMMUTABLE_WITH_EXCLUSION "
+    "for names such as 'latest' passes this rule too, but not Security Hub's control.",
 )
 def immutable_tags(repository: Repository, _: Stack) -> Verdicts:
     consequence = "so a push can change what a release, or a rollback to it, runs"
@@ -41,9 +45,14 @@ def immutable_tags(repository: Repository, _: Stack) -> Verdicts:
         yield Undecided("the tag mutability")
     elif repository.mutability == "IMMUTABLE_WITH_EXCLUSION":
         for pattern in filter(matches_releases, patterns):
+            fix = "Narrow the filter to names such as 'latest' or 'dev-*'."
+            if repository.made_by:
+                fix = (
+                    f"{_IMMUTABLE} with no filters, or narrow this one to names such as 'latest' or 'dev-*'."
+                )
             yield Finding(
                 f"lets tags that match {shown(pattern)} move, version numbers or commit hashes among them, "
-                f"{consequence}. Narrow the filter to names such as 'latest' or 'dev-*'."
+                f"{consequence}. {fix}"
             )
         if partly_unknown:
             yield Undecided("the exclusion filters")
@@ -53,15 +62,24 @@ def immutable_tags(repository: Repository, _: Stack) -> Verdicts:
         if partly_unknown:
             yield Undecided("the exclusion filters")
         else:
-            yield Finding(
-                f"lets every tag outside its filters move, {consequence}. Set `imageTagMutability` to "
-                "IMMUTABLE_WITH_EXCLUSION, with filters for the few tags that must move."
-            )
+            fix = "Set `imageTagMutability` to IMMUTABLE_WITH_EXCLUSION, with filters for the few tags that must move."
+            if repository.made_by:
+                fix = f"{_IMMUTABLE} with no filters, or IMMUTABLE_WITH_EXCLUSION for the few that must move."
+            yield Finding(f"lets every tag outside its filters move, {consequence}. {fix}")
     elif repository.mutability != "IMMUTABLE":
-        yield Finding(f"lets every tag move, {consequence}. Set `imageTagMutability` to IMMUTABLE.")
+        fix = _IMMUTABLE if repository.made_by else "Set `imageTagMutability` to IMMUTABLE"
+        yield Finding(f"lets every tag move, {consequence}. {fix}.")
 
 
-@rule("ecr-scan-on-push", "Images are scanned when pushed.", Repository, also_reads=(RegistryScanning,))
+@rule(
+    "ecr-scan-on-push",
+    "Images are scanned when pushed.",
+    Repository,
+    also_reads=(RegistryScanning,),
+    controls=("ECR.1",),
+    steps="Set `scanOnPush` in `imageScanningConfiguration`, as a `steady_ecs.Repository` does, or cover the "
+    "repository in the registry's scanning configuration.",
+)
 def scan_on_push(repository: Repository, stack: Stack) -> Verdicts:
     name = repository.key
     if repository.scan_on_push is not False or not stack.complete:
@@ -70,9 +88,12 @@ def scan_on_push(repository: Repository, stack: Stack) -> Verdicts:
         # A registry's filter without a '*' matches any name that contains it.
         if pattern is UNKNOWN or name is UNKNOWN or matches(pattern, name) or pattern in name:
             return
+    fix = "`scanOnPush` in `imageScanningConfiguration`"
+    if repository.made_by:
+        fix = '`repository_args={"image_scanning_configuration": {"scan_on_push": True}}`'
     yield Finding(
-        "does not scan images, so known vulnerabilities ship unseen. Set `scanOnPush` in "
-        "`imageScanningConfiguration`, or cover it in the registry's scanning configuration."
+        f"does not scan images, so known vulnerabilities ship unseen. Set {fix}, or cover it in the registry's "
+        "scanning configuration."
     )
 
 
@@ -81,6 +102,8 @@ def scan_on_push(repository: Repository, stack: Stack) -> Verdicts:
     "A repository has a lifecycle policy.",
     Repository,
     also_reads=(LifecyclePolicy,),
+    controls=("ECR.3",),
+    steps="Add a lifecycle policy that spares running images, as a `steady_ecs.Repository` does.",
 )
 def lifecycle_configured(repository: Repository, stack: Stack) -> Verdicts:
     if stack.complete and not repository.lifecycle and not stack.lifecycle_policies(repository):
@@ -90,10 +113,23 @@ def lifecycle_configured(repository: Repository, stack: Stack) -> Verdicts:
         )
 
 
-@rule("ecr-customer-key", "A repository is encrypted with a customer managed key.", Repository)
+@rule(
+    "ecr-customer-key",
+    "A repository is encrypted with a customer managed key.",
+    Repository,
+    controls=("ECR.5",),
+    steps="Give the repository's encryption configuration the type KMS and your own `kmsKey`. In a "
+    "`steady_ecs.Repository` it goes in `repository_args`. That replaces an existing repository.",
+)
 def customer_key(repository: Repository, _: Stack) -> Verdicts:
     if repository.customer_key is False:
+        fix = "Give a `kmsKey` in its encryption configuration"
+        if repository.made_by:
+            fix = (
+                'Set `repository_args={"encryption_configurations": [{"encryption_type": "KMS", '
+                '"kms_key": "<your key\'s ARN>"}]}`'
+            )
         yield Finding(
-            "is encrypted with a key that AWS manages, so you cannot control or revoke its use. Give a "
-            "`kmsKey` in its encryption configuration; that replaces an existing repository."
+            f"is encrypted with a key that AWS manages, so you cannot control or revoke its use. {fix}; that "
+            "replaces an existing repository."
         )
