@@ -9,8 +9,7 @@ FLOOR_TESTS := tests/up/test_ownership.py tests/policies/test_engine.py tests/po
 	tests/test_pulumi_sdk.py tests/resources/test_provider_fields.py tests/aws/test_unknown_fields.py \
 	tests/cli/test_output.py tests/model/test_image_ref.py tests/pipeline/test_deploy.py \
 	tests/registry/test_registries.py
-COMPILE := $(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
-	--system-certs --quiet --no-header --no-annotate
+COMPILE := $(BIN)/uv pip compile --universal --python-version 3.11 --system-certs --quiet --no-header --no-annotate
 
 .PHONY: setup demo test test-slow test-floors histories check bench compare lock
 
@@ -57,6 +56,10 @@ compare: setup
 	$(BIN)/python -m benchmarks.ownership
 
 lock: .venv/installed
-	$(COMPILE) --group dev --output-file requirements-dev.txt
+	$(COMPILE) pyproject.toml --all-extras --group dev --output-file requirements-dev.txt
 	sed -n '/^dependencies/,/^\[dependency-groups/s/.*"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
-		| $(COMPILE) --group test --constraints - --output-file requirements-floors.txt
+		| $(COMPILE) pyproject.toml --all-extras --group test --constraints - --output-file requirements-floors.txt
+	@# The GitHub Action builds and runs the command with the versions that the tests use.
+	sed -n 's/^requires = \[\(.*\)\]/\1/p' cli/pyproject.toml | grep -o '"[^"]*"' | tr -d '"' \
+		| $(COMPILE) cli/pyproject.toml - --refresh-package steady-ecs --constraints requirements-dev.txt \
+		--generate-hashes --output-file action/requirements.txt

@@ -1,4 +1,4 @@
-"""Run the ownership cases in the sandbox, and print the tables of docs/comparison.md."""
+"""Run the ownership cases in the sandbox, and print their tables for docs/benchmarks.md."""
 
 import argparse
 import sys

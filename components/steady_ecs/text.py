@@ -66,3 +66,11 @@ def clipped(line: str, limit: int) -> str:
     """Cut the middle out of a long line. An error tends to open with what failed and end with why."""
     keep = (limit - 5) // 2
     return line if len(line) <= limit else f"{line[:keep]} ... {line[-keep:]}"
+
+
+def duration(seconds: float) -> str:
+    """Such as "45s", "3m20s" or "2h05m"."""
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"

@@ -40,8 +40,6 @@ worker = Service(
             "environment": {"BATCH": "500"},
         }
     },
-    # `pulumi up` rolls each service by itself, so on the first one this makes the worker wait for the migration.
-    opts=pulumi.ResourceOptions(depends_on=[web]),
 )
 
 role = PipelineRole("release", services=[web, worker], github_subjects=[config.require("github_subject")])

@@ -63,7 +63,14 @@ class Stage:
 
     def release(self, image):
         for stack in self.stacks.values():
-            changes = ("--image", f"app={image.reference}", "--env", "app:GIT_SHA=tested-commit")
+            changes = (
+                "--image",
+                f"app={image.reference}",
+                "--env",
+                "app:GIT_SHA=tested-commit",
+                "--note",
+                "the fix",
+            )
             on_service(self.box, "deploy", *changes, service=stack.name)
 
     def digests(self):
@@ -134,3 +141,9 @@ def test_an_image_that_code_owns_cannot_go_together(box, stages):
     result = promote(staging, prod, config_keys={"api/app": "image"}, together=True, check=False)
     assert "cannot be taken back" in result.errors[0].message
     assert writes(box) == []
+
+
+def test_a_promotion_keeps_the_releases_note(box, stages):
+    staging, prod, *_ = stages()
+    promote(staging, prod)
+    assert "note: Promoted from staging: the fix" in on_service(box, "history", service="prod-web").out

@@ -132,3 +132,15 @@ def test_members_go_back_to_an_image_that_all_have_run_before_one_that_only_one_
     shop.release("v2")
     shop.run("rollback")
     assert shop.runs(shop.first)
+
+
+def test_a_release_that_replaces_the_newest_while_rollback_reads_does_not_send_another_member_back(box):
+    shop = Shop(box)
+    second = box.push("shop:v2")
+    on_service(box, "deploy", "--tag", "v2", service="worker")
+    third, fourth = ({"app": box.push(f"shop:{tag}").reference} for tag in ("v3", "v4"))
+    shop.web.seen.deploy(third, wait=False)
+    box.faults.before("ListServiceDeployments", lambda: shop.web.seen.deploy(fourth, wait=False))
+    shop.run("rollback", code=None)
+    box.settle()
+    assert shop.worker.seen.digests() == [second.digest] * 2

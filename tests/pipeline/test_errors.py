@@ -113,5 +113,6 @@ def test_if_that_alarm_goes_on_firing_only_another_release_goes_ahead(box):
     web = web_with_alarms(box)
     slow_to_clear(box, 30)
     ship(box, "v2", behaviour="errors", code=4)
+    assert "would first wait" in on_service(box, "deploy", "--tag", "v2", "--dry-run").out
     assert "once the alarm has cleared" in on_service(box, "deploy", "--tag", "v2", code=3).text
     assert ship(box, "v3").digest == web.seen.digests()[0]

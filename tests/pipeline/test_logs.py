@@ -85,6 +85,7 @@ def test_since_takes_an_age_or_a_time(box, monkeypatch):
     say(box, task, "new")
     last = datetime.fromisoformat(on_service(box, "logs", "--json").json["lines"][-1]["time"])
     monkeypatch.setattr("steady_ecs.pipeline.logs.now", lambda: int(last.timestamp() * 1000) + 1000)
+    monkeypatch.setattr("steady_ecs.cli.options.time", lambda: last.timestamp() + 1)
     assert messages(box) == messages(box, "--since", "1h30m") == ["old", "new"]
     assert messages(box, "--since", "5m") == ["new"]
     assert messages(box, "--since", f"{last - timedelta(minutes=1):%Y-%m-%dT%H:%M:%S}") == ["new"]
@@ -101,6 +102,7 @@ def test_the_newest_lines_of_a_busy_log_are_found_without_reading_it_all(box, mo
     box.clock.advance(6)
     last = datetime.fromisoformat(on_service(box, "logs", "--json").json["lines"][-1]["time"])
     monkeypatch.setattr("steady_ecs.pipeline.logs.now", lambda: int(last.timestamp() * 1000) + 60_000)
+    monkeypatch.setattr("steady_ecs.cli.options.time", lambda: last.timestamp() + 60)
     monkeypatch.setattr("steady_ecs.pipeline.logs._EVENTS_BEFORE_SKIPPING", 10)
     monkeypatch.setattr("steady_ecs_sandbox.log_search._MOST_EVENTS", 10)
     for count in (390, 77, 3):
@@ -288,3 +290,11 @@ def test_a_one_off_tasks_arguments_are_masked(box):
     image = box.push("web:v2", logs=["migrate: cannot reach db://u:hunter2@db"])
     on_service(box, "run", "--image", f"app={image.reference}", "--", "migrate", "db://u:hunter2@db")
     assert messages(box, "--filter", "reach") == ["migrate: cannot reach [secret]"]
+
+
+def test_a_failed_migration_is_among_the_stopped_tasks(box):
+    pipeline_stack(box)
+    ship(box, "v2", "--before", "migrate", behaviour="crash", code=5)
+    box.settle()
+    said = on_service(box, "logs", "--stopped")
+    assert "Fatal" in said.out and "exited with code 1, on web:2" in said.err

@@ -12,7 +12,7 @@ from steady_ecs.resources.pipeline_role.policy import Target, policy_for
 from tests.support.cli import on_service, ship, steady_ecs, writes
 from tests.support.iam import only_allowed_by
 from tests.support.networks import guarded, pause_hook, weights_of
-from tests.support.quick_stack import LOG_GROUP, QuickStack, pipeline_stack
+from tests.support.quick_stack import LOG_GROUP, QuickStack, pipeline_stack, up_together
 from tests.support.shop import FAILS, PASSES, Shop, during_verification, killed_after
 
 DAY = 86_400
@@ -266,20 +266,101 @@ def test_a_member_that_fails_takes_the_paused_ones_back(box, shop):
 
 
 @pytest.mark.parametrize(("way_back", "code"), [(["rollback"], 0), (["continue", "--verify", FAILS], 4)])
-def test_a_member_without_a_pause_goes_back_with_the_paused_ones(box, shop, way_back, code):
+def test_a_member_without_a_pause_never_meets_a_release_that_is_rejected(box, shop, way_back, code):
+    _, deployments = shop.worker.seen.history
     shop.release("v2", code=10)
-    assert "sandbox/worker has no pause" in shop.ran.out and "--application shop" in shop.ran.out
+    assert "waits for the other services' pause" in shop.ran.out and "--application shop" in shop.ran.out
+    assert "split" not in shop.ran.out
     shop.run(*way_back, code=code)
     assert shop.runs(shop.first) and runs(shop.api, shop.first)
+    assert shop.worker.seen.history[1] == deployments
 
 
-def test_a_member_without_a_pause_does_not_hide_that_the_others_pause_has_expired(box, shop):
+def test_an_expired_pause_leaves_the_whole_application_as_it_was(box, shop):
     shop.release("v2", code=10)
     box.clock.advance(DAY + 3600)
-    said = shop.run("continue", "--to", "v2", code=3).text
-    assert "pause expired" in said and "take them back with `rollback`" in said
-    shop.run("rollback")
     assert shop.runs(shop.first) and runs(shop.api, shop.first)
+    for to in (["--to", "v2"], []):
+        assert "pause expired" in shop.run("continue", *to, code=3).text
+    assert shop.runs(shop.first)
+
+
+def test_continue_gives_a_waiting_member_the_release_on_its_newest_configuration(box, shop):
+    image = shop.release("v2", "--env", "app:GIT_HASH=2", "--note", "a note", "--sequence", 7, code=10)
+    shop.worker.args["memory"] = 1024
+    shop.worker.up()
+    assert runs(shop.worker, shop.first)
+    assert "v1 -> " in shop.run("continue", "--dry-run").out
+    shop.run("continue", "--to", "v2")
+    assert shop.runs(image) and shop.worker.seen.variables()["GIT_HASH"] == "2"
+    assert shop.worker.seen.revision["memory"] == "1024"
+    assert "a note" in on_service(box, "status", service="worker").out
+    shop.release("v0", "--sequence", 6, code=6)
+    shop.run("rollback")
+    assert shop.runs(shop.first)
+
+
+def test_a_waiting_member_outlasts_prune_and_a_continue_that_was_killed(box, shop):
+    image = shop.release("v2", code=10)
+    steady_ecs(box, "prune", "--cluster", "sandbox", "--keep", 1, "--yes")
+    for name in ("web", "api"):
+        on_service(box, "continue", service=name)
+    assert runs(shop.worker, shop.first)
+    box.calls.clear()
+    shop.run("continue")
+    assert shop.runs(image) and box.calls.of("RegisterTaskDefinition") == []
+    on_service(box, "rollback", service="worker")
+    shop.run("continue")
+    assert runs(shop.worker, shop.first)
+
+
+def test_a_waiting_member_that_fails_takes_the_others_back(box, shop):
+    box.push("shop:v2")
+    shop.run("deploy", "--tag", "v2", code=10)
+    box.faults.fail(
+        "UpdateService", code="AccessDeniedException", when=lambda call: call.params["service"] == "worker"
+    )
+    shop.run("continue", code=8)
+    assert shop.runs(shop.first) and runs(shop.api, shop.first)
+
+
+def test_a_waiting_members_own_release_or_hold_keeps_the_others_paused(box, shop, monkeypatch):
+    during_verification(
+        monkeypatch, lambda: on_service(box, "hold", "--reason", "incident", service="worker")
+    )
+    shop.release("v2", "--verify", PASSES, code=10)
+    on_service(box, "release", service="worker")
+    box.push("shop:hotfix")
+    on_service(box, "deploy", "--tag", "hotfix", service="worker")
+    assert "has had another release" in shop.run("continue", "--to", "v2", code=6).text
+    assert box.calls.of("ContinueServiceDeployment") == []
+
+
+@pytest.mark.parametrize("answer", ["continue", "rollback", "expire"])
+def test_under_up_a_member_without_a_pause_waits_for_the_others(box, answer):
+    first, second = box.push("shop:v1"), box.push("shop:v2")
+    app = {"image": first.reference, "port": 3000}
+    web = QuickStack(box, "web", application="shop", containers={"app": app}, settings=pausing(box))
+    worker = QuickStack(box, "worker", application="shop", containers={"app": {"image": first.reference}})
+    up_together([web, worker])
+    web.container()["image"] = worker.container()["image"] = second.reference
+    began, said = box.clock.monotonic(), []
+
+    def end_it():
+        assert worker.seen.digests() == [first.digest] * 2
+        if answer == "expire":
+            box.clock.advance(DAY)
+            return
+        revision = web.seen.service["taskDefinition"].rpartition("/")[2]
+        choice = ["--cluster", "sandbox", "--application", "shop", "--no-wait"]
+        said.append(steady_ecs(box, answer, *choice, "--to" if answer == "continue" else "--from", revision))
+
+    box.faults.before("DescribeServices", end_it, when=lambda call: call.time > began + 3000)
+    result = up_together([web, worker], fails=answer != "continue")
+    image = second if answer == "continue" else first
+    assert runs(web, image) and runs(worker, image)
+    assert len(said) == (answer != "expire")
+    assert ("rolled back at its pause" in result.output) == (answer == "rollback"), result.output
 
 
 @pytest.mark.parametrize(("verb", "code"), [("continue", None), ("rollback", None), (None, None)])
@@ -389,3 +470,35 @@ def test_code_that_returns_to_an_earlier_image_waits_for_nobody(box):
     assert "pause" not in web.preview().output
     web.up()
     assert runs(web, first)
+
+
+def test_a_second_deploy_that_changes_only_a_waiting_member_is_the_one_that_is_continued(box, shop):
+    jobs = shop.add("jobs", box.push("jobs:v1"))
+    for image in ("shop:v2", "jobs:v2"):
+        box.push(image)
+    on_service(box, "deploy", "--tag", "v2", code=10)
+    earlier = printed(shop.run("deploy", "--tag", "v2", code=10).out, "To go on")
+    newest = box.push("jobs:v2")
+    later = printed(shop.run("deploy", "--tag", "v2", code=10).out, "To go on")
+    steady_ecs(box, *earlier, code=6)
+    assert "the note was not kept" not in steady_ecs(box, *later).out
+    assert (
+        runs(jobs, newest)
+        and shop.web.seen.digests() == shop.worker.seen.digests() != [shop.first.digest] * 2
+    )
+
+
+@pytest.mark.parametrize("to", [["--to", "v2"], []])
+def test_a_failure_takes_back_the_members_that_an_earlier_continue_has_completed(box, shop, to):
+    shop.release("v2", code=10)
+    assert "continue --application shop" in on_service(box, "continue").out
+    on_service(box, "continue", service="api")
+    shop.run("continue", *to, "--verify", FAILS, code=4)
+    assert shop.runs(shop.first) and runs(shop.api, shop.first)
+
+
+def test_a_proof_that_fails_after_the_release_was_continued_takes_it_back(box, web):
+    ship(box, "v2", code=10)
+    on_service(box, "continue")
+    on_service(box, "continue", "--to", "v2", "--verify", FAILS, code=4)
+    assert runs(web, web.first)

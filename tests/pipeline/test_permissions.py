@@ -171,7 +171,7 @@ def test_an_applications_policy_allows_every_verb_on_it_in_a_shared_cluster(box)
 def test_promotion_needs_the_targets_policy_and_what_the_manual_adds_for_the_source(box):
     first, second = box.push("shop:v1"), box.push("shop:v2")
     staging, production = (application(box, cluster, first) for cluster in ("staging", "production"))
-    reading = {"Statement": [json.loads(block_with("docs/pipeline-role.md", '"Effect"').text)]}
+    reading = {"Statement": [json.loads(block_with("docs/pipelines.md", '"Effect"').text)]}
     promote = ("promote", "--from-cluster", "staging")
     assert denials(box, [production], "production", [(8, *promote)])
     denials(box, [production, reading], "production", [(0, *promote, "--dry-run")])  # The source runs a tag.

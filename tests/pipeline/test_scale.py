@@ -36,7 +36,7 @@ def test_it_says_what_the_autoscaler_will_do(box, count, said):
     stack = pipeline_stack(box)
     stack.seen.autoscale(3, minimum=2, maximum=5)
     result = scale(box, count, "--json").json
-    assert result["autoscaler"] == {"minimum": 2, "maximum": 5}
+    assert result["autoscaler"] == {"minimum": 2, "maximum": 5, "suspended": []}
     assert said in result["notes"][0] and "leaves the count alone" in result["notes"][1]
     assert stack.preview().changed == []
 

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.cli import on_service, ship, steady_ecs, unmanaged, writes
 from tests.support.ecs import target_group
+from tests.support.networks import guarded
 from tests.support.quick_stack import pipeline_stack
 
 
@@ -122,7 +123,10 @@ def test_the_json_of_one_service_keeps_its_keys_and_has_the_autoscalers_range(bo
     result = on_service(box, "status", "--json").json
     kept = "service revision template hold desired running containers drift rollout setback releases notes outcome"
     assert set(kept.split()) <= result.keys()
-    assert (result["autoscaler"], result["diagnosis"]) == ({"minimum": 2, "maximum": 9}, None)
+    assert (result["autoscaler"], result["diagnosis"]) == (
+        {"minimum": 2, "maximum": 9, "suspended": []},
+        None,
+    )
     assert "an autoscaler keeps 2 to 9 tasks" in on_service(box, "status").out
     box.faults.deny("DescribeScalableTargets")
     assert "its autoscaler could not be read" in on_service(box, "status").out
@@ -228,11 +232,11 @@ def test_a_cluster_is_listed_with_releases_rollouts_holds_and_what_is_unwell(box
     box.clock.advance(60)
     ship(box, "v2", "--no-wait", behaviour="slow")
     box.calls.clear()
-    assert [" ".join(line.split()) for line in listing(box).out.splitlines()] == [
+    assert [" ".join(line.split()).partition(" since")[0] for line in listing(box).out.splitlines()] == [
         "sandbox: 3 services, 1 unwell, 1 rolling out, 1 on hold",
         "SERVICE RELEASE TASKS STATE",
         "api api:v7 2/3 UNWELL: an image could not be pulled (1 task failed)",
-        "jobs jobs:v1 2/2 on hold: freeze\\x1b[2J",
+        "jobs jobs:v1 2/2 on hold: freeze\\x1b[2J (held by user/moto",
         "web web:v1 2/2 deploying web:2, 0 of 2 running",
     ]
     assert listing(box, "--json").json["services"][0]["diagnosis"]["cause"] == "image-pull"
@@ -289,3 +293,52 @@ def test_services_with_a_repository_each_are_split_when_one_missed_a_joint_relea
     box.push("worker:2026.1")
     on_service(box, "deploy", "--tag", "2026.1", service="worker")
     assert not listing(box, "--json").json["split"]
+
+
+def test_tasks_that_keep_dying_are_seen_though_ecs_calls_the_service_steady(box):
+    web = pipeline_stack(box)
+    web.seen.deploy({"app": box.push("web:leak", behaviour="oom", run_seconds=900).reference})
+    box.clock.advance(2400)
+    assert (
+        web.seen.service["runningCount"] == 2 and "steady state" in web.seen.service["events"][0]["message"]
+    )
+    for said in (on_service(box, "status"), steady_ecs(box, "status", "--cluster", "sandbox")):
+        assert "keep failing: container app ran out of memory" in said.out
+    on_service(box, "restart")
+    assert "keep failing" in on_service(box, "status").out
+    ship(box, "fixed")
+    assert on_service(box, "status", "--json").json["diagnosis"] is None
+
+
+@pytest.mark.parametrize(("kinds", "words"), [(3, "is suspended"), (1, "has suspended scaling out")])
+def test_a_suspended_autoscaler_is_not_said_to_keep_a_count(box, kinds, words):
+    pipeline_stack(box)
+    suspended = ("DynamicScalingOutSuspended", "DynamicScalingInSuspended", "ScheduledScalingSuspended")[
+        :kinds
+    ]
+    box.client("application-autoscaling").register_scalable_target(
+        ServiceNamespace="ecs",
+        ResourceId="service/sandbox/web",
+        ScalableDimension="ecs:service:DesiredCount",
+        MinCapacity=2,
+        MaxCapacity=4,
+        SuspendedState=dict.fromkeys(suspended, True),
+    )
+    for said in (on_service(box, "status").out, on_service(box, "scale", "--count", 0).out):
+        assert words in said and "keeps" not in said and "goes up" not in said
+
+
+@pytest.mark.parametrize(("weight", "share"), [(100, "all"), (30, "some")])
+def test_traffic_that_goes_to_the_empty_target_group_is_seen(box, weight, share):
+    web = pipeline_stack(box, settings=guarded(box, "web"))
+    ship(box, "v2")
+    assert on_service(box, "status", "--json").json["diagnosis"] is None
+    (route,) = web.args["settings"]["loadBalancers"]
+    empty, used = route["targetGroupArn"], route["advancedConfiguration"]["alternateTargetGroupArn"]
+    groups = [{"TargetGroupArn": empty, "Weight": weight}, {"TargetGroupArn": used, "Weight": 100 - weight}]
+    box.client("elbv2").modify_listener(
+        ListenerArn=route["advancedConfiguration"]["productionListenerRule"],
+        DefaultActions=[{"Type": "forward", "ForwardConfig": {"TargetGroups": groups}}],
+    )
+    for said in (on_service(box, "status"), steady_ecs(box, "status", "--cluster", "sandbox")):
+        assert f"{share} traffic goes to target group" in said.out

@@ -23,6 +23,10 @@ def app(**fields):
 
 MISTAKES = [
     (app(container_args={"startTimeout": 1}), "1 is too small. Use 2 or more"),
+    (
+        app(secrets={"A": {"ssm": "/a", "kms_key": "alias/app"}}),
+        "secrets.A.kms_key: 'alias/app' is not a key's",
+    ),
     (STARTS_FIRST | {"singleton": True}, "a singleton must never run twice"),
     (STARTS_FIRST | EC2 | {"daemon": True}, "a daemon must never run twice"),
     (STARTS_FIRST | {"strategy": {"type": "external"}}, "its controller would have to start"),
@@ -105,6 +109,8 @@ MISTAKES = [
         {"service_args": {"deployment_configuration": {"lifecycle_hooks": [{"warp": 9}]}}},
         "service_args.deployment_configuration.lifecycle_hooks[0]: ECS has no field 'warp'",
     ),
+    ({"strategy": {"role": "arn"}, "routes": {"a": SHARED}}, "strategy.role: ECS uses this role only"),
+    ({"strategy": {"type": "blue_green", "role_args": {}}}, "strategy.role_args: ECS uses this role only"),
     ({"strategy": {"min_requests": 5}}, "only applies with max_error_percent"),
     ({"strategy": {"lifecycle_hooks": [{"target_type": "PAUSE"}]}}, "needs lifecycle_stages"),
     ({"strategy": {"lifecycle_hooks": [{"lifecycle_stages": ["PRE_SCALE_UP"]}]}}, "needs hook_target_arn"),

@@ -144,7 +144,7 @@ def test_secret_stack_config_masks_neither_short_words_nor_where_the_logs_are():
 
 
 @pytest.mark.engine
-def test_a_secret_tag_in_stack_config_is_refused(live_box, tmp_path):
+def test_a_secret_tag_or_a_password_as_a_place_in_stack_config_is_refused(live_box, tmp_path):
     stack = Stack(live_box, tmp_path, "import steady_ecs\nsteady_ecs.services_from_config()")
     stack.set_config("services.web.cluster", "sandbox", path=True)
     stack.set_config("services.web.subnets[0]", live_box.subnets[0], path=True)
@@ -154,6 +154,11 @@ def test_a_secret_tag_in_stack_config_is_refused(live_box, tmp_path):
     stack.set_config("services.web.tags.owner", "hunter2", path=True, secret=True)
     said = stack.preview(expect_failure=True).output
     assert "services.web.tags.owner is a secret" in said and "hunter2" not in said
+    stack.cli("config", "rm", "--path", "services.web.tags")
+    stack.set_config("services.web.containers.app.secrets.PLAIN", "db-password", path=True)
+    stack.set_config("services.web.containers.app.secrets.DB", "hunter2", path=True, secret=True)
+    said = stack.preview(expect_failure=True).output
+    assert "secrets.DB: is a Pulumi secret" in said and "PLAIN" not in said and "hunter2" not in said
 
 
 @pytest.mark.parametrize(
@@ -161,6 +166,8 @@ def test_a_secret_tag_in_stack_config_is_refused(live_box, tmp_path):
     [
         lambda secret: {"firelens": {"options": {"Name": "datadog"}, "secrets": {"apikey": secret}}},
         lambda secret: {"repository_credentials": secret},
+        lambda secret: {"secrets": {"DB_PASSWORD": secret}},
+        lambda secret: {"secrets": {"DB_PASSWORD": {"secrets_manager": secret}}},
         lambda secret: {
             "container_args": {
                 "logConfiguration": {
@@ -171,11 +178,20 @@ def test_a_secret_tag_in_stack_config_is_refused(live_box, tmp_path):
         },
     ],
 )
-def test_a_secret_in_place_of_a_secrets_name_hides_the_policy_that_names_it(fields):
-    def program():
-        Service("web", **WEB, containers={"app": APP | fields(Output.secret("hunter2")), "router": ROUTER})
+def test_a_password_in_place_of_a_secrets_name_is_refused_and_a_secret_arn_hides_the_policy(fields):
+    def program(value):
+        return lambda: Service(
+            "web", **WEB, containers={"app": APP | fields(Output.secret(value)), "router": ROUTER}
+        )
 
-    policy = run_mocked(program).inputs("RolePolicy")["web-execution"]["policy"]
+    mocks = Echo()
+    with pytest.raises(pulumi.RunError, match=r"containers\.app\.\S+: is a Pulumi secret") as raised:
+        run_mocked(program("hunter2"), mocks)
+    assert "hunter2" not in str(raised.value) + json.dumps(
+        [each.inputs for each in mocks.resources], default=str
+    )
+    arn = "arn:aws:secretsmanager:us-east-1:123456789012:secret:db-Ab12Cd"
+    policy = run_mocked(program(arn)).inputs("RolePolicy")["web-execution"]["policy"]
     assert pulumi.runtime.rpc.is_rpc_secret(policy)
 
 

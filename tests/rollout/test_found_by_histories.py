@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import on_service, ship
 from tests.support.quick_stack import pipeline_stack
-from tests.support.shop import MIGRATION, Shop, migrations
+from tests.support.shop import MIGRATION, Shop, killed_after, migrations
 
 
 @pytest.fixture(autouse=True)
@@ -184,3 +184,55 @@ def test_a_restart_after_ecs_has_rolled_ours_back_does_not_keep_out_the_hotfix_t
     box.faults.before("UpdateService", overwritten)
     ship(box, "v2", behaviour="crash", code=4)
     assert stack.seen.digests() == [hotfix.digest] * 2
+
+
+def test_an_overwritten_release_is_built_on_after_all_if_the_one_that_replaced_it_fails(box):
+    stack = pipeline_stack(box)
+    good, bad = box.push("web:v2"), box.push("web:v3", behaviour="crash")
+
+    def replace_it():
+        box.settle()
+        stack.seen.deploy({"app": bad.reference}, wait=False)
+
+    box.faults.before("UpdateService", lambda: stack.seen.deploy({"app": good.reference}))
+    box.faults.after(
+        "UpdateService", replace_it, when=lambda call: call.params["taskDefinition"].endswith("web:2")
+    )
+    stack.args["memory"] = 1024
+    stack.up()
+    box.settle()
+    assert stack.seen.digests() == [good.digest] * 2 and stack.seen.revision["memory"] == "1024"
+
+
+def test_a_release_that_somebody_has_stopped_is_not_put_back(box):
+    stack, ecs = pipeline_stack(box), box.client("ecs")
+    second, stopped = box.push("web:v2"), box.push("web:v3")
+
+    def release_and_stop():
+        stack.seen.deploy({"app": stopped.reference}, wait=False)
+        newest, *_ = ecs.list_service_deployments(cluster="sandbox", service="web")["serviceDeployments"]
+        ecs.stop_service_deployment(serviceDeploymentArn=newest["serviceDeploymentArn"], stopType="ROLLBACK")
+
+    on_service(box, "deploy", "--tag", "v2")
+    box.faults.before("UpdateService", release_and_stop)
+    stack.args["memory"] = 1024
+    stack.up()
+    assert stack.seen.digests() == [second.digest] * 2
+
+
+def test_renaming_a_container_whose_tag_has_moved_runs_no_migration(box):
+    stack = pipeline_stack(box, before_rollout=MIGRATION)
+    box.push("web:v1")
+    stack.args["containers"]["main"] = stack.args["containers"].pop("app")
+    stack.up()
+    assert migrations(box) == 1 and stack.seen.digests("main") == [stack.first.digest] * 2
+
+
+def test_a_migration_that_ran_under_the_containers_earlier_name_is_followed(box):
+    stack, second = pipeline_stack(box, before_rollout=MIGRATION), box.push("web:v2", run_seconds=900)
+    with killed_after(box, "RunTask"):
+        on_service(box, "deploy", "--tag", "v2")
+    stack.args["containers"]["main"] = stack.args["containers"].pop("app")
+    stack.up()
+    on_service(box, "deploy", "--tag", "v2")
+    assert stack.seen.digests("main") == [second.digest] * 2

@@ -51,13 +51,16 @@ class Recorder:
                 self._calls.append(
                     {
                         "operation": operation,
-                        "service": re.search(r"([\w-]+)/aws4_request", headers["authorization"])[1],
+                        "service": re.search(r"Credential=(?:[^/]+/){3}([\w-]+)", headers["authorization"])[
+                            1
+                        ],
                         "method": method,
                         "path": path,
                         "headers": {
-                            key: headers[key] for key in headers.keys() & {"content-type", "x-amz-target"}
+                            key: headers[key]
+                            for key in headers.keys() & {"content-type", "smithy-protocol", "x-amz-target"}
                         },
-                        "body": body.decode(),
+                        "body": body.decode(errors="surrogateescape"),  # CloudWatch's are CBOR.
                         "ids": new,
                     }
                 )
@@ -81,7 +84,7 @@ class Replay:
                 box.endpoint + self.translate(call["path"]),
                 headers=call["headers"]
                 | {"authorization": f"AWS4-HMAC-SHA256 Credential={scope}/aws4_request"},
-                body=self.translate(call["body"]).encode(),
+                body=self.translate(call["body"]).encode(errors="surrogateescape"),
                 timeout=None,
             )
             assert response.status < 400, f"{call['operation']}: {response.data}"

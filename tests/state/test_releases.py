@@ -95,10 +95,6 @@ def test_an_upgrade_changes_only_grants_and_records_and_the_stack_is_destroyed(l
     assert still_being_imported.endswith("/legacy")
 
 
-NOT_RELEASED_YET = {f"pulumi-python:dynamic/steady-ecs:{name}" for name in ("DeletionGuard", "NameGuard")}
-"""The next release's recorded stack must hold these."""
-
-
 def test_the_fixtures_hold_every_type_token_of_the_package():
     source = "".join(path.read_text() for path in Path(steady_ecs.__file__).parent.rglob("*.py"))
     dynamic = re.findall(r'module="steady-ecs", name="(\w+)"', source)
@@ -111,4 +107,4 @@ def test_the_fixtures_hold_every_type_token_of_the_package():
         for release in RELEASES
         for resource in json.loads((release / "state.json").read_text())["deployment"]["resources"]
     }
-    assert declared - NOT_RELEASED_YET == {token for token in recorded if "steady-ecs" in token}
+    assert declared == {token for token in recorded if "steady-ecs" in token}

@@ -29,7 +29,7 @@ def test_a_followed_tag_that_names_the_same_digest_under_a_new_name_deploys_noth
 def test_a_code_owned_image_deployed_by_another_tool_is_put_back(box):
     stack = pipeline_stack(box, app={"image_mode": "locked"})
     stack.seen.deploy({"app": box.push("web:v2").pinned})
-    assert "containers.app.image" in stack.preview().output
+    assert "-> web:v1" in stack.preview().output
     stack.up()
     assert stack.seen.digests() == [stack.first.digest] * 2
 

@@ -1,6 +1,9 @@
 """What a preview says of a service, checked against what the `up` then does."""
 
+import re
+
 import pytest
+from pulumi.output import UNKNOWN
 
 from tests.support.quick_stack import QuickStack, pipeline_stack
 
@@ -24,10 +27,11 @@ def web(box):
 def test_an_edit_that_the_pipeline_owns_deploys_nothing_and_is_named_once(box, web):
     web.container()["environment"]["FLAG"] = "b"
     web.container()["image"] = box.push("web:v3").reference
-    assert said(web)[:3] == [
+    assert said(web) == [
         "will not deploy; keeps release web:v2",
         "containers.app.environment.FLAG: the edit is ignored, because the pipeline owns it",
-        "containers.app.image: the edit is ignored, because the pipeline owns it",
+        "containers.app.image: the edit is ignored, because the pipeline owns it; "
+        "the code gives only the starting image",
     ]
     history = web.seen.history
     web.up()
@@ -115,6 +119,35 @@ def test_an_up_that_repairs_drift_does_not_list_it_again(web):
 def test_an_image_that_the_code_owns_is_named_by_its_tags(box):
     stack = pipeline_stack(box, sidecars={"otel": {"image": box.push("otel:v1").reference}})
     stack.container("otel")["image"] = box.push("otel:v2").reference
-    headline, move, difference = said(stack)
-    assert (headline, move) == ("will deploy; keeps release web:v1", "otel: otel:v1 -> otel:v2")
-    assert difference.startswith("containers.otel.image: ")
+    assert said(stack) == ["will deploy; keeps release web:v1", "otel: otel:v1 -> otel:v2"]
+
+
+def test_an_image_from_another_repository_is_named_in_full(box):
+    stack = pipeline_stack(box, sidecars={"otel": {"image": box.push("ours/otel:v1").reference}})
+    stack.container("otel")["image"] = box.push("theirs/otel:v2").reference
+    _, move = said(stack)
+    assert re.fullmatch(r"otel: \S+/ours/otel@\S+ -> \S+/theirs/otel@\S+", move)
+
+
+def test_the_starting_image_is_mentioned_only_in_the_change_that_edits_it(box, web):
+    web.args["memory"] = 1024
+    assert said(web) == ["will deploy; keeps release web:v2", "memory: 512 -> 1024"]
+    web.container()["image"] = box.push("web:v3").reference
+    assert web.preview().output.count("only the starting image") == 1
+    web.up()
+    web.args["memory"] = 2048
+    assert said(web) == ["will deploy; keeps release web:v2", "memory: 1024 -> 2048"]
+
+
+def test_an_image_that_is_not_known_yet_is_not_called_edited(web):
+    web.container()["image"] = UNKNOWN
+    web.args["memory"] = 1024
+    assert said(web) == ["will deploy; keeps release web:v2", "memory: 512 -> 1024"]
+
+
+def test_an_image_that_is_edited_as_it_is_handed_to_the_pipeline_is_said_to_be_ignored(box):
+    stack = pipeline_stack(box, app={"image_mode": "follow"})
+    stack.container().update(image=box.push("web:v2").reference, image_mode="pipeline")
+    assert "only the starting image" in stack.preview().output
+    stack.up()
+    assert stack.seen.digests() == [stack.first.digest] * 2

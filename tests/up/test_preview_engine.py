@@ -118,8 +118,8 @@ def test_an_edit_says_what_changes_what_is_kept_and_what_is_ignored(story):
         "containers.app.environment.LOG: changed",
         "memory: 512 -> 1024",
         "containers.app.environment.FLAG: the edit is ignored, because the pipeline owns it",
-        "containers.app.image: the edit is ignored, because the pipeline owns it",
-        "web:v1 in its template is only the starting image, and is not deployed",
+        "containers.app.image: the edit is ignored, because the pipeline owns it; "
+        "the code gives only the starting image",
     ]
 
 

@@ -242,7 +242,7 @@ def _service_args(service: ServiceView, secrets: Secrets, notes: list[str]) -> A
 
 def _is_autoscaled(context: Context, service: ServiceView, notes: list[str]) -> bool:
     try:
-        scaled = lookups.scaling_range(context.aws, service.id.cluster, service.id.name) is not None
+        scaled = lookups.scalable_target(context.aws, service.id.cluster, service.id.name) is not None
     except RemoteError as error:
         notes.append(f"Whether an autoscaler sets the count is unknown. {error}")
         return False

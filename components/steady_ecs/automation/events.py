@@ -9,7 +9,8 @@ from typing import Any
 
 from pulumi.automation import EngineEvent, StepEventMetadata, StepEventStateMetadata
 
-from steady_ecs.automation.results import Change, Problem, Violation
+from steady_ecs.automation.changes import Change, Violation
+from steady_ecs.automation.results import Problem
 from steady_ecs.automation.state import IMAGE_TYPE, name_in
 from steady_ecs.model.image_ref import is_digest
 

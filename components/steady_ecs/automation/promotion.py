@@ -16,7 +16,7 @@ from steady_ecs.automation.releases import Batch, Request, ServicePart
 from steady_ecs.automation.results import Move, Problem, Result, checked
 from steady_ecs.automation.stack import EcsStack
 from steady_ecs.automation.state import State, masked
-from steady_ecs.automation.survey import check_source, read_variables
+from steady_ecs.automation.survey import check_source, read_origins, read_variables
 from steady_ecs.errors import InputError, RefusedError, SteadyEcsError
 from steady_ecs.masking import Masker
 from steady_ecs.report.outcome import Outcome
@@ -99,11 +99,15 @@ class _Promotion:
         names = list(dict.fromkeys(move.service for move in moves))
         # Read from the surveyed revision, so that they ran with these digests.
         revisions = [(theirs.services[name], str(sides.source[name].revision)) for name in names]
+        origins = dict(
+            zip(names, self._source.call(read_origins, [one for one, _ in revisions], theirs), strict=True)
+        )
         planned = []
         for name, variables in zip(names, self._source.call(read_variables, revisions, theirs), strict=True):
             own = [move for move in moves if move.service == name]
             chosen = variables if only is None or name in only else [move.container for move in own]
-            planned.append(ServicePart(sides.records[name], own, {each: variables[each] for each in chosen}))
+            carried = {each: variables[each] for each in chosen}
+            planned.append(ServicePart(sides.records[name], own, carried, origins[name]))
         return planned
 
     def _ship(self, batch: Batch, state: State) -> None:

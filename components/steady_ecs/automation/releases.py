@@ -8,10 +8,11 @@ from typing import Any
 
 from steady_ecs.automation.results import Move
 from steady_ecs.automation.state import Record
-from steady_ecs.errors import ImageNotFoundError, RefusedError
+from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.revision import variables_of
+from steady_ecs.model.tag_text import note_tags
 from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import deploy_goals
@@ -38,6 +39,8 @@ class ServicePart:
     record: Record
     moves: Sequence[Move]
     source_variables: Variables = field(repr=False)
+    origin: Changes = field(default_factory=Changes)
+    """The note and the commit of the source's release."""
 
     @property
     def place(self) -> Mapping[str, Any]:
@@ -89,7 +92,10 @@ def rehearse(request: Request) -> tuple[list[Batch], list[str]]:
             variables = {}
         images = {move.container: move.image for move in part.moves if not move.config_key}
         if images or variables:
-            due.append((part, Changes(images, variables, request.note, own_commands=part.own_commands)))
+            note, commit = _joined(request.note, part.origin.note), part.origin.commit
+            due.append(
+                (part, Changes(images, variables, note, commit=commit, own_commands=part.own_commands))
+            )
     batches: list[Batch] = [due] if request.together and due else [[one] for one in due]
     for batch in batches:
         dry_run(*_rollout(batch))
@@ -160,3 +166,13 @@ def _require_image(context: Context, live: Live, move: Move) -> None:
             f"{move.service}/{move.container} cannot be promoted: {error} Copy the image there with its digest "
             "unchanged, for instance by ECR replication or `crane copy`."
         ) from None
+
+
+def _joined(own: str, carried: str) -> str:
+    """Both notes. If a revision's tags have no room for both, the release's own note matters more."""
+    both = ": ".join(filter(None, [own, carried]))
+    try:
+        note_tags(both)
+    except InputError:
+        return carried
+    return both

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from steady_ecs.automation.changes import Change, Violation
+from steady_ecs.automation.comment import comment, service_sections
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.ownership import ImageMode
-from steady_ecs.report.markdown import Section, markdown, outcome_section
+from steady_ecs.report.markdown import Section
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.text import printable
 from steady_ecs.up.preview import ServicePreview
@@ -29,32 +31,6 @@ class Problem:
     @classmethod
     def of(cls, error: Exception, resource: str | None = None) -> Problem:
         return cls(type(error).__name__, str(error), resource)
-
-
-@dataclass(frozen=True)
-class Change:
-    operation: str
-    """Pulumi's word: "create", "update", "replace", "delete", "import"..."""
-    resource: str
-    """A URN."""
-    type: str
-    name: str
-    fields: tuple[str, ...] = ()
-    """The properties that differ, without their values."""
-    old_digest: str | None = None
-    new_digest: str | None = None
-    """Both are set only on the resource that pins an image."""
-    failed: bool = False
-
-
-@dataclass(frozen=True)
-class Violation:
-    rule: str
-    resource: str | None
-    """A URN."""
-    level: str
-    """Either "mandatory" or "advisory"."""
-    message: str
 
 
 @dataclass(frozen=True)
@@ -139,39 +115,18 @@ class Result:
     def markdown(self) -> str:
         """For a pull request or a CI job's summary. It fits one GitHub comment."""
         ending = "succeeded" if self.ok else "failed" if self.applied else "failed, and nothing was changed"
-        sections = [Section("", "Error", [error.message], failed=True) for error in self.errors]
-        sections += [
-            Section(each.rule, f"{each.level} policy", [each.message], failed=each.level == "mandatory")
-            for each in self.violations
-        ]
-        sections += self._service_sections()
-        if self.notes:
-            sections.append(Section("", "Notes", self.notes))
-        if self.moves:
-            moves = [f"{move.service}: {move.container}: {move.image}" for move in self.moves]
-            sections.append(Section("", "Images", moves))
-        if self.changes:
-            sections.append(Section("", "Resources", [_line_of(change) for change in self.changes]))
-        return markdown(
-            Section(self.stack, f"{self.operation} {ending}"), sections or [Section("", "No changes")]
-        )
-
-    def _service_sections(self) -> Iterator[Section]:
         outcomes = {name: found.outcome for name, found in self.services.items() if found.outcome}
-        for name in sorted(outcomes.keys() | self.previews.keys()):
-            preview = self.previews.get(name)
-            lines = [*filter(None, [preview.release]), *preview.details()] if preview else []
-            if name in outcomes:
-                yield outcome_section(outcomes[name], lines)
-            elif preview:
-                headline = "was not rolled out" if self.applied else preview.headline
-                yield Section(preview.service, headline, lines, failed=preview.is_blocked)
-
-
-def _line_of(change: Change) -> str:
-    fields = f" ({', '.join(change.fields)})" if change.fields else ""
-    kind = change.type.removeprefix("pulumi-python:dynamic/")
-    return f"{change.operation} {kind} {change.name}{fields}{': failed' if change.failed else ''}"
+        return comment(
+            Section(self.stack, f"{self.operation} {ending}"),
+            service_sections(outcomes, self.previews, is_applied=self.applied),
+            errors=[error.message for error in self.errors],
+            violations=self.violations,
+            changes=self.changes,
+            lists={
+                "Notes": self.notes,
+                "Images": [f"{one.service}: {one.container}: {one.image}" for one in self.moves],
+            },
+        )
 
 
 class OperationError(SteadyEcsError):

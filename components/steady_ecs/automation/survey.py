@@ -10,7 +10,8 @@ from steady_ecs.automation.results import ContainerState, Problem, ServiceState
 from steady_ecs.automation.state import Record
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.model.revision import tag_of, variables_of
-from steady_ecs.pipeline.promote import check_promotable
+from steady_ecs.pipeline.changes import Changes
+from steady_ecs.pipeline.promote import check_promotable, with_origin
 from steady_ecs.providers.run import context_of
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import read_live
@@ -27,6 +28,11 @@ def read_variables(revisions: Sequence[tuple[Record, str]]) -> list[dict[str, di
     """For each service and revision, the variables by container. Results never hold these."""
     found = [context_of(record.places[0]).ecs.revision(arn).released for record, arn in revisions]
     return [{name: variables_of(container) for name, container in one.items()} for one in found]
+
+
+def read_origins(records: Sequence[Record]) -> list[Changes]:
+    """For each service, the note and the commit of the release that it runs."""
+    return each(lambda one: with_origin(context_of(one.places[0]), _find(one), Changes()), records, _READERS)
 
 
 def check_source(request: tuple[Sequence[Record], bool]) -> None:

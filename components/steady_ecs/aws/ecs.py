@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from steady_ecs.aws.paging import listed
+from steady_ecs.aws.paging import listed, pages
 from steady_ecs.aws.session import Aws
 from steady_ecs.aws.unknown_fields import registrable
 from steady_ecs.errors import NotFoundError, RemoteError
@@ -107,11 +107,14 @@ class Ecs:
             raise
         return self._revision(reply)
 
-    def newest_revision(self, family: str) -> Revision | None:
+    def revision_if_any(self, name_or_arn: str) -> Revision | None:
         try:
-            return self.revision(family)
+            return self.revision(name_or_arn)
         except NotFoundError:
             return None
+
+    def newest_revision(self, family: str) -> Revision | None:
+        return self.revision_if_any(family)
 
     def active_revisions(self, family: str) -> Iterator[str]:
         """The ARNs of a family's active revisions, newest first."""
@@ -143,6 +146,10 @@ class Ecs:
         reply = self.call(f"list the stopped tasks of {service}", "list_tasks", **filters, **paging)
         return reply["taskArns"], reply.get("nextToken")
 
+    def stopped_tasks_of_family(self, cluster: str, family: str) -> Iterator[str]:
+        filters = {"cluster": cluster, "family": family, "desiredStatus": "STOPPED"}
+        return self.pages(f"list the stopped tasks of {family}", "list_tasks", "taskArns", **filters)
+
     def tasks(self, cluster: str, arns: Sequence[str]) -> list[Task]:
         return [
             task
@@ -170,6 +177,18 @@ class Ecs:
             **({"status": list(statuses)} if statuses else {}),
         )
         return sorted(reply["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True)
+
+    def all_service_deployments(self, service: ServiceId) -> Iterator[Mapping[str, Any]]:
+        """Those of the last 90 days, newest first. A page is read when it is reached."""
+        purpose, where = (
+            f"list the deployments of {service}",
+            {"cluster": service.cluster, "service": service.name},
+        )
+        call = partial(self.call, purpose, "list_service_deployments", maxResults=PAGE, **where)
+        for page in pages(call):
+            yield from sorted(
+                page["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True
+            )
 
     def service_revisions(self, arns: Sequence[str]) -> list[Mapping[str, Any]]:
         """Describe service revisions. Those of a deleted service cannot be read, and are left out."""

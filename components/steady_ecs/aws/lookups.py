@@ -95,6 +95,13 @@ def target_group(aws: Aws, arn: str, *, deadline: float | None = None) -> Mappin
     return until_found(aws, look, deadline) or None
 
 
+def deregistration_delay(aws: Aws, arn: str) -> int:
+    """A target group's, in seconds."""
+    reply = _call(aws, arn, "elbv2", "describe_target_group_attributes", TargetGroupArn=arn)
+    attributes = {one["Key"]: one["Value"] for one in reply["Attributes"]}
+    return int(attributes.get("deregistration_delay.timeout_seconds", 300))
+
+
 def cluster(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
     def look() -> Any:
         reply = _call(
@@ -152,15 +159,28 @@ def target_health(aws: Aws, arn: str) -> list[Mapping[str, Any]]:
     return list(reply["TargetHealthDescriptions"])
 
 
-def scaling_range(aws: Aws, cluster: str, service: str) -> range | None:
-    """The counts that an autoscaler may choose, if the service has one."""
+def scalable_target(aws: Aws, cluster: str, service: str) -> Mapping[str, Any] | None:
+    """The service's autoscaler, if it has one."""
     query: dict[str, Any] = {"ServiceNamespace": "ecs", "ResourceIds": [f"service/{cluster}/{service}"]}
     # A rollout cannot skip this look-up, so it gets the caller's whole time for retries.
     reply = aws.call(
         "look up the autoscaler", "application-autoscaling", "describe_scalable_targets", **query
     )
-    targets = reply["ScalableTargets"]
-    return range(targets[0]["MinCapacity"], targets[0]["MaxCapacity"] + 1) if targets else None
+    return next(iter(reply["ScalableTargets"]), None)
+
+
+def forwarded_to(aws: Aws, arn: str) -> list[str]:
+    """The target groups that a listener rule, or a listener's default rule, gives any traffic."""
+    if ":listener-rule/" in arn:
+        actions = _call(aws, arn, "elbv2", "describe_rules", RuleArns=[arn])["Rules"][0]["Actions"]
+    else:
+        reply = _call(aws, arn, "elbv2", "describe_listeners", ListenerArns=[arn])
+        actions = reply["Listeners"][0]["DefaultActions"]
+    forwards = (action for action in actions if action["Type"] == "forward")
+    groups = [
+        one for action in forwards for one in action.get("ForwardConfig", {}).get("TargetGroups") or [action]
+    ]
+    return [one["TargetGroupArn"] for one in groups if one.get("Weight", 1)]
 
 
 def _is_live_secret(aws: Aws, arn: str, region: str) -> bool:

@@ -20,7 +20,12 @@ _QUOTAS = (
     ("logs", "DescribeLogGroups", 10, 10),
     ("logs", "FilterLogEvents", 5, 5),  # The lowest of any region.
     ("ssm", "DescribeParameters", 10, 3),
-    ("elbv2", "DescribeTargetGroups DescribeTargetHealth DescribeRules", 40, 10),
+    (
+        "elbv2",
+        "DescribeTargetGroups DescribeTargetGroupAttributes DescribeTargetHealth DescribeRules DescribeListeners",
+        40,
+        10,
+    ),
     ("iam", "GetRole", 20, 10),  # A guess: IAM publishes no rates.
 )
 _QUOTA_OF = {(quota[0], operation): quota for quota in _QUOTAS for operation in quota[1].split()}

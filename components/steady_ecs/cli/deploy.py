@@ -99,7 +99,7 @@ def _variables(assignments: Sequence[str], removals: Sequence[str]) -> dict[str,
             target, equals, rest = text.partition("=")
             container, _, name = target.partition(":")
             if not container or name.split() != [name] or bool(equals) != ("=" in form):
-                raise InputError(f"number {position} is not of the form {form}.", path=given)
+                raise InputError(f"its use number {position} is not of the form {form}.", path=given)
             value = rest if equals else None
             if variables.setdefault(container, {}).setdefault(name, value) != value:
                 raise InputError(f"{shown(target)} is given twice, differently. Give it once.", path=given)

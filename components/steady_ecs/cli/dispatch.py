@@ -19,6 +19,7 @@ COMPLETION_VARIABLE = "_STEADY_ECS_COMPLETE"
 VERBS = {
     "deploy": "Deploy images or variables, and verify that they run.",
     "status": "Show a cluster, or what a service runs and what is wrong with it.",
+    "history": "List every try to change a service, with its cause and totals.",
     "rollback": "Return to the last good release, or stop the rollout in progress.",
     "continue": "Let a paused release have production traffic.",
     "promote": "Release what another cluster runs.",

@@ -32,7 +32,7 @@ def _hold(run: Invocation, live: Live, reason: str, is_alone: bool) -> tuple[lis
             "it was already on hold, and keeps that reason. Releasing these services together ends that hold too"
         )
     reason = reason or earlier or ""
-    hold(run.context.ecs, live.service, reason)
+    notes += hold(run.context, live.service, reason)
     if earlier and earlier != reason:
         notes.append(f"it was already on hold, for this reason: {earlier}")
     if live.coming:

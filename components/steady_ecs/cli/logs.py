@@ -25,7 +25,6 @@ from steady_ecs.pipeline.logs import Line, Query, ServiceLog
 from steady_ecs.text import harmless, harmless_json, shown, suggest
 from steady_ecs.threads import each
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST_LINE = 4000
 _MOST_FAILURES_NAMED = 5
 
@@ -34,7 +33,7 @@ _MOST_FAILURES_NAMED = 5
 @options.cluster
 @options.choice
 @flag("--follow -f", "Go on printing new lines, until Ctrl-C. With --json, each line is a document.")
-@option("--since", "TIME", "An age such as 90s, 10m, 2h or 3d, or an ISO time (UTC).", default="1h")
+@options.since("1h")
 @option("--filter", "TEXT", "Only lines that hold this very text.", "text")
 @option("--container", "NAME", "Default: all of them.")
 @option("--task", "ID", "Only this task. The start of its id is enough.")
@@ -45,7 +44,7 @@ def command(
     cluster: str,
     choice: Choice,
     follow: bool,
-    since: str,
+    since: datetime,
     text: str | None,
     container: str | None,
     task: str | None,
@@ -53,7 +52,7 @@ def command(
     lines: int,
 ) -> None:
     """Show the logs of all tasks, stopped ones too, merged by time. Secret variables are masked."""
-    query = Query(_moment(since), text or "", container, short_name(task or ""), stopped)
+    query = Query(int(since.timestamp() * 1000), text or "", container, short_name(task or ""), stopped)
     lives = run.choose(cluster, choice, digests=False)
     run.services.clear()  # So that Ctrl-C prints no advice about a rollout.
     readers = each(lambda live: ServiceLog(run.context, live, query), lives)
@@ -93,20 +92,6 @@ def _follow(
             found = next(polls)
     except Interrupted as interruption:  # Ctrl-C is the usual way to end --follow.
         raise click.exceptions.Exit(interruption.code) from None
-
-
-def _moment(text: str) -> int:
-    if re.fullmatch(r"(\d{1,9}[smhdw]){1,5}", text, re.ASCII):
-        seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)(\D)", text))
-        return max(0, logs.now() - seconds * 1000)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(
-            f"{shown(text)} is neither an age, such as 10m or 2h, nor a time, such as 2026-03-01T02:30.",
-            path="--since",
-        ) from None
-    return max(0, int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000))
 
 
 def _check_readable(readers: Sequence[ServiceLog], container: str | None) -> None:

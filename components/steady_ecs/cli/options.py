@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from time import time
 from typing import get_args
 
 import click
@@ -15,6 +18,8 @@ from steady_ecs.rollout.options import DEFAULT_TIMEOUT, RolloutOptions, Wait
 from steady_ecs.text import shown
 
 LONGEST_TIMEOUT = 7 * 24 * 3600
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 def seconds(name: str, words: str, default: float, least: int = 1) -> Decorator:
@@ -34,6 +39,27 @@ def words_of(text: str, name: str) -> list[str]:
             f"no shell runs the command, so {min(operators)} would not work. Use sh -c '...'.", path=name
         )
     return words
+
+
+def since(default: str) -> Decorator:
+    words = "An age such as 90s, 10m, 2h or 3d, or an ISO time (UTC)."
+    return combined("since", _moment, option("--since", "TIME", words, "age_or_time", default=default))
+
+
+def _moment(age_or_time: str) -> datetime:
+    if re.fullmatch(r"(\d{1,9}[smhdw]){1,5}", age_or_time, re.ASCII):
+        age = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)(\D)", age_or_time))
+        return datetime.fromtimestamp(max(0, time() - age), UTC)
+    try:
+        moment = datetime.fromisoformat(age_or_time)
+    except ValueError:
+        raise InputError(
+            f"{shown(age_or_time)} is neither an age, such as 10m or 2h, nor a time, such as 2026-03-01T02:30.",
+            path="--since",
+        ) from None
+    return datetime.fromtimestamp(
+        min(max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()), _LAST_TIME), UTC
+    )
 
 
 def _images(image: Sequence[str]) -> dict[str, str]:
@@ -110,6 +136,10 @@ images = combined(
     "images", _images, option("--image", "CONTAINER=REFERENCE", "Once for each container.", multiple=True)
 )
 note = option(
-    "--note", "TEXT", "Kept on the revision, and shown by `status`.", default="", show_default=False
+    "--note",
+    "TEXT",
+    "Kept on the revision, and shown by `status` and `history`.",
+    default="",
+    show_default=False,
 )
 dry_run = flag("--dry-run", "Run the checks and show the plan. Write nothing.")

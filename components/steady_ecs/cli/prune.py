@@ -29,7 +29,7 @@ from steady_ecs.text import plural
 )
 @flag(
     "--deleted-services",
-    "Also remove the keep-tags of services that no longer exist, in every repository of the region.",
+    "Also remove the revisions and keep-tags of services that no longer exist, in the whole region.",
 )
 @flag("--yes", "Carry the plan out. Without it, nothing changes.")
 def command(run: Invocation, scope: fleet.Scope, keep: int, deleted_services: bool, yes: bool) -> None:

@@ -78,5 +78,6 @@ def release(
     if is_dry_run:
         then = ["The release would then have to pass its proof, or else go back, even if it runs already."]
         run.show(choice, dry_run(run.context, goals, rollout), [*notes, *(then if proof else [])])
+    prepared_for = run.context.clock.monotonic() - run.context.began_at
     report = roll_out(run.context, goals, rollout, partial(verify.run, run.context) if verify else None)
-    run.conclude(choice, report.noting(*notes))
+    run.conclude(choice, report.after_checks_of(prepared_for).noting(*notes))

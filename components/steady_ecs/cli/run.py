@@ -72,7 +72,7 @@ def _variables(assignments: Sequence[str]) -> dict[str, str]:
     for position, text in enumerate(assignments, 1):
         name, equals, value = text.partition("=")
         if not equals or name.split() != [name] or ":" in name:
-            raise InputError(f"number {position} is not of the form NAME=VALUE.", path="--env")
+            raise InputError(f"its use number {position} is not of the form NAME=VALUE.", path="--env")
         if variables.setdefault(name, value) != value:
             raise InputError(f"{shown(name)} is given twice, differently. Give it once.", path="--env")
     return variables

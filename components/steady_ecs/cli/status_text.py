@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC
 
 from steady_ecs.cli.layout import columns, labelled, wrapped
+from steady_ecs.model.hold import describe_hold
 from steady_ecs.model.identity import short_name
 from steady_ecs.pipeline.overview import Overview, Summary
 from steady_ecs.pipeline.standing import RolloutStatus
@@ -45,9 +46,9 @@ def _facts(status: Status) -> Iterator[Row]:
     if status.last_try:
         yield "Last try", [status.last_try]
     if status.hold is not None:
-        yield "On hold", [status.hold or "no reason was given"]
+        yield "On hold", [describe_hold(status.hold, status.held)]
     if status.autoscaler:
-        yield "Scaling", [f"an autoscaler keeps {status.autoscaler}"]
+        yield "Scaling", [status.autoscaler.describe()]
     if status.application:
         yield "Part of", [f"application {status.application}"]
     if status.template:
@@ -136,7 +137,7 @@ def _summary_row(summary: Summary) -> tuple[list[str], list[str]]:
     if summary.rollout:
         states.append(_rollout(summary.rollout, summary.desired))
     if summary.hold is not None:
-        states.append(f"on hold: {summary.hold or 'no reason was given'}")
+        states.append(f"on hold: {describe_hold(summary.hold, summary.held)}")
     if summary.error:
         states.append(f"unknown. {summary.error}")
     return [summary.service.name, image, f"{summary.running}/{summary.desired}"], states

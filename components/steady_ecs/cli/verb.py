@@ -86,7 +86,8 @@ def verb(
             # The stray words are not repeated: they are often the rest of a variable's value.
             if click.get_current_context().args:
                 raise click.UsageError(
-                    "some words belong to no option. Quote a value with spaces, and repeat an option for each value."
+                    "some words belong to no option. Put each value after its option, as in --service web. Quote a "
+                    "value with spaces, and repeat an option for each value."
                 )
             identity = [values.pop(key) if has_identity else None for key in ("region", "profile")]
             with invocation(identity[0], identity[1], as_json) as invoked:

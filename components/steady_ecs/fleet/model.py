@@ -162,6 +162,8 @@ class Fleet:
     """By account, region and family, if they were asked for: the active ones, newest first."""
     replaced_templates: Mapping[ServiceId, Sequence[str]] = field(default_factory=dict)
     """Read with `revisions`: those that are still active, though their service has a newer one. Newest first."""
+    leftovers: Mapping[str, ServiceId] = field(default_factory=dict)
+    """By ARN, if they were asked for: the active revisions that steady-ecs made for a service that is deleted."""
     lost: frozenset[Dependency] = frozenset()
     """The dependencies that no longer exist, if they were looked up."""
     unread_schedules: Mapping[tuple[str, str], str] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from steady_ecs.aws.ecr import Ecr
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RefusedError, SteadyEcsError
+from steady_ecs.fleet.leftovers import service_family
 from steady_ecs.fleet.model import Depth, Fleet, ImageView, Location, RepositoryView, short_digest
 from steady_ecs.fleet.prune_plan import PrunePlan, TagRemoval, needed_images, plan_prune
 from steady_ecs.fleet.regions import Regions, survey_regions
@@ -18,8 +19,10 @@ from steady_ecs.fleet.scan import Scanner, require_clusters
 from steady_ecs.fleet.scheduled import with_scheduled
 from steady_ecs.model.identity import ServiceId, family_of, short_name
 from steady_ecs.model.image_ref import EcrRepository
-from steady_ecs.model.keep_tags import is_from, is_keep_tag, prefix_of
+from steady_ecs.model.keep_tags import is_from, is_keep_tag, prefix_of, service_prefix
 from steady_ecs.model.manifest import Manifest
+from steady_ecs.model.names import TEMPLATE_SUFFIX
+from steady_ecs.rollout.template import is_template_of
 from steady_ecs.text import plural
 
 DEFAULT_KEEP = 5
@@ -132,9 +135,8 @@ class Pruner:
         """Whether its own service needs the image again, or anyone does and no keep-tag is left on it."""
         if removal.digest not in needed[removal.repository]:
             return False
-        own = (
-            use for service in self.fleet.services if service.id == removal.service for use in service.uses
-        )
+        owners = (one for one in self.fleet.services if service_prefix(one.id) == prefix_of(removal.tag))
+        own = (use for service in owners for use in service.uses)
         return any(removal.digest in use.digests for use in own) or not any(
             map(is_keep_tag, self._tags_now(removal))
         )
@@ -154,7 +156,8 @@ class Pruner:
         used = {use.revision for use in self.fleet.loose}.union(*(s.revisions for s in self.fleet.services))
         try:
             for arn in arns:
-                if not users or arn in used or any(self._is_deploying(user, arn) for user in users):
+                is_spare = self._is_still_deleted(arn) if arn in self.fleet.leftovers else bool(users)
+                if not is_spare or arn in used or any(self._is_deploying(user, arn) for user in users):
                     result.notes.append(
                         f"Left {short_name(arn)}, because its services changed since the plan."
                     )
@@ -164,6 +167,16 @@ class Pruner:
                 result.deregistered.append(arn)
         except SteadyEcsError as error:
             result.problems.append(str(error))
+
+    def _is_still_deleted(self, leftover: str) -> bool:
+        """False once the revision's service is back, or an update has registered a template for it."""
+        service = self.fleet.leftovers[leftover]
+        ecs = self._scanner.ecs_of(service.account, service.region)
+        template = ecs.newest_revision(service_family(leftover) + TEMPLATE_SUFFIX)
+        if template and template.arn not in self.fleet.leftovers and is_template_of(service, template):
+            return False
+        view = ecs.service(service.cluster, service.name)
+        return view is None or not view.is_active
 
     def _is_deploying(self, service: ServiceId, revision: str) -> bool:
         view = self._scanner.ecs_of(service.account, service.region).service(service.cluster, service.name)

@@ -72,14 +72,17 @@ def plan_prune(
             if service := chosen.get(prefix):
                 spare |= dict.fromkeys(_spare_tags(service, location, repository, tags, keep), service.id)
                 continue
-            for tag, digest in tags.items():
-                if prefix in existing or digest in needed[location] or not may_be_deleted(tag):
+            for tag in tags:
+                if prefix in existing or not may_be_deleted(tag):
                     foreign += 1
                 else:
                     spare[tag] = None
         may_delete = location not in undisclosed
-        removals += _removals(location, repository, spare, needed[location], may_delete=may_delete)
-    revisions = _old_revisions(fleet, list(chosen.values()))
+        going = list(_removals(location, repository, spare, needed[location], may_delete=may_delete))
+        foreign += list(spare.values()).count(None) - sum(removal.service is None for removal in going)
+        removals += going
+    leftovers = [arn for arn, service in fleet.leftovers.items() if is_chosen(service)]
+    revisions = _old_revisions(fleet, list(chosen.values()), leftovers)
     if not fleet.unread_schedules:
         return PrunePlan(removals, revisions, foreign)
     # A schedule can name any revision of its own region, and that revision any image of any region.
@@ -158,7 +161,7 @@ def _removals(
             yield TagRemoval(location, digest, tag, spare[tag], deletes_image=not staying)
 
 
-def _old_revisions(fleet: Fleet, chosen: Sequence[ScannedService]) -> list[str]:
+def _old_revisions(fleet: Fleet, chosen: Sequence[ScannedService], leftovers: Sequence[str]) -> list[str]:
     used = {use.revision for use in fleet.loose}.union(*(service.revisions for service in fleet.services))
     families = {
         (service.id.account, service.id.region, family_of(service.revision))
@@ -167,7 +170,9 @@ def _old_revisions(fleet: Fleet, chosen: Sequence[ScannedService]) -> list[str]:
     }
     listings = [fleet.revisions.get(key, ()) for key in sorted(families)]
     listings += [fleet.replaced_templates.get(service.id, ()) for service in chosen]
-    return [arn for listed in listings for arn in listed[::-1] if arn not in used]
+    return list(
+        dict.fromkeys(arn for listed in (*listings, leftovers) for arn in listed[::-1] if arn not in used)
+    )
 
 
 def _by_image(removals: Sequence[TagRemoval]) -> dict[tuple[EcrRepository, str], list[TagRemoval]]:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from steady_ecs.aws.ecr import repositories_of
-from steady_ecs.aws.ecs import PAGE, Ecs
+from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import SteadyEcsError
+from steady_ecs.fleet.leftovers import Family
 from steady_ecs.fleet.model import Fleet, Gap, Role
 from steady_ecs.fleet.scan import Scanner
-from steady_ecs.fleet.survey import uses_in
-from steady_ecs.model.identity import ServiceId, family_of
+from steady_ecs.fleet.survey import outline_of, uses_in
+from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import EcrRepository
 from steady_ecs.model.keep_tags import service_prefix
-from steady_ecs.model.names import SERVICE_TAG, TEMPLATE_SUFFIX
+from steady_ecs.model.names import ONE_OFF_SUFFIX, TEMPLATE_SUFFIX
+from steady_ecs.model.tag_text import fitted
 
 
 @dataclass(frozen=True)
@@ -26,34 +26,35 @@ class Regions:
 
 
 def survey_regions(scanner: Scanner, fleet: Fleet) -> tuple[Fleet, Regions]:
-    """Lists every repository, and adds to the fleet the images of services that `pulumi up` would bring back.
-
-    Such a service is in the middle of a replacement, or was deleted by hand. Its template is still active, while
-    `pulumi destroy` deregisters that.
-    """
+    """Lists every repository, and adds to the fleet what the services that ECS lacks still need, or have left."""
     regions, loose, gaps = Regions(), list(fleet.loose), list(fleet.gaps)
-    for account, region in scanner.places:
-        ecs = scanner.ecs_of(account, region)
+    leftovers: dict[str, ServiceId] = {}
+    for place in scanner.places:
+        ecs = scanner.ecs_of(*place)
+        live = {fitted(str(one.id)) for one in fleet.services if (one.id.account, one.id.region) == place}
         try:
             regions.repositories.extend(repositories_of(ecs.aws))
-            for family in _families_with_a_template(ecs):
-                if (account, region, family) in fleet.revisions:  # A scanned service runs it.
-                    continue
-                for template in map(ecs.revision, _revisions(ecs, family + TEMPLATE_SUFFIX)):
-                    cluster, _, name = template.tags.get(SERVICE_TAG, "").partition("/")
-                    regions.declared.add(service_prefix(ServiceId(account, region, cluster, name)))
-                # While a service is being renamed, its template already has the new name.
-                for arn in _revisions(ecs, family):
-                    loose += uses_in(scanner.outline(ecs, arn), Role.RECENT)
+            for name in _families_of_services(ecs):
+                family, is_running = Family(ecs, name, live), (*place, name) in fleet.revisions
+                regions.declared.update(map(service_prefix, family.declared))
+                for revision in family.revisions if family.declared else ():
+                    # While a service is being renamed, its template already has the new name.
+                    if not is_running or family.built_for(revision) in family.declared:
+                        loose += uses_in(outline_of(revision), Role.RECENT)
+                if is_running or not family.declared:
+                    leftovers |= family.leftovers(is_running=is_running)
         except SteadyEcsError as error:
-            gaps.append(Gap(f"region {region}", str(error)))
-    return replace(fleet, loose=loose, gaps=gaps), regions
+            gaps.append(Gap(f"region {place[1]}", str(error)))
+    # A service that is moving to another family has a template in that one.
+    leftovers = {arn: one for arn, one in leftovers.items() if service_prefix(one) not in regions.declared}
+    return replace(fleet, loose=loose, gaps=gaps, leftovers=leftovers), regions
 
 
-def _families_with_a_template(ecs: Ecs) -> list[str]:
-    families = ecs.pages("list the families", "list_task_definition_families", "families", status="ACTIVE")
-    return [family.removesuffix(TEMPLATE_SUFFIX) for family in families if family.endswith(TEMPLATE_SUFFIX)]
-
-
-def _revisions(ecs: Ecs, family: str) -> Iterator[str]:
-    return itertools.islice((arn for arn in ecs.active_revisions(family) if family_of(arn) == family), PAGE)
+def _families_of_services(ecs: Ecs) -> list[str]:
+    """The families that have or had a template, and of which something is still active."""
+    active, inactive = (
+        set(ecs.pages("list the families", "list_task_definition_families", "families", status=status))
+        for status in ("ACTIVE", "INACTIVE")
+    )
+    names = (one.removesuffix(TEMPLATE_SUFFIX) for one in active | inactive if one.endswith(TEMPLATE_SUFFIX))
+    return sorted(name for name in names if active & {name, name + TEMPLATE_SUFFIX, name + ONE_OFF_SUFFIX})

@@ -10,6 +10,7 @@ from typing import Any
 
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import ServiceView
+from steady_ecs.model.strategy import pause_stages
 
 _BEFORE_TASKS = ("RECONCILE_SERVICE", "PRE_SCALE_UP")
 _BEFORE_TRAFFIC = ("POST_SCALE_UP", "POST_TEST_TRAFFIC_SHIFT")
@@ -54,6 +55,13 @@ class Pause:
             return f"paused {where}"
         then = "continues it" if self.continues_on_expiry else "rolls it back"
         return f"paused {where}. ECS {then} at {self.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def is_last_before_traffic(pause: Pause, service: ServiceView) -> bool:
+    """Whether the new tasks get production traffic once this pause is continued."""
+    stages = (*_BEFORE_TASKS, *_BEFORE_TRAFFIC)
+    later = stages[stages.index(pause.stage) + 1 :] if pause.stage in stages else ()
+    return not any(stage in later for stage in pause_stages(service.configuration))
 
 
 def ways_on(services: Sequence[ServiceView], revision: str, *, as_application: bool) -> list[str]:

@@ -8,8 +8,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-from steady_ecs.model.identity import ServiceId, short_name
-from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG
+from steady_ecs.model.hold import Holder
+from steady_ecs.model.identity import ServiceId, family_of, short_name
+from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG, TEMPLATE_SUFFIX
 from steady_ecs.model.tag_text import unescape
 
 STARTED_TASKS, STOPPED_TASKS = ") has started ", ") has stopped "
@@ -113,6 +114,10 @@ class ServiceView:
         return None if reason is None else unescape(reason)
 
     @property
+    def holder(self) -> Holder | None:
+        return Holder.of(self.tags)
+
+    @property
     def target_groups(self) -> list[tuple[list[str], int]]:
         """For each container port behind a target group: that group, and under blue/green its alternate."""
         return [
@@ -146,6 +151,11 @@ class ServiceView:
     def revision(self) -> str | None:
         """The ARN of the revision that ECS is running or trying to run."""
         return self.primary.revision if self.primary else self.described.get("taskDefinition")
+
+    @property
+    def family(self) -> str:
+        """That of its revisions, also while it is still on its template. Empty if it has none."""
+        return family_of(self.revision or "").removesuffix(TEMPLATE_SUFFIX)
 
     @property
     def last_completed(self) -> Deployment | None:

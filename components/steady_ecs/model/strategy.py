@@ -82,8 +82,13 @@ def alarm_names(strategy: Strategy) -> list[str]:
     return list(alarms.get("alarmNames", [])) if alarms.get("enable") else []
 
 
+def pause_stages(strategy: Strategy) -> list[str]:
+    hooks = (hook for hook in strategy.get("lifecycleHooks", []) if hook.get("targetType") == "PAUSE")
+    return [stage for hook in hooks for stage in hook.get("lifecycleStages", [])]
+
+
 def pauses(strategy: Strategy) -> bool:
-    return any(hook.get("targetType") == "PAUSE" for hook in strategy.get("lifecycleHooks", []))
+    return bool(pause_stages(strategy))
 
 
 def built_in_waiting(service: ServiceView) -> float:

@@ -13,6 +13,7 @@ LONGEST_VALUE = 256
 MOST_TAGS = 50
 _MOST_PARTS = 4
 _HASH_LENGTH = 16
+_BETWEEN_FIELDS = "=/"  # `escape` never writes this.
 # A value may not begin with "aws:", and spaces at its ends may be trimmed.
 _NEEDS_ESCAPE = re.compile(r"[^A-Za-z0-9 _.:/+@-]|\A | \Z|(?<=\A[Aa][Ww][Ss]):")
 
@@ -55,6 +56,22 @@ def split(text: str, most: int, what: str) -> list[str]:
         values.append(escape(rest[:size]))
         rest = rest[size:]
     return values
+
+
+def packed(*fields: str) -> str:
+    """Several texts in one tag's value. What does not fit is cut from the end."""
+    value = _BETWEEN_FIELDS.join(map(escape, fields))
+    return (
+        value
+        if len(value) <= LONGEST_VALUE
+        else re.sub(r"(=[0-9A-F]{0,2})*$", "", value[: LONGEST_VALUE - 3]) + "..."
+    )
+
+
+def unpacked(value: str, count: int) -> list[str] | None:
+    """None unless it holds `count` fields."""
+    fields = value.split(_BETWEEN_FIELDS)
+    return list(map(unescape, fields)) if len(fields) == count else None
 
 
 def note_tags(note: str) -> dict[str, str]:

@@ -34,6 +34,8 @@ class Changes:
     tag: str | None = None
     """For each of the pipeline's containers that is not in `images`, in its own repository."""
     sequence: int | None = None
+    commit: str | None = None
+    """As in a `Plan`."""
     own_commands: Sequence[OneOff] = ()
     """What this service runs before every new revision under `pulumi up`. A promotion runs it too."""
 

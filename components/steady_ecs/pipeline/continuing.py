@@ -9,10 +9,13 @@ from functools import partial
 
 from steady_ecs.errors import AccessDeniedError, RefusedError, SupersededError
 from steady_ecs.model.identity import short_name
+from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.model.revision import has_another_tools_image
+from steady_ecs.model.strategy import pauses
 from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.rollback import Rollback
 from steady_ecs.pipeline.trouble import describe_last_failure
+from steady_ecs.pipeline.waiting import waiting_goal
 from steady_ecs.release.member import Member
 from steady_ecs.release.rollback import Choice
 from steady_ecs.release.value import Release
@@ -32,20 +35,49 @@ def continue_goals(context: Context, lives: Sequence[Live], to: str | None) -> l
     heading = [member.coming or member.present for member in members]
     named = [release for release in heading if to is not None and release.is_called(to)]
     moving = [one.coming for one in members if one.coming]
-    joint = next((release.id for release in named or moving if release.id), None)
+    # After a `continue` that was killed, the services with a pause may have completed without the others.
+    pausing = [one for one, live in zip(members, lives, strict=True) if pauses(live.service.configuration)]
+    completed = [one.present for one in sorted(pausing, key=lambda one: one.since, reverse=True)[:1]]
+    joint = next((release.id for release in named or moving or completed if release.id), None)
 
     def is_meant(release: Release) -> bool:
         return not (named or moving) or bool(
             (joint and release.id == joint) or (to and release.is_called(to))
         )
 
-    for live, member, release in zip(lives, members, heading, strict=True):
-        if not (member.coming or release in named):
+    def goal(pair: tuple[Live, Member]) -> Goal | None:
+        live, member = pair
+        if not (member.coming or member.present in named):
             _refuse_if_taken_back(context, live, is_meant, is_alone=len(lives) == 1)
+        # `pulumi up` deploys this one by itself, once the others have completed.
+        if moving and not (member.coming or member.present.images or member in pausing):
+            return None
+        return Goal(live, partial(_plan, context, live), undo=partial(_undo, context, is_approved))
+
+    def is_approved(release: Release) -> bool:
+        if joint:
+            return release.id == joint and bool(named or moving or any(waiting.values()))
+        return len(lives) == 1 and release in named
+
+    def waits(pair: tuple[Live, Member]) -> Goal | None:
+        return waiting_goal(context, *pair, joint) if joint and (named or not to) else None
+
+    pairs = list(zip(lives, members, strict=True))
+    waiting = dict(zip(members, all_or_none(waits, pairs), strict=True))
+    goals = all_or_none(lambda pair: waiting[pair[1]] or goal(pair), pairs)
     _refuse_another_release(members, to, named, joint)
+    return [one for one in goals if one]
+
+
+def left_waiting_notes(lives: Sequence[Live]) -> list[str]:
+    """For services that were chosen by name, and not as their application."""
+    joint = (
+        one for one in lives if one.coming and one.coming.revision and RELEASE_TAG in one.coming.revision.tags
+    )
     return [
-        Goal(live, partial(_plan, context, live), undo=partial(_undo, context, joint if moving else None))
-        for live in lives
+        f"other members may be waiting for this release. `continue --application {name}` deploys them"
+        for name in dict.fromkeys(one.service.application for one in joint)
+        if name
     ]
 
 
@@ -100,10 +132,13 @@ def _refuse_another_release(
         )
 
 
-def _undo(context: Context, joint: str | None, _before: Live | None, now: Live) -> Planner | None:
-    """Takes the release off a service that has no pause, and so completed it in the run that paused the others."""
+def _undo(
+    context: Context, is_approved: Callable[[Release], bool], _before: Live | None, now: Live
+) -> Planner | None:
+    """Takes the release off a service that has completed it under an earlier run of `continue`."""
     member = member_of(context.ecs, now)
-    target = next(member.rollback_targets(), None) if joint and member.present.id == joint else None
+    is_ours = is_approved(member.present) and member.present.rolled_back_from is None
+    target = next(member.rollback_targets(), None) if is_ours else None
     if target is None or now.coming:
         return None
     choice = Choice(member.release_of(target))

@@ -15,6 +15,7 @@ from steady_ecs.model.names import BUILT_ON_TAG, RELEASE_TAG
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.ownership import pipeline_containers
 from steady_ecs.model.revision import Container, containers_of, image_if_valid, image_of, set_image, tag_of
+from steady_ecs.model.strategy import pauses
 from steady_ecs.model.tag_text import note_tags
 from steady_ecs.pipeline.base import MOST_TAGS, base_revision, pipeline_plan, starting_point
 from steady_ecs.pipeline.changes import Changes, change_variables, check_names, check_ownership
@@ -22,7 +23,7 @@ from steady_ecs.pipeline.order import NewerBuildGuard
 from steady_ecs.pipeline.rollback import undo_release
 from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.change import Change
-from steady_ecs.release.value import Image
+from steady_ecs.release.value import Image, Release
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import still_names
@@ -50,7 +51,7 @@ def deploy_goals(
         )
     release = _release_id(deploys) if is_proven or len(deploys) > 1 else None
     deploys = [
-        replace(one, release=release, migrations=migrations)
+        replace(one, release=release, migrations=migrations, is_joint=len(deploys) > 1)
         for one, migrations in zip(deploys, _migrations(deploys, before), strict=True)
     ]
     undo = partial(undo_release, context, release if len(deploys) > 1 else None)
@@ -102,6 +103,8 @@ class Deploy:
     release: str | None = None
     """The id that its revision shares with the other services'."""
     migrations: Sequence[OneOff] = ()
+    is_joint: bool = False
+    """Other services are released with it."""
 
     @classmethod
     def of(
@@ -133,7 +136,10 @@ class Deploy:
         self._check(live, containers)
         guard = NewerBuildGuard(context, self.first, changes.sequence, self.references, self.digests)
         notes = guard.check(live)
-        if live.pause and live.coming:  # It would be replaced, so it must not be a newer build either.
+        overrides = self._must_join_again(live)
+        if live.coming and (
+            live.pause or overrides
+        ):  # It would be replaced, so it must not be a newer build either.
             notes += replace(guard, first=self.first.coming or self.first).check(live.coming)
         for name, variables in changes.variables.items():
             change_variables(containers[name], variables)
@@ -157,7 +163,25 @@ class Deploy:
             )
         if changes.tag and not self.references:
             notes.append("--tag is not for it, because the pipeline owns none of its images")
-        return replace(plan, sequence=changes.sequence, replaces_paused=True, notes=(*plan.notes, *notes))
+        return replace(
+            plan,
+            sequence=changes.sequence,
+            commit=changes.commit,
+            replaces_paused=True,
+            overrides=overrides and bool(plan.differences),
+            notes=(*plan.notes, *notes),
+        )
+
+    def _must_join_again(self, live: Live) -> bool:
+        """Whether the same images are on their way to a pause already, but as part of another release.
+
+        `continue` finds a release's other services by its id, so the paused revision must have this release's.
+        """
+        coming = live.coming
+        if not (self.is_joint and coming and coming.revision and pauses(live.service.configuration)):
+            return False
+        release = Release.of(coming.revision, coming.digests, live.owners)
+        return release.id != self.release and self.change.is_in(release) and not live.is_rolling_back
 
     @property
     def change(self) -> Change:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from datetime import UTC, datetime
+
 from steady_ecs.aws.ecs import Ecs
+from steady_ecs.errors import RemoteError
 from steady_ecs.model import tag_text
-from steady_ecs.model.hold import check_can_tag
-from steady_ecs.model.names import HOLD_TAG
+from steady_ecs.model.hold import Holder, check_can_tag
+from steady_ecs.model.names import HELD_BY_TAG, HOLD_TAG
 from steady_ecs.model.service import ServiceView
+from steady_ecs.rollout.context import Context
 
 
 def check_can_hold(service: ServiceView, reason: str) -> str:
@@ -15,10 +20,28 @@ def check_can_hold(service: ServiceView, reason: str) -> str:
     return "".join(tag_text.split(reason, 1, "the reason"))
 
 
-def hold(ecs: Ecs, service: ServiceView, reason: str) -> None:
-    tags = [{"key": HOLD_TAG, "value": check_can_hold(service, reason)}]
-    ecs.call(f"put {service.id} on hold", "tag_resource", resourceArn=service.arn, tags=tags)
+def hold(context: Context, service: ServiceView, reason: str) -> list[str]:
+    """Returns notes. The author is written apart, so that nothing can keep the hold itself from being set."""
+    value = check_can_hold(service, reason)
+
+    def tag(purpose: str, key: str, value: str) -> None:
+        context.ecs.call(
+            purpose, "tag_resource", resourceArn=service.arn, tags=[{"key": key, "value": value}]
+        )
+
+    tag(f"put {service.id} on hold", HOLD_TAG, value)
+    if service.hold == reason and service.holder:
+        return []
+    try:
+        holder = Holder(context.author.actor or context.aws.caller_arn, datetime.now(UTC))
+        tag("record who holds it", HELD_BY_TAG, holder.tag_value(value))
+    except RemoteError as error:
+        return [f"the hold has no author. {error}"]
+    return []
 
 
 def release(ecs: Ecs, service: ServiceView) -> None:
     ecs.untag(f"end the hold on {service.id}", service.arn, HOLD_TAG)
+    if HELD_BY_TAG in service.tags:
+        with suppress(RemoteError):  # Without the hold's own tag, it means nothing.
+            ecs.untag("remove the hold's author", service.arn, HELD_BY_TAG)

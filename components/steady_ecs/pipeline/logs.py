@@ -28,6 +28,7 @@ from steady_ecs.rollout.diagnose import describe_failure
 from steady_ecs.rollout.failures import task_failure
 from steady_ecs.rollout.history import describe_records
 from steady_ecs.rollout.live import Live
+from steady_ecs.rollout.one_off import ending_of
 from steady_ecs.rollout.read import own_deployments
 from steady_ecs.text import plural
 from steady_ecs.threads import each
@@ -214,14 +215,17 @@ class ServiceLog:
 
     def _failure(self, task: Task) -> str | None:
         revision = self._revisions.get(task["taskDefinitionArn"])
-        failure = task_failure(task, revision.containers) if revision else None
+        if revision is None:
+            return None
+        # steady-ecs stops a one-off task once its command has ended, so only the exit code tells how that went.
+        overrides = task.get("overrides", {}).get("containerOverrides", [])
+        for name in (one["name"] for one in overrides if one.get("command")):
+            if exit_code := ending_of(task, name)[1]:
+                return f"the one-off command in {name} exited with code {exit_code}, on {revision.name}"
+        failure = task_failure(task, revision.containers)
         # A one-off task that did its work stops for the same reason as one that crashed.
         is_done = failure and failure.exit_code == 0 and not task.get("group", "").startswith("service:")
-        return (
-            f"{describe_failure(failure)}, on {revision.name}"
-            if revision and failure and not is_done
-            else None
-        )
+        return f"{describe_failure(failure)}, on {revision.name}" if failure and not is_done else None
 
     def _look_at_ecs(self) -> None:
         ecs, service = self._context.ecs, self.service
@@ -229,7 +233,15 @@ class ServiceLog:
         needs_tasks = any(source.log.is_named_by_docker for source in self.sources)
         if needs_tasks or self._query.failed or self._query.task:
             stopped = ecs.task_arns(service.id, "STOPPED")[:_MOST_STOPPED_TASKS]
-            self._describe([*ecs.task_arns(service.id, "RUNNING"), *stopped])
+            listed = [*ecs.task_arns(service.id, "RUNNING"), *stopped, *self._stopped_one_offs()]
+            self._describe(list(dict.fromkeys(listed)))
+
+    def _stopped_one_offs(self) -> list[str]:
+        """Migrations and scheduled tasks, which ECS does not list with the service's own."""
+        family = self.service.family
+        families = (family, family + ONE_OFF_SUFFIX) if self._query.failed and family else ()
+        listed = (self._context.ecs.stopped_tasks_of_family(self.service.id.cluster, one) for one in families)
+        return [arn for arns in listed for arn in itertools.islice(arns, _MOST_STOPPED_TASKS)]
 
     def _past_revisions(self) -> list[str]:
         """The revisions that may have logged in the period: those deployed in it, and the one that served before."""

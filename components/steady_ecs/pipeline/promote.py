@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from steady_ecs.errors import ImageNotFoundError, RefusedError
+from steady_ecs.errors import AccessDeniedError, ImageNotFoundError, RefusedError
 from steady_ecs.model.application import member_name
+from steady_ecs.model.author import Author
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Container, image_of, variables_of
+from steady_ecs.model.tag_text import note_of
 from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.changes import Changes
+from steady_ecs.release.newest import arrival
 from steady_ecs.release.promotion import check_sources, promoted_variables
 from steady_ecs.release.value import Image
 from steady_ecs.rollout.context import Context
@@ -36,7 +40,9 @@ def promotion(
                 f"{target.service.id} would be promoted to itself. Name another cluster, region or profile."
             )
     check_promotable(source_context, [source for source, _ in pairs])
-    found = all_or_none(lambda pair: _changes(context, *pair, details), pairs)
+    found = all_or_none(
+        lambda pair: _changes(context, *pair, with_origin(source_context, pair[0], details)), pairs
+    )
     paired = {source.service.id for source, _ in pairs}
     notes = [
         f"{one.service.id} has no twin here, so it is not promoted"
@@ -52,6 +58,17 @@ def check_promotable(context: Context, sources: Sequence[Live]) -> None:
     check_sources(
         all_or_none(lambda live: member_of(context.ecs, live, base_revision(context, live)), sources)
     )
+
+
+def with_origin(context: Context, source: Live, changes: Changes) -> Changes:
+    """Adds the commit of the release that `source` runs, and its note unless the promotion has its own."""
+    tags: Mapping[str, str] = {}
+    with suppress(
+        AccessDeniedError
+    ):  # Later changes of configuration have neither, so this reads the history.
+        found = arrival(member_of(context.ecs, source, base_revision(context, source)))
+        tags = found.release.revision.tags if found else {}
+    return replace(changes, note=changes.note or note_of(tags), commit=Author.of_revision(tags).commit)
 
 
 def _twin(target: Live, sources: Sequence[Live]) -> Live:

@@ -54,6 +54,7 @@ def plan_restart(context: Context, live: Live) -> Plan:
         differences(base.definition, definition),
         tags=base.user_tags,
         force=True,
+        commit="",
         at_pause=AtPause.PASS,
         secrets=live.secrets(base),
         notes=tuple(notes),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, SupersededError
+from steady_ecs.model.author import Author
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG, SEQUENCE_TAG
@@ -118,6 +119,7 @@ class Rollback:
             plan,
             tags={**plan.tags, SEQUENCE_TAG: target.revision.tags.get(SEQUENCE_TAG, "")},
             stops=stops,
+            commit=Author.of_revision(target.revision.tags).commit,
             at_pause=AtPause.PASS,
             follows=bool(stops) and live.is_rolling_back and not plan.starts_deployment,
             notes=(f"it returns to the release of {target.revision.name}", *self.choice.notes, *plan.notes),

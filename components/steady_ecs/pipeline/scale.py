@@ -17,20 +17,41 @@ from steady_ecs.text import plural
 
 MOST_TASKS = 5000
 """ECS's quota for one service."""
+_SUSPENSIONS = {
+    "DynamicScalingOutSuspended": "scaling out",
+    "DynamicScalingInSuspended": "scaling in",
+    "ScheduledScalingSuspended": "its schedules",
+}
 
 
 @dataclass(frozen=True)
 class Autoscaler:
     minimum: int
     maximum: int
+    suspended: tuple[str, ...] = ()
+    """What it may not do just now."""
 
     def __str__(self) -> str:
         return f"{self.minimum} to {plural(self.maximum, 'task')}"
 
+    @property
+    def is_off(self) -> bool:
+        return len(self.suspended) == len(_SUSPENSIONS)
+
+    def describe(self) -> str:
+        if self.is_off:
+            return f"its autoscaler ({self}) is suspended, and changes nothing"
+        if self.suspended:
+            return f"its autoscaler allows {self}, but has suspended {' and '.join(self.suspended)}"
+        return f"an autoscaler keeps {self}"
+
 
 def autoscaler_of(context: Context, service: ServiceView) -> Autoscaler | None:
-    found = lookups.scaling_range(context.aws.retrying_at_most(5), service.id.cluster, service.id.name)
-    return None if found is None else Autoscaler(found.start, found.stop - 1)
+    found = lookups.scalable_target(context.aws.retrying_at_most(5), service.id.cluster, service.id.name)
+    if found is None:
+        return None
+    suspended = (words for key, words in _SUSPENSIONS.items() if found.get("SuspendedState", {}).get(key))
+    return Autoscaler(found["MinCapacity"], found["MaxCapacity"], tuple(suspended))
 
 
 def plan_scale(context: Context, count: int, live: Live) -> Plan:
@@ -58,6 +79,9 @@ def what_follows(service: ServiceView, count: int, autoscaler: Autoscaler | None
                 "the next `pulumi up` returns to desired_count if the code gives one, and else keeps this count"
             ]
         return ["it has no autoscaler, so the count stays until whatever manages the service sets another"]
+    leaves_it = ["`pulumi up` leaves the count alone"] * is_managed
+    if autoscaler.suspended:
+        return [autoscaler.describe(), *leaves_it]
     if count < autoscaler.minimum:
         note = (
             f"its autoscaler allows {autoscaler}, and goes up to {autoscaler.minimum} when it next scales out"
@@ -68,5 +92,5 @@ def what_follows(service: ServiceView, count: int, autoscaler: Autoscaler | None
         note = f"its autoscaler allows {autoscaler}, and may move the count at any time"
     return [
         f"{note}. To keep the count, change that range",
-        *(["`pulumi up` leaves the count alone"] * is_managed),
+        *leaves_it,
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from steady_ecs.model.hold import Holder
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
 from steady_ecs.model.pause import Pause
@@ -32,6 +33,7 @@ class Standing:
     desired: int
     running: int
     hold: str | None
+    held: Holder | None
     rollout: RolloutStatus | None
     diagnosis: Diagnosis | None
     """Why tasks are missing or failing."""
@@ -47,6 +49,7 @@ def standing_of(live: Live, diagnosis: Diagnosis | None, *, after_failure: bool 
         service.desired_count,
         service.running_count,
         service.hold,
+        service.holder,
         _rollout_of(live, after_failure),
         diagnosis,
     )

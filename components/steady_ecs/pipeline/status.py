@@ -15,7 +15,7 @@ from steady_ecs.model.pause import ways_on
 from steady_ecs.model.revision import is_placeholder, tag_of
 from steady_ecs.pipeline.scale import Autoscaler, autoscaler_of
 from steady_ecs.pipeline.standing import Standing, standing_of
-from steady_ecs.pipeline.trouble import describe_last_failure, diagnosis_of
+from steady_ecs.pipeline.trouble import describe_last_failure, describe_undeployed_try, diagnosis_of
 from steady_ecs.release.member import PastDeployment
 from steady_ecs.release.split import splits
 from steady_ecs.rollout.compare import plan_for
@@ -75,7 +75,7 @@ class Status(Standing):
     autoscaler: Autoscaler | None
     setback: FailedDeployment | None
     last_try: str | None
-    """`setback` in a sentence."""
+    """`setback` in a sentence, or a later try that ended before it deployed."""
     releases: tuple[PastRelease, ...]
     notes: tuple[str, ...]
 
@@ -103,7 +103,8 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
     )
     failed = start(_HISTORY, lambda: last_failed_deployment(ecs, service))
     autoscaler = start("its autoscaler", lambda: autoscaler_of(context, service))
-    diagnosis = start("its stopped tasks", lambda: diagnosis_of(context, live))
+    diagnosis = start("its stopped tasks or its listener rules", lambda: diagnosis_of(context, live))
+    undeployed = start("its newest revision", lambda: describe_undeployed_try(context, live))
     lost = start(_HISTORY, lambda: lost_release_notes(ecs, live))
     try:
         template = live.template
@@ -123,7 +124,7 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
         releases=recent() or (),
         pending=service.described.get("pendingCount", 0),
         autoscaler=autoscaler(),
-        last_try=describe_last_failure(context, service, setback) if setback else None,
+        last_try=undeployed() or (describe_last_failure(context, service, setback) if setback else None),
         notes=tuple(dict.fromkeys([*(lost() or ()), *notes])),
         managed=is_managed,
     )

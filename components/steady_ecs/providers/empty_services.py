@@ -27,7 +27,8 @@ def derive(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service.replacing = replace(service.replacing, unrecorded=live.service)
         say(
             service.owner,
-            f"{live.service.id} is empty, and an update that stopped may have left it. It is made again.",
+            f"{live.service.id} has never run a task, and an update that was cut short may have left it out of "
+            "Pulumi's state. It is deleted and created again, which loses nothing.",
         )
         attempt = f"{live.service.described['createdAt'].timestamp():.3f}"
     return {"attempt": attempt} if attempt else {}

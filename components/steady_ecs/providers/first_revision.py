@@ -7,8 +7,9 @@ from typing import Any
 from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import RefusedError
-from steady_ecs.model.names import START_COUNT_TAG
+from steady_ecs.model.names import BUILT_FOR_TAG, SERVICE_TAG, START_COUNT_TAG
 from steady_ecs.model.revision import has_placeholder
+from steady_ecs.model.tag_text import MOST_TAGS
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, differ, only, plain, without_traceback
 from steady_ecs.providers.new_member import release_to_join
@@ -46,6 +47,8 @@ def _register(props: dict[str, Any]) -> dict[str, Any]:
         revision = live.release if live else None
         if not (live and revision and revision.active) or plan_for(context, live, definition).differences:
             tags = desired.tags(last_run.live) | {START_COUNT_TAG: str(props["start_count"])}
+            if SERVICE_TAG in template.tags and len(tags) < MOST_TAGS:
+                tags[BUILT_FOR_TAG] = template.tags[SERVICE_TAG]
             revision = context.ecs.register(definition, tags)
     assert revision is not None
     return only(props, "identity") | {"revision": revision.arn}

@@ -44,8 +44,9 @@ class ImageProvider(Provider):
         name = news["container"]
         if "declared" not in news:
             raise InputError("has no value, because the resource that it comes from has failed.")
-        is_edited = old and old.mode == news["mode"] == "pipeline" and differ(olds, news, "declared")
-        if service and is_edited and name in service.last_run.released:
+        # An image that a preview does not know yet may well be the one that it was.
+        is_edited = old and is_known(news["declared"]) and differ(olds, news, "declared")
+        if service and is_edited and news["mode"] == "pipeline" and name in service.last_run.released:
             service.images[name] = run.ImageState.EDIT_IGNORED
         if not is_known(news["declared"], news["connection"], news.get("logins"), news.get("credentials")):
             is_ignored = old and service and news["mode"] == "pipeline" and name in service.last_run.released

@@ -46,6 +46,10 @@ def announce(olds: dict[str, Any], news: dict[str, Any], draft: Draft | None) ->
         (warn if preview.is_blocked else say)(service.owner, preview.report())
         if service.replacing and service.replacing.announcement:  # It has been printed already.
             preview = replace(preview, notes=(service.replacing.announcement, *preview.notes))
+        if preview.joint_notes:
+            declared = service.declared
+            where = (declared.area, declared.place.partition("/")[0], declared.application or "")
+            preview = replace(preview, joint_release="/".join(where))
         reports.write(news["owner"], "preview", preview=asdict(preview))
     if live and preview.stopped_by_hold is None:
         mention_hold(service.owner, live)
@@ -70,7 +74,6 @@ def _preview(
         ],
         secret=draft.secret if draft else (),
         ignored_images=service.containers_with(run.ImageState.EDIT_IGNORED),
-        replaces_template=differ(olds, news, "template"),
         creates_service=not is_known(inputs.service_arn),
         release_notes=partial(application.preview_notes, news),
     )
@@ -103,7 +106,7 @@ def _preview(
     else:
         template = draft.template({})
     hands_over = any(owner.env or owner.fields for owner in ownership_of(template).values())
-    if olds and edit.replaces_template and (hands_over or edit.unknown):
+    if olds and differ(olds, news, "template") and (hands_over or edit.unknown):
         with suppress(NotFoundError):
             earlier = context.ecs.revision(olds["template"])
             edit = replace(edit, earlier_template=earlier)

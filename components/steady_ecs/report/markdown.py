@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from steady_ecs.model.identity import short_name
 from steady_ecs.report.outcome import Outcome, Verdict, labelled
 from steady_ecs.text import harmless, plural, printable
 
@@ -34,9 +35,16 @@ def words_for(verdict: Verdict) -> str:
 
 def outcome_section(outcome: Outcome, changes: Iterable[str] = ()) -> Section:
     """`changes` are lines that say what was to change."""
-    lines = [f"{outcome.headline}.", *labelled([("Changes", list(changes)), *outcome.rows()])]
+    rows, verdict = outcome.rows(), words_for(outcome.verdict)
+    # A preview has foretold the images and some notes, which the outcome has too.
+    said = {text for _, texts in rows for text in texts}
+    lines = labelled([("Changes", [line for line in changes if line not in said]), *rows])
+    if outcome.headline.endswith(verdict):  # The heading says that already.
+        opening = labelled([("Revision", [short_name(outcome.revision)])])
+    else:
+        opening = [f"{outcome.headline}."]
     return Section(
-        str(outcome.service), words_for(outcome.verdict), list(map(printable, lines)), failed=not outcome.ok
+        str(outcome.service), verdict, list(map(printable, opening + lines)), failed=not outcome.ok
     )
 
 

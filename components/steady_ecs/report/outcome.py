@@ -10,6 +10,7 @@ from typing import Any
 
 from steady_ecs.masking import Masker
 from steady_ecs.model.identity import ServiceId, short_name
+from steady_ecs.report.timings import Timings, time_lines
 from steady_ecs.text import printable
 
 Row = tuple[str, Sequence[str]]
@@ -42,6 +43,7 @@ class Cause(StrEnum):
     REFUSED = "refused"
     VERIFY_COMMAND = "verify-command"
     ALARM = "alarm"
+    EMPTY_TARGET_GROUP = "empty-target-group"
     HOOK = "hook"
     PAUSE_EXPIRED = "pause-expired"
     ANOTHER_SERVICE = "another-service"
@@ -65,6 +67,9 @@ class Verdict(StrEnum):
     REMOTE_ERROR = "remote-error"
     """AWS denied a call or could not be reached after the rollout had begun. ECS goes on without us."""
 
+
+FAILURES = (Verdict.ROLLED_BACK, Verdict.FAILED, Verdict.TIMED_OUT)
+"""The verdicts that count against a release. Being superseded, or losing sight of it, does not."""
 
 _HEADLINES = {
     Verdict.SUCCEEDED: "{revision} is running",
@@ -116,6 +121,7 @@ class Outcome:
     tasks: int | None = None
     """How many running tasks were verified."""
     images: ImageMoves = field(default_factory=dict)
+    timings: Timings = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -131,6 +137,14 @@ class Outcome:
         words = _HEADLINES[self.verdict]
         if self.verdict is Verdict.SUCCEEDED and self.tasks == 0:
             words = "{revision} is deployed, and has no tasks"
+        elif (
+            self.verdict in (Verdict.PAUSED, Verdict.STARTED)
+            and self.step == "deploy"
+            and not self.deployment
+        ):
+            words = "{revision} is registered, and waits for the other services' pause"
+        elif self.is_bystander and self.verdict is Verdict.ROLLED_BACK:
+            words = "{revision} was rolled back, because of another service"
         elif self.is_bystander and self.verdict is Verdict.FAILED and self.deployment is None:
             words = "not deployed to, because of another service"
         elif self.verdict is Verdict.SUPERSEDED and self.deployment is None:
@@ -139,7 +153,12 @@ class Outcome:
 
     def rows(self) -> list[Row]:
         found = self.diagnosis.rows() if self.diagnosis else []
-        return [("Images", image_lines(self.images)), *found, ("Note", self.notes)]
+        return [
+            ("Images", image_lines(self.images)),
+            *found,
+            ("Time", time_lines(self.timings)),
+            ("Note", self.notes),
+        ]
 
     def report(self) -> str:
         return "\n".join(map(printable, [f"{self.service}: {self.headline}.", *labelled(self.rows())]))
@@ -175,6 +194,7 @@ class Outcome:
             data["step"],
             data["tasks"],
             data["images"],
+            data["timings"],
         )
 
 

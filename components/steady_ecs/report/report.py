@@ -10,6 +10,7 @@ from steady_ecs.masking import Masker
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.report.outcome import Cause, Outcome, Verdict, image_lines, labelled
+from steady_ecs.report.timings import Phase, time_lines
 from steady_ecs.text import printable
 
 # The verdict on several services is the worst of theirs.
@@ -40,6 +41,14 @@ class Report:
     def noting(self, *notes: str) -> Report:
         return replace(self, notes=(*self.notes, *notes))
 
+    def after_checks_of(self, seconds: float) -> Report:
+        """Adds the time that the caller took to read the services and resolve the images."""
+        outcomes = [
+            replace(one, timings={**one.timings, Phase.CHECKS: round(one.timings[Phase.CHECKS] + seconds, 1)})
+            for one in self.outcomes
+        ]
+        return replace(self, outcomes=outcomes)
+
     def masked(self, masker: Masker) -> Report:
         outcomes = [outcome.masked(masker) for outcome in self.outcomes]
         return replace(self, outcomes=outcomes, notes=tuple(map(masker.message, self.notes)))
@@ -51,6 +60,7 @@ class Report:
             found, images = outcome.diagnosis, ", ".join(image_lines(outcome.images))
             serving = f" Serving: {found.serving}" if found and found.serving else ""
             lines.append(f"{outcome.service}: {outcome.headline}.{f' ({images})' if images else ''}{serving}")
+            lines += [f"  Time: {line}" for line in time_lines(outcome.timings)]
             lines += [f"  Note: {note}" for note in outcome.notes]
             if found and not outcome.is_bystander:
                 about = "" if found.cause is Cause.VERIFY_COMMAND else f" of {outcome.service}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Unpack
 
 import pulumi
@@ -42,11 +43,8 @@ class TaskDefinition(pulumi.ComponentResource):
         **arguments: Unpack[TaskDefinitionArgs],
     ) -> None:
         checker = Checker("TaskDefinition", resource_name)
-        args = checker.arguments(TaskDefinitionArgs, arguments)
-        with checker.reporting():
-            _refuse_service_only(args)
-        task = Task(checker, args)
-        family = checker.when_known(checked_family, args.get("family", default_name(resource_name)))
+        checker.arguments(TaskDefinitionArgs, arguments, rules=partial(self._plan, checker, resource_name))
+        task, family = self._task, self._family
         owner = Owner.declare(resource_name, None, opts)
         held_back = pulumi.ResourceOptions(transformations=[Children()])
         super().__init__(
@@ -61,6 +59,13 @@ class TaskDefinition(pulumi.ComponentResource):
         self.arn = task.arn
         self.family = task.definition.family
         self.register_outputs({"arn": self.arn, "family": self.family})
+
+    def _plan(self, checker: Checker, resource_name: str, args: TaskDefinitionArgs) -> None:
+        """Checks the arguments, and works out all that needs no resource."""
+        with checker.reporting():
+            _refuse_service_only(args)
+        self._task = Task(checker, args)
+        self._family = checker.when_known(checked_family, args.get("family", default_name(resource_name)))
 
     def _guard_name(self, name: str, owner: Owner, task: Task) -> None:
         urn = detached(self.urn)

@@ -24,10 +24,10 @@ changing.py    The writes. Each goes through `writer.py`, which first confirms w
 watching.py    Waits for ECS (`watch.py`, `state.py`), and verifies the tasks.
 
 `loop.py` takes one service or many through these actions. It checks all, registers all, runs the migrations, and
-only then deploys. If deployments pause (`pauses.py`), none goes on until all have reached their pause. After any
-proof it looks at every service a last time (`last_look.py`), and a success stands only if what serves then still
-meets the goal. Going back is the same loop with another goal (`going_back.py`). `conclusion.py` words the facts as
-a `Report`.
+only then deploys. If deployments pause (`pauses.py`), none goes on until all have reached their pause, and a service
+with no pause is deployed only then. After any proof it looks at every service a last time (`last_look.py`), and a
+success stands only if what serves then still meets the goal. Going back is the same loop with another goal
+(`going_back.py`). `conclusion.py` words the facts as a `Report`.
 
 An error is raised only while nothing has been done. From the first migration or write on, every ending is a report
 that says what was done and what serves.

@@ -31,7 +31,7 @@ from steady_ecs.rollout.facts import (
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.pauses import may_be_paused
-from steady_ecs.rollout.plan import AtPause, Goal, Plan, Step, is_due
+from steady_ecs.rollout.plan import AtPause, Goal, Plan, Step, is_due, passes_pauses
 from steady_ecs.rollout.state import DeploymentState, is_alone
 
 if TYPE_CHECKING:
@@ -79,6 +79,8 @@ class Ending:
     is_called_off: bool = False
     """It did not go on, because another service or the release's proof failed."""
     pause: Pause | None = None
+    is_waiting: bool = False
+    """Its revision is registered, and is deployed when the other services go on from their pause."""
 
     @classmethod
     def of_error(cls, error: SteadyEcsError) -> Ending:
@@ -115,6 +117,8 @@ class Attempt:
     watcher: Watcher | None = None
     owed: Live | None = None
     """Somebody's release that our write overwrote. It is owed until it is built on or put back."""
+    passed_over: Live | None = None
+    """An owed release that a still newer one has replaced. It is owed again if that one fails."""
     interrupted: Live | None = None
     """An overwritten release that was built on before it could complete. A failure returns to it first."""
     count_owed: int | None = None
@@ -200,10 +204,11 @@ class Attempt:
 
     @property
     def passes_pauses(self) -> bool:
-        """A first start, a deployment with no tasks, a restart and going back never wait for a person."""
-        has_users = self.before.release is not None and self.latest.desired_count > 0
-        is_exempt = self.plan.at_pause is AtPause.PASS or self.plan.is_way_back or not has_users
-        return is_exempt and not self.options.observes
+        return not self.options.observes and passes_pauses(self.plan, self.before, self.latest.desired_count)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.ending is not None and self.ending.is_waiting
 
     @property
     def waits(self) -> bool:

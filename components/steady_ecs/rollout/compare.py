@@ -23,8 +23,10 @@ def plan_for(context: Context, live: Live, definition: Definition, **details: An
     if found and live.service.controller != "ECS":
         newest = context.ecs.newest_revision(definition["family"])
         offered = newest.arn if newest and not differences(newest.definition, definition) else None
+    # A renamed container may be pinned to the digest that ran under a tag and its old name.
+    digests = with_digests(context.ecs, live).digests if live.released.keys() - wanted.keys() else {}
     changes_images = has_new_image(
-        (one for name, one in wanted.items() if name not in same), live.released, {}
+        (one for name, one in wanted.items() if name not in same), live.released, digests
     )
     return Plan(definition, found, offered=offered, changes_images=changes_images, **details)
 

@@ -30,6 +30,7 @@ from steady_ecs.rollout.facts import (
     Registered,
     Stays,
     Stopped,
+    Watched,
     Wrote,
 )
 from steady_ecs.rollout.history import member_of
@@ -37,6 +38,7 @@ from steady_ecs.rollout.last_look import meets_goal
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import Plan, Step, image_moves, will_pause
 from steady_ecs.rollout.read import describe_deployment, live_of, past_stale_reads, read_again
+from steady_ecs.rollout.time_taken import timings_of
 from steady_ecs.rollout.watch import serving_now
 from steady_ecs.rollout.watching import superseded
 from steady_ecs.threads import each
@@ -69,7 +71,9 @@ def conclude(
     # A release whose proof fails has failed, even if none of it was this run's to take back.
     is_all_left = failure is not None and not any(one.ways_back or one.stays for one in attempts)
     outcomes = each(
-        lambda pair: _outcome(*pair, why, has_failed=is_all_left),
+        lambda pair: replace(
+            _outcome(*pair, why, has_failed=is_all_left), timings=timings_of(pair[0], attempts)
+        ),
         list(zip(attempts, services, strict=True)),
     )
     notes = []
@@ -102,13 +106,11 @@ def skipped_migration_notes(plan: Plan, step: Step) -> list[str]:
 
 
 def _pause_notes(attempts: Sequence[Attempt], outcomes: Sequence[Outcome]) -> list[str]:
-    paused = [outcome for outcome in outcomes if outcome.verdict is Verdict.PAUSED]
+    paused = [outcome for outcome in outcomes if outcome.verdict is Verdict.PAUSED and outcome.deployment]
     if not paused:
         return []
-    ahead = [str(one.service) for one in outcomes if one.verdict is Verdict.SUCCEEDED and one.tasks]
-    notes = [f"{', '.join(ahead)} has no pause, so it already serves this release."] if ahead else []
     services = [one.latest for one in attempts]
-    return notes + ways_on(services, paused[0].revision, as_application=len(services) > 1)
+    return ways_on(services, paused[0].revision, as_application=len(services) > 1)
 
 
 def _last_seen(attempt: Attempt, *, look: bool) -> ServiceView:
@@ -144,7 +146,11 @@ def _outcome(attempt: Attempt, service: ServiceView, why: Diagnosis, *, has_fail
     context, ending = attempt.context, attempt.ending or Ending(Verdict.FAILED, is_called_off=True)
     verdict, diagnosis = ending.verdict, _own_diagnosis(context, attempt, ending)
     if diagnosis is None and (ending.is_called_off or has_failed or attempt.ways_back or attempt.stays):
-        verdict, diagnosis = Verdict.FAILED, why
+        # One that was still waiting has had no part in a failed proof.
+        verdict, diagnosis = (
+            Verdict.FAILED,
+            replace(why, cause=Cause.ANOTHER_SERVICE) if ending.is_waiting else why,
+        )
     is_back = bool(attempt.ways_back) and attempt.ways_back[-1].serves
     if is_back and verdict is not Verdict.TIMED_OUT:
         verdict = Verdict.ROLLED_BACK
@@ -166,7 +172,7 @@ def _outcome(attempt: Attempt, service: ServiceView, why: Diagnosis, *, has_fail
         or (attempt.live.deployment_id if attempt.ways_back and attempt.step is Step.NOTHING else None),
         tuple(dict.fromkeys(_notes(context, attempt, verdict))),
         diagnosis,
-        next((fact.step for fact in attempt.of(Decided)), None),
+        attempt.step if ending.is_waiting else next((fact.step for fact in attempt.of(Decided)), None),
         None if diagnosis else ending.tasks,
         # Only a pipeline's: code may mark an image secret.
         image_moves(attempt.before, attempt.plan) if attempt.plan.owners is not None else {},
@@ -246,10 +252,11 @@ def _of_way_back(context: Context, attempt: Attempt, back: Attempt) -> str:
     if ending.ok:
         theirs = attempt.interrupted.revision if attempt.interrupted and len(attempt.ways_back) == 1 else None
         to = f" to {theirs.name}, which was released at the same moment" if theirs else ""
-        done = [f"It was rolled back{to}."] * back.serves + ["The count is back at 0."] * (
-            back.plan.count == 0
-        )
-        return " ".join(done)
+        # Unless time ran out, the headline says that it was rolled back.
+        is_news = back.serves and bool(to or (attempt.ending and attempt.ending.verdict is Verdict.TIMED_OUT))
+        done = [f"It was rolled back{to}."] * is_news + ["The count is back at 0."] * (back.plan.count == 0)
+        copies = [f"{name} is a copy of the release before."] * bool(back.serves and back.of(Registered))
+        return " ".join([*done, *copies])
     if ending.verdict is Verdict.TIMED_OUT:
         return f"The rollback to {name} has not finished."
     failures = back.watcher.failures if back.watcher else ()
@@ -279,10 +286,13 @@ def _notes(context: Context, attempt: Attempt, verdict: Verdict) -> Iterator[str
     yield from plan.notes
     yield from (fact.text for fact in attempt.of(Noted))
     yield from attempt.watcher.notes if attempt.watcher else ()
+    yield from (advice for fact in attempt.of(Watched)[-1:] for advice in fact.advice)
     if not is_ok or attempt.ways_back:
         return
     if attempt.live.pause and attempt.live.coming and attempt.step is Step.DEPLOY:
         yield f"it replaced {short_name(attempt.live.service.revision or '')}, which was paused"
+    if attempt.is_waiting:
+        yield "it has no pause of its own, so `steady-ecs continue` deploys it when the others go on"
     if verdict is Verdict.STARTED and will_pause(attempt.live, plan, attempt.step):
         yield "it will pause before it gets traffic, and needs `steady-ecs continue` then"
     if attempt.pause:
@@ -302,9 +312,9 @@ def _notes(context: Context, attempt: Attempt, verdict: Verdict) -> Iterator[str
         for one in attempt.goal.migrations
     ):
         yield from skipped_migration_notes(plan, attempt.step)
-    if NOTE_TAG in plan.tags and not attempt.of(Registered):
+    if NOTE_TAG in plan.tags and not (attempt.of(Registered) or plan.existing):
         yield "the note was not kept, because no revision was made"
-    if attempt.options.stable_for and attempt.pause:
+    if attempt.options.stable_for and (attempt.pause or attempt.is_waiting):
         yield "it has no traffic yet, so give --stable-for to `continue`"
     elif attempt.options.stable_for and not attempt.serves:
         yield f"it was not watched for {attempt.options.stable_for:g} s more, because it has only been {verdict}"
@@ -342,7 +352,7 @@ def _split_notes(attempts: Sequence[Attempt], services: Sequence[ServiceView], *
 def _heading(attempt: Attempt, service: ServiceView) -> Live:
     """The service as it will be once any deployment under way has completed."""
     revision, primary = attempt.revision, service.primary
-    if attempt.is_ok and revision and primary and primary.revision == revision.arn:
+    if attempt.is_ok and revision and primary and (attempt.is_waiting or primary.revision == revision.arn):
         reported = {name: (digest,) for name, digest in attempt.digests.items()}
         return Live(service, revision, primary.id, reported, read_template=attempt.live.read_template)
     live = live_of(attempt.context.ecs, service)

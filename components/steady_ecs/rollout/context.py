@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from steady_ecs.aws.ecs import Ecs
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.masking import Masker
+from steady_ecs.model.author import Author
 from steady_ecs.model.image_ref import Reference, parse_reference
 from steady_ecs.model.revision import Container, image_of
 from steady_ecs.registry.resolver import Images, Login, login_from_secret
@@ -63,6 +65,7 @@ class Context:
         self.began_at = aws.clock.monotonic()
         self.ecs = ecs or Ecs(aws)
         self.images = images or Images(aws)
+        self.author = Author.of_environment(os.environ)
         self.masker = Masker()
         self._hiding = threading.Lock()
         self._progress, self._notice = progress, notice or progress

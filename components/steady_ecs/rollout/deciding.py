@@ -13,7 +13,7 @@ from steady_ecs.rollout import preflight
 from steady_ecs.rollout.after_alarm import aftermath, wait_until_clear
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt, Ending
 from steady_ecs.rollout.context import Context, Stage
-from steady_ecs.rollout.facts import Abandoned, Decided, Noted, Raced, WaitedForAlarms
+from steady_ecs.rollout.facts import Abandoned, Decided, Deployed, Noted, Raced, WaitedForAlarms
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.lost_release import lost_release_notes
 from steady_ecs.rollout.one_off import overrides_for
@@ -40,6 +40,7 @@ def decide(context: Context, attempt: Attempt) -> Attempt:
         service = attempt.latest
         listed = "; ".join(describe_deployment(context.ecs, found) for found in service.deployments[:3])
         raise SupersededError(f"{service.id} keeps being deployed by someone else ({listed}).")
+    attempt = _owing_again(attempt)
     if attempt.owed:
         return _build_on(context, attempt, attempt.owed)
     live, primary = attempt.live, attempt.live.service.primary
@@ -55,6 +56,14 @@ def decide(context: Context, attempt: Attempt) -> Attempt:
     return replace(attempt, live=live, before=live, interrupted=None, plan=plan, step=step).noting(
         Decided(step)
     )
+
+
+def _owing_again(attempt: Attempt) -> Attempt:
+    """If the release that replaced an owed one has failed, ECS has gone back to the deployment that overwrote it."""
+    live, ours = attempt.live, attempt.of(Deployed)[-1:]
+    if attempt.passed_over and ours and not live.coming and live.deployment_id == ours[0].deployment.id:
+        return replace(attempt, owed=attempt.passed_over, passed_over=None).noting(*ours)
+    return attempt
 
 
 def _build_on(context: Context, attempt: Attempt, theirs: Live) -> Attempt:

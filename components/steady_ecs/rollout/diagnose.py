@@ -72,6 +72,9 @@ ADVICE = {
     Cause.ALARM: "Read the new tasks' logs with `steady-ecs logs`, and look at the alarm's graph.",
     Cause.HOOK: "Read the log of the hook's Lambda function, or ask whoever rejected the pause.",
     Cause.PAUSE_EXPIRED: "Deploy it again, and run `steady-ecs continue` before the pause expires.",
+    Cause.EMPTY_TARGET_GROUP: (
+        "Give all of the rule's weight to the target group that has the tasks. Pulumi leaves these weights to ECS."
+    ),
     Cause.ANOTHER_SERVICE: "See its report.",
 }
 
@@ -94,6 +97,8 @@ class Evidence:
     """Those for which ECS ended the deployment."""
     hook: Mapping[str, Any] | None = None
     """The lifecycle hook that ended it or still holds it up, as ECS describes it."""
+    was_paused: bool = False
+    """It was at a pause when ECS began to roll it back."""
 
 
 def leading_failure(failures: Sequence[TaskFailure]) -> TaskFailure | None:
@@ -133,6 +138,8 @@ def diagnose(evidence: Evidence, masker: Masker = _NO_SECRETS) -> Diagnosis:
     elif failure:
         cause = failure.cause
         summary = f"{describe_failure(failure)} ({plural(len(evidence.failures), 'task')} failed)"
+    elif evidence.was_paused:
+        return Diagnosis(Cause.HOOK, "somebody had it rolled back at its pause", "Ask whoever rejected it.")
     elif evidence.timed_out:
         cause, summary = Cause.DEADLINE, "the deadline passed, and no task had failed"
     else:

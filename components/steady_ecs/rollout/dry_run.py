@@ -6,11 +6,23 @@ from collections.abc import Sequence
 
 from steady_ecs.model.identity import short_name
 from steady_ecs.report.dry_run import DryRun
+from steady_ecs.rollout.after_alarm import aftermath
 from steady_ecs.rollout.conclusion import skipped_migration_notes
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.deciding import checks
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import AtPause, Forecast, Goal, Step, forecast, image_moves, is_due, will_pause
+from steady_ecs.rollout.plan import (
+    AtPause,
+    Forecast,
+    Goal,
+    Step,
+    deploys,
+    forecast,
+    image_moves,
+    is_due,
+    waits_for_others,
+    will_pause,
+)
 from steady_ecs.rollout.read import describe_deployment
 from steady_ecs.threads import all_or_none
 
@@ -37,6 +49,10 @@ def _of_one(
         notes.append("it would be continued, and get production traffic")
     if will_pause(ahead.live, ahead.plan, ahead.then):
         notes.append("it would wait at its pause, for --verify or `steady-ecs continue`")
+    if waits_for_others(ahead, everyone) and ahead.plan.at_pause is AtPause.STOP:
+        notes.append("it would not be deployed until the other services go on from their pause")
+    if deploys(ahead.plan, ahead.then) and (firing := aftermath(context, ahead.live, ahead.plan)):
+        notes.append(f"it would first wait, because {firing}")
     checked = checks(context, ahead.live, ahead.plan, ahead.then, options, goal.migrations)
     notes += [*ahead.plan.notes, *checked.warnings, *checked.notes]
     if any(is_due(command, one.then, one.plan) for command in goal.migrations for one in everyone):

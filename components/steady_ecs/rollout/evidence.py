@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from steady_ecs.aws import lookups
@@ -30,6 +30,8 @@ _STEADY = re.compile(r"\) (has reached a steady state|deployment completed)")
 _LOG_LINES = 15
 _AFTER_STARTING = (Cause.EXITED, Cause.OUT_OF_MEMORY, Cause.UNHEALTHY_TARGET, Cause.UNHEALTHY_CONTAINER)
 _MOST_STOPPED_TASKS = 500
+_TASKS_REMEMBERED_FOR = timedelta(hours=2)
+"""At least an hour, and room for a local clock that is off."""
 
 
 def gather(context: Context, watcher: Watcher, *, timed_out: bool) -> Evidence:
@@ -44,6 +46,7 @@ def gather(context: Context, watcher: Watcher, *, timed_out: bool) -> Evidence:
         timed_out=f"at the deadline: {watcher.progress()}" if timed_out else "",
         details=_health_details(context, service, events) if timed_out or _is_unhealthy(failures) else (),
         instances=instances_of(context, service, failures),
+        was_paused=watcher.was_rejected,
     )
     return with_guards(context, service, watcher.watch.deployment.id, found)
 
@@ -55,9 +58,14 @@ def with_guards(
     if is_plain(strategy_of(service)):
         return found
     try:
-        record = read_record(context.ecs, record_arn(context.ecs, service, deployment_id)) or {}
+        return guards_of(context, service, record_arn(context.ecs, service, deployment_id), found)
     except RemoteError as error:
         return replace(found, details=[*found.details, f"its alarms and hooks could not be read. {error}"])
+
+
+def guards_of(context: Context, service: ServiceView, arn: str | None, found: Evidence) -> Evidence:
+    """The same for the service deployment `arn`."""
+    record = {} if is_plain(strategy_of(service)) else read_record(context.ecs, arn) or {}
     alarms = {name: Alarm(name) for name in record.get("alarms", {}).get("triggeredAlarmNames", [])}
     with suppress(RemoteError):
         alarms |= {alarm.name: alarm for alarm in read_alarms(context.aws, list(alarms))}
@@ -88,6 +96,22 @@ def present_trouble(context: Context, service: ServiceView, revision: Revision) 
         details=_health_details(context, service, events) if _is_unhealthy(failures) else (),
         instances=instances_of(context, service, failures),
     )
+
+
+def recent_failures(context: Context, service: ServiceView, revision: Revision) -> list[TaskFailure]:
+    """The revision's tasks that have started and then failed, within the hour that ECS remembers them.
+
+    ECS replaces such a task and calls the service steady again. It makes no call if no task has been replaced.
+    """
+    lately = datetime.now(UTC) - _TASKS_REMEMBERED_FOR
+    starts = [
+        one["createdAt"] for one in service.described.get("events", []) if STARTED_TASKS in one["message"]
+    ]
+    is_first = len(starts) == 1  # That is the deployment's own.
+    if is_first or not any(moment > lately for moment in starts):
+        return []
+    tasks = (task for task in stopped_tasks(context, service) if task["taskDefinitionArn"] == revision.arn)
+    return failures_of([task for task in tasks if "startedAt" in task], revision)
 
 
 def last_steady(service: ServiceView) -> datetime | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -11,6 +12,7 @@ from steady_ecs.model.pause import Pause
 from steady_ecs.model.revision import Definition, Revision
 from steady_ecs.model.service import Deployment
 from steady_ecs.model.settings import Settings
+from steady_ecs.report.timings import Phase
 from steady_ecs.rollout.plan import Step
 
 
@@ -114,6 +116,22 @@ class Followed(Fact):
     """After ours had completed, somebody else's deployment began."""
 
     deployment: Deployment
+
+
+@dataclass(frozen=True)
+class Spent(Fact):
+    """Time that this run has spent on work of its own."""
+
+    phase: Phase
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Watched(Fact):
+    """The time that ECS has spent on our deployment."""
+
+    seconds: Mapping[Phase, float]
+    advice: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from steady_ecs.model import earlier_releases
 from steady_ecs.model.diff import differences
 from steady_ecs.model.earlier_releases import DeploymentRecord
 from steady_ecs.model.identity import ServiceId, family_of, short_name
-from steady_ecs.model.names import BUILT_ON_TAG, DIGEST_LABEL, FAILED_TAG, ROLLBACK_TAG
+from steady_ecs.model.names import BUILT_ON_TAG, BY_TAG, DIGEST_LABEL, FAILED_TAG, ROLLBACK_TAG
 from steady_ecs.model.revision import Definition, Revision, image_if_valid, labels_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
@@ -43,6 +43,8 @@ Listed = Mapping[str, Any]
 """An entry of ListServiceDeployments."""
 
 _REVISIONS_PER_CALL = 20
+_MARKS = {BUILT_ON_TAG, BY_TAG}
+"""Tags whose value differs from that of the revision before, unless they are copies."""
 _MOST_CARRIED = 10
 _DEPLOYMENTS_TO_RETURN_TO = 30
 _AT_CREATION = timedelta(minutes=1)
@@ -59,11 +61,6 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
     present = Release.of(revision, live.digests, owners)
     coming = None if live.is_rolling_back else live.coming
     deployment = service.deployment((coming or live).deployment_id or "")
-
-    def left(name: str) -> Revision | None:
-        with suppress(NotFoundError):
-            return ecs.revision(name)
-        return None
 
     def is_also_tagged(tag: str) -> bool:
         context = Context(ecs.aws, ecs=ecs)
@@ -95,7 +92,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
         can_stop_first_start=bool(coming or live.is_starting) and not service.is_daemon,
         has_tasks=service.desired_count > 0,
         has_history=service.controller == "ECS",
-        left=left,
+        left=ecs.revision_if_any,
         is_also_tagged=is_also_tagged,
     )
 
@@ -135,7 +132,18 @@ def forgotten_record(ecs: Ecs, service: ServiceView, listed: Sequence[Listed]) -
             "targetServiceRevisionArn": described["serviceRevisionArn"],
             "createdAt": described["createdAt"],
         }
-        yield _record(entry, described)
+        yield record_of(entry, described)
+
+
+def revisions_newest_first(ecs: Ecs, family: str) -> Iterator[Revision]:
+    """From the newest active one down, deregistered ones included. Each costs a call when it is reached."""
+    newest = ecs.newest_revision(family)
+    if newest is None:
+        return
+    yield newest
+    for number in range(newest.number - 1, 0, -1):
+        if revision := ecs.revision_if_any(f"{family}:{number}"):  # Otherwise it has been deleted.
+            yield revision
 
 
 def has_failed(record: Listed) -> bool:
@@ -168,10 +176,10 @@ def describe_records(ecs: Ecs, listed: Sequence[Listed]) -> Iterator[DeploymentR
         by_arn = {one["serviceRevisionArn"]: one for one in ecs.service_revisions(list(arns))}
         for entry in batch:
             if described := by_arn.get(entry["targetServiceRevisionArn"]):
-                yield _record(entry, described)
+                yield record_of(entry, described)
 
 
-def _record(entry: Listed, service_revision: Mapping[str, Any]) -> DeploymentRecord:
+def record_of(entry: Listed, service_revision: Mapping[str, Any]) -> DeploymentRecord:
     images = service_revision.get("containerImages", [])
     return DeploymentRecord(
         service_revision["taskDefinition"],
@@ -196,10 +204,8 @@ def past_deployments_in(
         revision = past_deployment(read, run[0]).revision
         carried = earlier_releases.from_tags(revision.tags, service) or carried
         if _can_run(revision) and revision.name not in failed:
-            built_on = revision.tags.get(BUILT_ON_TAG)
-            before = past_deployment(read, earlier[0]).revision.tags if built_on and earlier else {}
-            # Other deploy tools copy a revision's tags, and with them its note and its mark as a rollback.
-            is_copy = built_on and before.get(BUILT_ON_TAG) == built_on
+            is_marked = earlier and revision.tags.keys() & _MARKS
+            is_copy = is_marked and has_copied_tags(revision, past_deployment(read, earlier[0]).revision)
             for release in (past_deployment(read, record) for record in run):
                 yield _without_our_tags(release) if is_copy else release
         failed.add(revision.tags.get(FAILED_TAG))
@@ -207,6 +213,11 @@ def past_deployments_in(
         release = past_deployment(read, record)
         if _can_run(release.revision):
             yield _without_our_tags(release)
+
+
+def has_copied_tags(revision: Revision, before: Revision) -> bool:
+    """Other deploy tools copy a revision's tags, and with them its note, its author and its mark as a rollback."""
+    return any(key in revision.tags and revision.tags[key] == before.tags.get(key) for key in _MARKS)
 
 
 def past_deployment(read: Callable[[str], Revision], record: DeploymentRecord) -> PastDeployment:
@@ -268,6 +279,7 @@ class FailedDeployment:
     reason: str
     rolled_back: bool
     """Whether the release before it has taken over again."""
+    deployment: str
 
     def __str__(self) -> str:
         return f"{short_name(self.revision)} ended {self.status}" + (
@@ -277,8 +289,10 @@ class FailedDeployment:
 
 def last_failed_deployment(ecs: Ecs, service: ServiceView) -> FailedDeployment | None:
     """The service's last deployment, if it failed or was stopped. One that only undoes it does not count."""
-    records = [one for one in own_deployments(ecs, service) if not began_since(one, service)]
-    if not records:
+    listed = own_deployments(ecs, service)
+    records = [one for one in listed if not began_since(one, service)]
+    # ECS calls a deployment stopped when a newer one replaces it, as one may have since `service` was read.
+    if not records or (records[0] is not listed[0] and records[0]["status"] == "STOPPED"):
         return None
     newest, has_landed = records[0], records[0]["status"] == "SUCCESSFUL"
     if has_failed(newest):
@@ -294,13 +308,17 @@ def last_failed_deployment(ecs: Ecs, service: ServiceView) -> FailedDeployment |
         latest, previous = past_deployment(ecs.revision, described[0]).revision, described[1].revision
         if latest.tags.get(FAILED_TAG) == latest.tags.get(ROLLBACK_TAG) == short_name(previous):
             reason = "it failed after ECS had completed it."
-            return FailedDeployment(previous, "FAILED", reason, has_landed and latest.is_release)
+            return FailedDeployment(
+                previous, "FAILED", reason, has_landed and latest.is_release, described[1].deployment
+            )
     return None
 
 
 def _failure(ecs: Ecs, record: Listed, *, rolled_back: bool) -> FailedDeployment:
     reason = record.get("statusReason", "")
-    return FailedDeployment(revision_of_record(ecs, record), record["status"], reason, rolled_back)
+    return FailedDeployment(
+        revision_of_record(ecs, record), record["status"], reason, rolled_back, deployment_id_of(record)
+    )
 
 
 def _restores_last_good(ecs: Ecs, records: Sequence[Listed]) -> bool:

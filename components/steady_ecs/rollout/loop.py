@@ -8,23 +8,37 @@ from functools import partial
 from threading import Event
 
 from steady_ecs.errors import RefusedError, SteadyEcsError, SupersededError
+from steady_ecs.model.pause import is_last_before_traffic
 from steady_ecs.model.service import ServiceView
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
 from steady_ecs.report.report import Report
+from steady_ecs.report.timings import Phase
 from steady_ecs.rollout import changing, deciding, going_back, last_look, migration, prepare, watching
 from steady_ecs.rollout.attempt import MOST_RACES, Action, Attempt, Ending, next_action
 from steady_ecs.rollout.conclusion import conclude
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.facts import Continued, MigrationEnded, MigrationStarted, Overwrote, PutBack, Stays
+from steady_ecs.rollout.endings import record_endings
+from steady_ecs.rollout.facts import (
+    Continued,
+    Fact,
+    MigrationEnded,
+    MigrationStarted,
+    Overwrote,
+    PutBack,
+    Spent,
+    Stays,
+)
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import AtPause, Goal, Planner, is_due
+from steady_ecs.rollout.plan import AtPause, Forecast, Goal, Planner, is_due, waits_for_others
 from steady_ecs.rollout.watch import CalledOff
 from steady_ecs.threads import as_one_error, each
 
 Work = Callable[[Context, Attempt], Attempt]
 Verify = Callable[[Sequence[ServiceView]], Diagnosis | None]
 """Runs once every service serves or is paused. It gets the paused ones, and returns why the release is bad."""
+_CALLED_OFF = Ending(Verdict.FAILED, is_called_off=True)
+_NOT_REACHED = replace(_CALLED_OFF, is_waiting=True)
 
 
 def roll_out_one(context: Context, live: Live, plan: Planner, options: RolloutOptions) -> Outcome:
@@ -59,23 +73,28 @@ def carry_through(
     if any(one.ending for one in attempts):
         attempts = [*each(_go_back_with_the_others, earlier), *attempts]
     else:
-        attempts = [*earlier, *_carry_out(_without_deferred(attempts))]
+        attempts = _without_deferred(attempts)
+        attempts = [*earlier, *_carry_out(_with_some_waiting(attempts) if as_one else attempts)]
         attempts, failure, is_verified = _through_pauses(attempts, verify)
         is_unverified &= not is_verified
         if verify and is_unverified and all(one.serves for one in attempts):
-            failure, is_unverified = verify([]), False
+            (attempts, failure), is_unverified = _verified(attempts, verify), False
         if failure is None and any(one.options.wait != "none" for one in attempts):
             attempts = _confirm(attempts, is_verified=verify is not None)
         _raise_if_nothing_was_done(attempts)
         if failure or (as_one and len(attempts) > 1 and any(map(spoils_the_release, attempts))):
             attempts = each(_go_back_with_the_others, attempts)
+        if failure or not all(one.is_ok for one in attempts):
+            attempts = [one.ended(_NOT_REACHED) if one.is_waiting else one for one in attempts]
     _raise_if_nothing_was_done(attempts)
-    return attempts, conclude(attempts, failure, is_unverified=is_unverified, as_one=as_one)
+    report = conclude(attempts, failure, is_unverified=is_unverified, as_one=as_one)
+    return attempts, record_endings(attempts, report)
 
 
 def take_back(attempts: Sequence[Attempt], why: Diagnosis) -> Report:
     """For a release that has reached these services, and has failed outside the loop."""
-    return conclude(each(_go_back_with_the_others, attempts), why, is_unverified=False, as_one=True)
+    attempts = each(_go_back_with_the_others, attempts)
+    return record_endings(attempts, conclude(attempts, why, is_unverified=False, as_one=True))
 
 
 def advance(attempt: Attempt, until: Action | None = None) -> Attempt:
@@ -91,9 +110,24 @@ def _try(work: Work, attempt: Attempt) -> Attempt:
             raise CalledOff
         return work(attempt.context, attempt)
     except CalledOff:
-        return attempt.ended(Ending(Verdict.FAILED, is_called_off=True))
+        return attempt.ended(_CALLED_OFF)
     except SteadyEcsError as error:
         return attempt.ended(Ending.of_error(error))
+
+
+def _timed(phase: Phase, work: Work) -> Work:
+    def timed(context: Context, attempt: Attempt) -> Attempt:
+        began = context.clock.monotonic()
+        return work(context, attempt).noting(Spent(phase, context.clock.monotonic() - began))
+
+    return timed
+
+
+def _verified(attempts: Sequence[Attempt], verify: Verify) -> tuple[list[Attempt], Diagnosis | None]:
+    clock = attempts[0].context.clock
+    began = clock.monotonic()
+    failure = verify([one.latest for one in attempts if one.pause])
+    return [one.noting(Spent(Phase.VERIFY, clock.monotonic() - began)) for one in attempts], failure
 
 
 def _get_ready(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -107,7 +141,7 @@ def _get_ready(attempts: Sequence[Attempt]) -> list[Attempt]:
         first = next((one for one in attempts if next_action(one) is Action.MIGRATE), None)
         if first is None:
             return list(attempts)
-        migrated = _try(migration.migrate, first)
+        migrated = _try(_ACTIONS[Action.MIGRATE], first)
         if migrated.ending:
             return [migrated if one is first else one for one in attempts]
         # That took time, so every service decides again.
@@ -127,9 +161,21 @@ def _without_deferred(attempts: Sequence[Attempt]) -> list[Attempt]:
     """The first service to be deployed takes over the record of the deferred ones' migrations."""
     first, *others = (one for one in attempts if not one.goal.is_deferred)
     facts = (fact for one in attempts if one.goal.is_deferred for fact in one.facts)
+    return [first.noting(*filter(_is_about_migration, facts)), *others]
+
+
+def _is_about_migration(fact: Fact) -> bool:
+    is_its_time = isinstance(fact, Spent) and fact.phase is Phase.MIGRATION
+    return is_its_time or isinstance(fact, MigrationStarted | MigrationEnded)
+
+
+def _with_some_waiting(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Ends, for now, each attempt that must wait for the others' pause."""
+    everyone = [Forecast(one.step, one.step, one.live, one.plan) for one in attempts]
+    verdict = Verdict.STARTED if attempts[0].options.wait == "none" else Verdict.PAUSED
     return [
-        first.noting(*(fact for fact in facts if isinstance(fact, MigrationStarted | MigrationEnded))),
-        *others,
+        one.ended(Ending(verdict, is_waiting=True)) if waits_for_others(own, everyone) else one
+        for one, own in zip(attempts, everyone, strict=True)
     ]
 
 
@@ -158,10 +204,13 @@ def _through_pauses(
     is_verified = False
     while any(one.pause for one in attempts) and all(one.is_ok for one in attempts):
         met = {one.pause for one in attempts}
-        is_testable = all(one.serves or (one.pause and one.pause.has_tasks) for one in attempts)
+        is_testable = all(
+            one.serves or one.is_waiting or (one.pause and one.pause.has_tasks) for one in attempts
+        )
         if verify and is_testable:
             is_verified = True
-            if failure := verify([one.latest for one in attempts if one.pause]):
+            attempts, failure = _verified(attempts, verify)
+            if failure:
                 return attempts, failure, True
         if len(attempts) > 1 or verify:  # Time has passed since the first of them came to its pause.
             attempts = _carry_out([one.watched_again() if one.pause else one for one in attempts])
@@ -171,12 +220,26 @@ def _through_pauses(
         is_approved = verify or all(
             one.plan.at_pause is AtPause.CONTINUE and not one.of(Continued) for one in paused
         )
-        is_held = any(one.latest.hold is not None for one in paused)
-        if is_held or not (is_approved and all(one.is_ok for one in attempts)):
+        if not (is_approved and all(one.is_ok for one in attempts)):
             break
-        going_on = [one.watched_again(approving=one.pause) if one.pause else one for one in attempts]
-        attempts = _carry_out(going_on)
+        is_last = all(one.pause and is_last_before_traffic(one.pause, one.latest) for one in paused)
+        ready = each(_ready_again, attempts) if is_last else attempts
+        moving = (one for one in ready if one.pause or not one.is_ok)
+        if any(one.latest.hold is not None for one in moving):
+            break
+        if any(one.ending and not one.is_ok for one in ready):
+            attempts = [new if new.ending else old for old, new in zip(attempts, ready, strict=True)]
+            break
+        attempts = _carry_out([one.watched_again(approving=one.pause) if one.pause else one for one in ready])
+    # The others' pause was continued elsewhere, as it always is under `up`.
+    if all(one.serves or one.is_waiting for one in attempts) and any(one.is_waiting for one in attempts):
+        attempts = _carry_out([one.from_the_top() if one.is_waiting else one for one in attempts])
     return attempts, None, is_verified
+
+
+def _ready_again(attempt: Attempt) -> Attempt:
+    """Checks a waiting service once more, before any other gets traffic."""
+    return advance(attempt.from_the_top(), until=Action.MIGRATE) if attempt.is_waiting else attempt
 
 
 def _confirm(attempts: list[Attempt], *, is_verified: bool) -> list[Attempt]:
@@ -184,7 +247,7 @@ def _confirm(attempts: list[Attempt], *, is_verified: bool) -> list[Attempt]:
     is_proven = is_verified or any(one.options.stable_for for one in attempts)
     while not any(one.called_off and one.called_off.is_set() for one in attempts):
         if is_proven or len(attempts) > 1:
-            attempts = _carry_out(attempts, last_look.stay_stable)
+            attempts = _carry_out(attempts, _timed(Phase.VERIFY, last_look.stay_stable))
         attempts = _carry_out(attempts, partial(last_look.look_last, is_proven=is_proven))
         if all(one.ending for one in attempts):
             break
@@ -208,7 +271,7 @@ def _go_back_with_the_others(attempt: Attempt) -> Attempt:
         return attempt if has_tried else _go_back(attempt)
     # Whoever overwrote our deployment may have put it back since.
     if not has_tried and going_back.is_ours_again(attempt.context, attempt):
-        return _go_back(replace(attempt, watcher=None).ended(Ending(Verdict.FAILED, is_called_off=True)))
+        return _go_back(replace(attempt, watcher=None).ended(_CALLED_OFF))
     return attempt
 
 
@@ -260,13 +323,13 @@ def _raise_if_nothing_was_done(attempts: Sequence[Attempt]) -> None:
 
 
 _ACTIONS: dict[Action, Work] = {
-    Action.READ: deciding.read,
-    Action.DECIDE: deciding.decide,
+    Action.READ: _timed(Phase.CHECKS, deciding.read),
+    Action.DECIDE: _timed(Phase.CHECKS, deciding.decide),
     Action.WAIT: deciding.wait,
-    Action.CHECK: deciding.check,
+    Action.CHECK: _timed(Phase.CHECKS, deciding.check),
     Action.PUT_BACK: _put_back,
-    Action.PREPARE: prepare.prepare,
-    Action.MIGRATE: migration.migrate,
+    Action.PREPARE: _timed(Phase.CHECKS, prepare.prepare),
+    Action.MIGRATE: _timed(Phase.MIGRATION, migration.migrate),
     Action.STOP: changing.stop,
     Action.DEPLOY: changing.deploy,
     Action.CONFIGURE: changing.configure,

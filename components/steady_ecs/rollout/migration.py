@@ -92,7 +92,7 @@ def migrate(context: Context, attempt: Attempt) -> Attempt:
     ending = f"never began, because {describe_failure(failure)}" if failure else result.ending
     diagnosis = Diagnosis(
         Cause.ONE_OFF_TASK,
-        f"the command that runs before the rollout {ending}",
+        f"the migration failed: the command that runs before the rollout {ending}",
         ADVICE[failure.cause if failure else Cause.ONE_OFF_TASK],
         (f"task {result.task}, container {result.container}: {result.reason or result.ending}",),
         result.log_tail,

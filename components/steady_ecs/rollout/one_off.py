@@ -15,7 +15,7 @@ from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model import fargate
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import family_of, short_name
-from steady_ecs.model.names import ONE_OFF_SUFFIX, SERVICE_TAG, TEMPLATE_SUFFIX
+from steady_ecs.model.names import ONE_OFF_SUFFIX, SERVICE_TAG
 from steady_ecs.model.one_off import OneOff, without_restarts
 from steady_ecs.model.overrides import task_overrides
 from steady_ecs.model.revision import Definition, Revision, containers_of
@@ -145,11 +145,9 @@ class OneOffTask:
             Stage.MIGRATING,
         )
         context.hide(self._plan.secrets | command.secrets)
-        log = _Output(
-            context,
-            ContainerLog(context.aws, self.revision.containers[name], short_name(arn), cluster),
-            output,
-        )
+        # A task that another run has started may name its container otherwise. Its log is then not relayed.
+        container = self.revision.containers.get(name, {"name": name})
+        log = _Output(context, ContainerLog(context.aws, container, short_name(arn), cluster), output)
         deadline = context.clock.monotonic() + command.timeout
         while True:
             context.clock.sleep(_POLL_SECONDS)
@@ -255,8 +253,7 @@ def running_one_offs(ecs: Ecs, cluster: str) -> list[Task]:
 
 
 def is_one_off_of(task: Task, service: ServiceView) -> bool:
-    family = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
-    return family_of(task["taskDefinitionArn"]) in (family, family + ONE_OFF_SUFFIX)
+    return family_of(task["taskDefinitionArn"]) in (service.family, service.family + ONE_OFF_SUFFIX)
 
 
 def _container(task: Task, name: str) -> Task:

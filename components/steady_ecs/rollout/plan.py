@@ -53,12 +53,14 @@ class Plan:
     """The code has gone back to an image that the service ran before. Like a rollback, that runs no migration."""
     sequence: int | None = None
     """The build's number, if the caller gave one."""
+    commit: str | None = None
+    """The commit of a release that was built earlier, or "" if that is unknown. None means the caller's own."""
     counts_tasks: bool = False
     """It is done only when added tasks serve and surplus ones have stopped."""
     is_way_back: bool = False
     """It puts back what ran a moment ago. Nothing may hold that up, so nothing is checked, tagged or verified."""
     existing: Revision | None = None
-    """For a way back: the revision that already holds `definition`."""
+    """A revision that already holds `definition`, so that none is registered."""
     owners: Mapping[str, Ownership] | None = None
     """The ownership that a pipeline's plan was checked against. If it changes, the plan is made again."""
     pipeline_containers: Sequence[str] = ()
@@ -171,11 +173,26 @@ def deploys(plan: Plan, step: Step) -> bool:
     return step in (Step.DEPLOY, Step.REGISTER) or (step is Step.STOP and plan.starts_deployment)
 
 
+def passes_pauses(plan: Plan, before: Live, count: int) -> bool:
+    """A first start, a deployment with no tasks, a restart and going back never wait for a person."""
+    return plan.at_pause is AtPause.PASS or plan.is_way_back or before.release is None or not count
+
+
+def comes_to_pause(live: Live, plan: Plan, step: Step) -> bool:
+    """Whether `step` starts or follows a deployment that somebody must continue."""
+    has_hook = step in (Step.DEPLOY, Step.RESUME) and pauses(plan.strategy or live.service.configuration)
+    return has_hook and not passes_pauses(plan, live, live.service.desired_count)
+
+
 def will_pause(live: Live, plan: Plan, step: Step) -> bool:
-    """Whether `step` starts a deployment that waits for a person."""
-    has_users = live.release is not None and live.service.desired_count > 0
-    waits = plan.at_pause is AtPause.STOP and pauses(plan.strategy or live.service.configuration)
-    return step is Step.DEPLOY and has_users and waits
+    """Whether `step` starts a deployment whose pause nobody has approved yet."""
+    return step is Step.DEPLOY and plan.at_pause is AtPause.STOP and comes_to_pause(live, plan, step)
+
+
+def waits_for_others(own: Forecast, everyone: Sequence[Forecast]) -> bool:
+    """A service with no pause of its own is not deployed until the others of its release go on from theirs."""
+    pausing = [one for one in everyone if comes_to_pause(one.live, one.plan, one.then)]
+    return own.then is Step.DEPLOY and bool(pausing) and not any(one is own for one in pausing)
 
 
 def is_barred_by_hold(plan: Plan, step: Step) -> bool:

@@ -72,6 +72,9 @@ def _with_revision(context: Context, attempt: Attempt) -> Attempt:
     tags = {key: value for key, value in tags.items() if _is_set(key, value)}
     if len(tags) < MOST_TAGS and TEMPLATE_TAG in live.service.tags:
         tags[BUILT_FOR_TAG] = fitted(str(live.service.id))
+    if len(tags) < MOST_TAGS - 1 and not plan.is_way_back:  # One is left for a failure's cause.
+        author = context.author if plan.commit is None else replace(context.author, commit=plan.commit)
+        tags |= author.tags(live.revision.number if live.revision else 0)
     revision = context.ecs.register(plan.definition, tags)
     return replace(attempt, revision=revision).noting(Registered(revision, live.revision))
 
@@ -86,7 +89,7 @@ def _reusable(attempt: Attempt) -> Revision | None:
         is_on_same_base = (fact.over and fact.over.arn) == (live.revision and live.revision.arn)
         if is_on_same_base and not differences(fact.revision.definition, plan.definition):
             return fact.revision
-    if plan.is_way_back:
+    if plan.is_way_back or plan.existing:
         return plan.existing
     return live.revision if live.revision and live.revision.active and not plan.differences else None
 

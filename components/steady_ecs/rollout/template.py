@@ -6,7 +6,7 @@ import itertools
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import RefusedError
-from steady_ecs.model.identity import ServiceId, family_of
+from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import OWNER_TAG, SERVICE_TAG, TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
@@ -17,7 +17,7 @@ from steady_ecs.rollout.live import Template
 def read_template(ecs: Ecs, service: ServiceView) -> Template | None:
     """None for a service that this package does not manage."""
     declared = service.tags.get(TEMPLATE_TAG)
-    current = family_of(service.revision or "").removesuffix(TEMPLATE_SUFFIX)
+    current = service.family
     family = declared or (current and current + TEMPLATE_SUFFIX)
     template = _newest_of(ecs, service, family) if family else None
     if template:

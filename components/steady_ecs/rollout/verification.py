@@ -22,6 +22,7 @@ class Verification:
     have_lasted: bool = True
     is_unexplained: bool = False
     """The tasks do not fit the service as it was read, which means that the read was stale."""
+    described: Sequence[Mapping[str, Any]] = ()
 
 
 def digests_by_container(tasks: Sequence[Mapping[str, Any]]) -> dict[str, frozenset[str]]:

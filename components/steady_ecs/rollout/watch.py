@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 from threading import Event
 
 from steady_ecs.aws import lookups
-from steady_ecs.aws.ecs import PAGE
+from steady_ecs.aws.ecs import PAGE, Task
 from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.pause import Pause, ways_on
@@ -93,12 +93,24 @@ class Watcher:
         self._all_running_since: float | None = None
         self._addresses: frozenset[Address] | None = None
         self.pause: Pause | None = None
+        self.was_rejected = False
+        self.tasks: dict[str, Task] = {}
+        """Each task that was read, by ARN, as it was last seen."""
+        self._paused_at: float | None = None
+        self.seconds_paused = 0.0
         self._record: str | None = None
         self._continued: set[str] = set()
 
     @property
     def failures(self) -> list[TaskFailure]:
         return list(self._failures.values())
+
+    @property
+    def seconds_watched(self) -> float:
+        return self._context.clock.monotonic() - self._began_at
+
+    def remember(self, tasks: Iterable[Task]) -> None:
+        self.tasks |= {task["taskArn"]: task for task in tasks}
 
     @property
     def state(self) -> DeploymentState:
@@ -125,6 +137,7 @@ class Watcher:
                 raise CalledOff
             self.read_service()
             self._read_pause()
+            self._count_time_paused()
             polls += 1
             if not (or_serving and self._all_running() and polls % 3):
                 self.read_stopped_tasks()
@@ -154,6 +167,12 @@ class Watcher:
         """It has been continued, though a stale read may still show it."""
         self.pause = None
         self._continued.update(pause.hooks)
+        self._count_time_paused()
+
+    def _count_time_paused(self) -> None:
+        now = self._context.clock.monotonic()
+        self.seconds_paused += now - (now if self._paused_at is None else self._paused_at)
+        self._paused_at = now if self.pause else None
 
     def _read_pause(self) -> None:
         ecs, ours, self.pause = self._context.ecs, self.watch.deployment.id, None
@@ -174,9 +193,13 @@ class Watcher:
         except AccessDeniedError as error:
             self._note(f"stopped tasks could not be read, so only ECS could notice a failure. {error}")
             return
+        self.remember(tasks)
         for task in tasks:
             ours = self.watch.deployment.started(task)
-            if not ours or task.get("lastStatus") == "STOPPED":
+            # An old task that this deployment stops is read until it is gone, to tell how long that took.
+            if task.get("lastStatus") == "STOPPED" or not (
+                ours or task.get("stoppingAt", self.since) > self.since
+            ):
                 self._finished_with.add(task["taskArn"])
             if ours and (failure := task_failure(task, self.revision.containers)):
                 self._failures[failure.task] = failure
@@ -316,6 +339,7 @@ def wait_out_pause(context: Context, watcher: Watcher) -> float:
     for line in (f"{watcher.revision.name} is {pause}", *ways):
         context.say(f"{service.id}: {line}", Stage.PAUSED, must_stay=True)
     watcher.until(math.inf, lambda state: state is not DeploymentState.PAUSED or watcher.pause != pause)
+    watcher.was_rejected = watcher.state is DeploymentState.ROLLING_BACK
     context.say(f"{service.id}: the pause has ended", Stage.DEPLOYING)
     return context.clock.monotonic() - began
 

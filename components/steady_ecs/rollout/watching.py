@@ -22,6 +22,7 @@ from steady_ecs.rollout.prepare import remove_start_tags
 from steady_ecs.rollout.read import deployment_id_of, describe_deployment, own_deployments
 from steady_ecs.rollout.serving import have_lasted
 from steady_ecs.rollout.state import DeploymentState, is_alone, is_settled, is_stale
+from steady_ecs.rollout.time_taken import with_time_taken
 from steady_ecs.rollout.verification import Verification, verify
 from steady_ecs.rollout.watch import Watcher, deadline_for, wait_out_pause, watch_others
 from steady_ecs.text import plural
@@ -93,7 +94,7 @@ def watch(context: Context, attempt: Attempt) -> Attempt:
     """Follows the deployment to its end, and verifies its tasks."""
     revision = attempt.revision
     if attempt.watcher and attempt.waits:
-        attempt = _until_verified(context, attempt)
+        attempt = with_time_taken(context, _until_verified(context, attempt))
     elif attempt.watcher:
         attempt = attempt.ended(Ending(Verdict.STARTED))
     elif revision and revision.is_release and not _is_for_another_controller(attempt):
@@ -197,6 +198,7 @@ def _until_verified(context: Context, attempt: Attempt) -> Attempt:
             return attempt.ended(Ending(Verdict.SUCCEEDED))
         only = watcher.watch.deployment if serving_is_enough or was_followed else None
         found = _verify_tasks(context, watcher.service, watcher.revision, attempt.digests, only)
+        watcher.remember(found.described)
         # ECS counts a task as running for a while after it has crashed.
         if (found.exiting or found.is_unexplained) and not was_followed:
             if context.clock.monotonic() >= deadline:
@@ -221,6 +223,7 @@ def _at_pause(context: Context, attempt: Attempt) -> Attempt | None:
     found = _verify_tasks(
         context, watcher.service, watcher.revision, attempt.digests, watcher.watch.deployment
     )
+    watcher.remember(found.described)
     if found.exiting or found.is_unexplained:
         return None
     if found.mismatches:
@@ -290,7 +293,7 @@ def _verify_tasks(
         has_strangers or bool(service.desired_count and not found.tasks)
     )
     lasted = have_lasted(tasks, max(service.last_active, datetime.now(UTC)))
-    return replace(found, have_lasted=lasted, is_unexplained=is_unexplained)
+    return replace(found, have_lasted=lasted, is_unexplained=is_unexplained, described=tasks)
 
 
 def _wrong_image(verification: Verification) -> Diagnosis:

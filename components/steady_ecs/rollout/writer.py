@@ -8,6 +8,7 @@ from typing import Any
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import NotFoundError, RefusedError, RemoteError, SteadyEcsError
+from steady_ecs.model.hold import describe_hold
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import TEMPLATE_TAG
 from steady_ecs.model.service import ServiceView
@@ -16,6 +17,7 @@ from steady_ecs.release.value import sequence_of
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.facts import Overwrote, Wrote
+from steady_ecs.rollout.pauses import read_record
 from steady_ecs.rollout.read import (
     deployment_id_of,
     overwritten_release,
@@ -39,7 +41,7 @@ class _Overtaken(Exception):
 def refuse_if_held(service: ServiceView) -> None:
     if service.hold is not None:
         raise RefusedError(
-            f"{service.id} is on hold: {printable(service.hold) or 'no reason was given'}\n"
+            f"{service.id} is on hold: {printable(describe_hold(service.hold, service.holder))}\n"
             f"To end the hold: steady-ecs release --cluster {service.id.cluster} --service {service.id.name}"
         )
 
@@ -81,7 +83,7 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
             attempt = replace(attempt, service=service, watcher=None).noting(*tries[:1])
             if attempt.owed and service.revision == seen.revision:  # A restart brings no release of its own.
                 return attempt.still_owing(), False
-            return attempt.overtaken(), False
+            return replace(attempt.overtaken(), passed_over=attempt.owed), False
     except SteadyEcsError as error:
         return attempt.noting(*tries[:1]).ended(Ending.of_error(error)), False
     # UpdateService answers without the service's tags.
@@ -163,5 +165,7 @@ def _deployment_in_between(ecs: Ecs, before: ServiceView, after: ServiceView) ->
             in_between = last_seen and last_seen.updated_at <= began <= after.primary.created_at
             is_new = bool(in_between) and deployment_id_of(record) not in known
             if is_new and (revision := revision_of_record(ecs, record)) != after.revision:
-                return revision, deployment_id_of(record)
+                # Our write also stops a deployment that ECS was rolling back. Nobody wants that one any more.
+                is_taken_back = "rollback" in (read_record(ecs, record["serviceDeploymentArn"]) or {})
+                return None if is_taken_back else (revision, deployment_id_of(record))
     return None

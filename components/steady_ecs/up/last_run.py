@@ -423,7 +423,7 @@ def _accounted_for(ecs: Ecs, live: Live, newest: Revision | None) -> int:
 def _has_autoscaler(ecs: Ecs, live: Live) -> bool:
     service = live.service.id
     with suppress(AccessDeniedError):  # The rollout asks again, and explains the denial.
-        return lookups.scaling_range(ecs.aws, service.cluster, service.name) is not None
+        return lookups.scalable_target(ecs.aws, service.cluster, service.name) is not None
     return False
 
 

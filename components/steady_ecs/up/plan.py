@@ -228,7 +228,7 @@ def _count(context: Context, desired: Desired, live: Live) -> tuple[int | None, 
         return if_not
     try:
         return (
-            if_scaled if lookups.scaling_range(context.aws, service.id.cluster, service.id.name) else if_not
+            if_scaled if lookups.scalable_target(context.aws, service.id.cluster, service.id.name) else if_not
         )
     except AccessDeniedError as error:
         raise AccessDeniedError(

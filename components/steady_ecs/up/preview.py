@@ -16,8 +16,10 @@ from steady_ecs.model.revision import (
     Revision,
     containers_of,
     has_placeholder,
+    image_if_valid,
     short_image,
 )
+from steady_ecs.report.dry_run import besides_images
 from steady_ecs.report.outcome import image_lines
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -85,7 +87,7 @@ class ServicePreview:
     differences: tuple[Difference, ...] = ()
     """From what runs to what will run."""
     images: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For each container whose image changes: "from" and "to", in short."""
+    """For each container whose image changes: "from" and "to", in short unless the repository changes."""
     keeps: Mapping[str, str] = field(default_factory=dict)
     """The pipeline's release, as `repository:tag` by container."""
     ignored: tuple[str, ...] = ()
@@ -93,6 +95,10 @@ class ServicePreview:
     stopped_by_hold: str | None = None
     """The reason for a hold, if it will stop the update. It may be empty."""
     notes: tuple[str, ...] = ()
+    joint_release: str | None = None
+    """`account/region/cluster/application`, if the service's images change in a release of its application."""
+    joint_notes: tuple[str, ...] = ()
+    """Those of the `notes` that are about the other members of that release."""
 
     @property
     def is_blocked(self) -> bool:
@@ -111,8 +117,8 @@ class ServicePreview:
 
     def details(self) -> list[str]:
         lines = image_lines(self.images)
-        lines += map(str, self.differences)
-        lines += [f"{name}: the edit is ignored, because the pipeline owns it" for name in self.ignored]
+        lines += besides_images(self.images, self.differences)
+        lines += map(_ignored_line, self.ignored)
         if self.stopped_by_hold is not None:
             stops = "will stop `up` if it does" if self.action == "maybe-deploy" else "will stop `up`"
             lines.append(f"the hold {stops}: {self.stopped_by_hold or 'no reason was given'}")
@@ -126,8 +132,14 @@ class ServicePreview:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> ServicePreview:
         found = tuple(Difference(**each) for each in data["differences"])
-        lists = {"differences": found, "ignored": tuple(data["ignored"]), "notes": tuple(data["notes"])}
-        return cls(**{**data, **lists})
+        lists = {key: tuple(value) for key, value in data.items() if isinstance(value, list)}
+        return cls(**{**data, **lists, "differences": found})
+
+
+def _ignored_line(name: str) -> str:
+    line = f"{name}: the edit is ignored, because the pipeline owns it"
+    is_image = name.split(".")[2:] == ["image"]
+    return f"{line}; the code gives only the starting image" if is_image else line
 
 
 @dataclass(frozen=True)
@@ -142,7 +154,6 @@ class Edit:
     earlier_template: Revision | None = None
     ignored_images: Collection[str] = ()
     """The containers whose image was edited, though the pipeline has released one."""
-    replaces_template: bool = False
     creates_service: bool = False
     release_notes: Callable[[Definition], Sequence[str]] = lambda _definition: ()
     """What to say of the application's other members, if this one's images change to those of the definition."""
@@ -157,8 +168,9 @@ def preview_new(template: Revision, edit: Edit) -> ServicePreview:
         containers = containers_of(definition).values()
         note = f"it starts on {', '.join(_image_name(container, edit) for container in containers)}"
     migrates = edit.options.before_rollout and not has_placeholder(definition)
-    together = () if has_placeholder(definition) else edit.release_notes(definition)
-    return ServicePreview(edit.service, "create", notes=(note, *[_MIGRATES] * bool(migrates), *together))
+    together = () if has_placeholder(definition) else tuple(edit.release_notes(definition))
+    notes = (note, *[_MIGRATES] * bool(migrates), *together)
+    return ServicePreview(edit.service, "create", notes=notes, joint_notes=together)
 
 
 def preview_returning(context: Context, desired: Desired, edit: Edit) -> ServicePreview:
@@ -179,7 +191,7 @@ def preview_existing(context: Context, desired: Desired, live: Live, edit: Edit)
     earlier = desired.release_to_restore(ahead.live)
     released = (earlier.revision.released if earlier else {}) | kept_containers(ahead.live)
     preview = _preview(action, found, unknown, desired, released, edit)
-    notes = [*ahead.plan.notes, *preview.notes]
+    notes = list(ahead.plan.notes)
     if ahead.step is Step.WAIT and live.coming and live.coming.revision and action != "nothing":
         notes.insert(
             0, f"it first waits for {live.coming.revision.name}, which is {live.pause or 'being deployed'}"
@@ -190,16 +202,26 @@ def preview_existing(context: Context, desired: Desired, live: Live, edit: Edit)
         notes.insert(0, _MIGRATES)
     elif command and ahead.plan.is_return:
         notes.insert(0, "its before_rollout command does not run, because it has run this image before")
-    if changes_release(ahead.plan):
-        notes += edit.release_notes(ahead.plan.definition)
+    together = tuple(edit.release_notes(ahead.plan.definition)) if changes_release(ahead.plan) else ()
     is_barred = is_barred_by_hold(ahead.plan, ahead.then) or action == "maybe-deploy"
     images = {
-        name: move
+        name: _across_repositories(ahead, name) or move
         for name, move in image_moves(ahead.live, ahead.plan).items()
         if found and not is_within(f"containers.{name}.image", [*unknown, *edit.secret])
     }
     hold = live.service.hold if is_barred else None
-    return replace(preview, images=images, stopped_by_hold=hold, notes=tuple(notes))
+    return replace(
+        preview, images=images, stopped_by_hold=hold, notes=(*notes, *together), joint_notes=together
+    )
+
+
+def _across_repositories(ahead: Forecast, name: str) -> dict[str, str] | None:
+    """Both images in full, if their repositories differ. Short names would hide another registry or account."""
+    old, new = ahead.live.released[name], containers_of(ahead.plan.definition)[name]
+    before, after = image_if_valid(old), image_if_valid(new)
+    if before and after and not before.same_repository(after):
+        return {"from": old["image"], "to": new["image"]}
+    return None
 
 
 def _action(ahead: Forecast, found: Sequence[Difference], unknown: Sequence[str]) -> Action:
@@ -229,17 +251,8 @@ def _preview(
     released = followed(desired.template.containers, released)
     kept = [name for name in pipeline_containers(ownership_of(desired.template)) if name in released]
     keeps = {name: _image_name(released[name], edit) for name in kept}
-    starting = {name: _image_name(desired.template.containers[name], edit) for name in kept}
-    outdated = ", ".join(dict.fromkeys(image for name, image in starting.items() if image != keeps[name]))
-    notes = [f"{outdated} in its template is only the starting image, and is not deployed"]
-    return ServicePreview(
-        edit.service,
-        action,
-        tuple(shown),
-        keeps=keeps,
-        ignored=_ignored(desired.template, released, edit),
-        notes=tuple(notes) if outdated and edit.replaces_template else (),
-    )
+    ignored = _ignored(desired.template, released, edit)
+    return ServicePreview(edit.service, action, tuple(shown), keeps=keeps, ignored=ignored)
 
 
 def without_secret(difference: Difference, secret: Sequence[str]) -> Difference:

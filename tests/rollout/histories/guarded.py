@@ -113,13 +113,19 @@ class GuardedHistory:
             if self._paused():
                 self._run(self._command("continue", "--no-wait"))
         keep(3, self.stage.finish(run).ending.ok, "up did not wait at the pause")
-        keep(1, self._tags() == self._tags(before), "up changed the release", self._look())
+        expected = [self.latest] * len(self.members) if paused else self._tags(before)
+        keep(1, self._tags() == expected, "up changed the release", self._look())
         keep(3, web.look().content.memory == web.args["memory"], "success, but the change does not run")
 
     def let_it_expire(self):
         self.box.clock.advance(_PAST_EXPIRY)
         run = self._run(self._command("continue", "--to", self.latest))
         keep(3, not run.ending.ok, "it reports success for a release whose pause has expired")
+        keep(
+            6,
+            self.latest not in self._tags() or self.latest in self.approved,
+            "an expired pause left a split",
+        )
 
     # Running.
 
@@ -201,6 +207,14 @@ class GuardedHistory:
 
     def _rest(self):
         self.box.settle()
+        for member in (one for one in self.members if self.pausing and one not in self.pausing):
+            tag = member.look().release.tag
+            keep(
+                6,
+                tag in self.approved,
+                "a member without a pause took a release that nobody had approved",
+                tag,
+            )
         for member in self.pausing:
             early = self.account.tags_with_traffic(member.place) - self.approved
             keep(1, not early, "a release got traffic that nobody had approved", early)

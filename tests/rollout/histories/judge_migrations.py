@@ -28,7 +28,8 @@ def judge_migrations(runs, intent, new, before):
                 due - passed,
             )
             returns = intent.verb == "up" and any(
-                before[one].release != goal in one.rested_on for one, goal in intent.goals.items()
+                before[one].release != goal and (goal in one.rested_on or one not in new)
+                for one, goal in intent.goals.items()
             )
             has_passed = returns or not intent.migration or set(sent.migrated) & set(started)
             keep(5, has_passed, "it was deployed without the command that must run first")

@@ -180,6 +180,8 @@ class RunJudge:
             keep(3, self.has_rival or is_misled, "superseded, though nobody else deployed")
             is_done = revision != before.revision and revision in member.ledger.ever_completed
             serves = now.tasks and all(found == revision for found, _ in now.tasks)
+            # Tasks of an earlier deployment of that revision say nothing of this run's.
+            is_done &= all(found != revision for found, _ in before.tasks)
             if is_done and serves and report["deployment"] and not (intent.proof or self.shop.is_application):
                 is_taken_back = any(rival.kind == "rollback" for rival, _ in rivals_in(run, member))
                 keep(
@@ -210,7 +212,9 @@ class RunJudge:
             keep(3, was_ended, "it failed for no reason")
             return
         keep(3, cause in ("exited", "out-of-memory") or run.happened, "it names a wrong cause", cause)
-        is_back = report["verdict"] == "rolled-back" or run.happened or not self.before[member].count
+        is_back = bool(report["verdict"] == "rolled-back" or run.happened or not self.before[member].count)
+        # A stale read showed it a deployment that somebody had replaced already, so there was nothing to take back.
+        is_back |= run.reads_lag and not run.deployed and self.before[member].revision != report["revision"]
         keep(3, is_back, "it was not rolled back")
 
     def _error(self):

@@ -46,7 +46,14 @@ class Operation:
                 if self._troubles.has_head_start and not intent.is_good:  # That run's release goes back too.
                     earlier = {one: earlier[one] | {at_rest[one].release} for one in members}
                 allowed = self._first = dict(earlier)
+                repeated = {
+                    one: one.ledger.target for one in members if before[one].release == intent.goals.get(one)
+                }
             self._run_and_judge(intent, before)
+            # A repeated release that fails on one member is also taken off those that had it already.
+            for member in repeated if runs[-1].of("blind") and not runs[-1].ending.ok and members[1:] else ():
+                earlier[member] = earlier[member] | {repeated[member]}
+                allowed[member] = allowed[member] | {repeated[member]}
             allowed = {one: self._rightful(one, intent, allowed[one]) for one in members}
         history.box.settle()
         now = history.look()
@@ -168,6 +175,9 @@ class Operation:
             allowed = {rival.release} | (
                 set() if is_sure and not self._may_be_lost(rival, happened) else allowed
             )
+            # Their rollback only left a later release, for ours, which has then failed its proof.
+            if rival.kind == "rollback" and rival.release == goal and intent.verify_fails:
+                allowed |= earlier
             # A named release follows another tool's. `rollback` gives way to others, and they give way to it.
             follows = intent.verb == "rollback --to" or "rollback" not in (intent.verb, rival.kind)
             # One that only stopped a deployment has left the service as this run found it.

@@ -8,19 +8,20 @@ import types
 import typing
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-import pulumi
 from pulumi import Input, Output
 
 from steady_ecs.aws.shapes import squashed
 from steady_ecs.errors import InputError
 from steady_ecs.pulumi_sdk import Resolved, is_arguments_object, output_of
-from steady_ecs.resources.base import hints
+from steady_ecs.resources.base import hints, value_hints
+from steady_ecs.resources.base.mistakes import Mistakes, further_mistakes
 from steady_ecs.resources.base.mocks import argument_or_stand_in
 from steady_ecs.resources.base.outputs import applied, gathered, is_deferred, is_pending
 from steady_ecs.resources.base.provider_fields import check_arguments, unknown_argument
-from steady_ecs.text import harmless, shown, suggest
+from steady_ecs.text import shown
 
 T = TypeVar("T")
 
@@ -28,86 +29,121 @@ MAX_DEPTH = 32
 _DESCRIPTIONS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 
 
+@dataclass
+class _Reading:
+    """One pass over the arguments, or over an Output's value."""
+
+    arguments: Mapping[str, Any]
+    hide: bool
+    errors: list[InputError] = field(default_factory=list)
+    faulty: list[str] = field(default_factory=list)
+    """The paths whose values are missing from the checked copy."""
+
+    def refuse(self, problem: str, path: str) -> None:
+        self.errors.append(InputError(problem, path=path))
+        self.faulty.append(path)
+
+
 class Checker:
     """Names the component in each error, and raises it as a RunError, which Pulumi prints without a traceback."""
 
     def __init__(self, kind: str, resource_name: str) -> None:
         self._subject = f"{kind} {shown(resource_name)}"
+        self._has_refused = False
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            raise pulumi.RunError(harmless(f"{self._subject}: {error}")) from None
+            raise Mistakes(self._subject, [error]) from None
 
-    def arguments(self, schema: type[T], given: Mapping[str, Any], *, hide: bool = False) -> T:
-        """A checked copy of `given`, without Nones. Outputs are checked later. With `hide`, errors quote no value."""
+    def arguments(
+        self,
+        schema: type[T],
+        given: Mapping[str, Any],
+        *,
+        hide: bool = False,
+        rules: Callable[[T], object] | None = None,
+    ) -> T:
+        """A checked copy of `given`, without Nones. Outputs are checked later. With `hide`, errors quote no value.
+
+        `rules` checks what a task's types cannot say. It registers nothing, since it runs again after each mistake.
+        """
         with self.reporting():
-            return typing.cast("T", self._check(_as_data(given, ""), schema, "", hide=hide))
+            reading = _Reading(_as_data(given, ""), hide)
+        checked = self._check(reading.arguments, schema, "", reading)
+        if rules:
+            reading.errors += further_mistakes(checked, reading.faulty, rules)
+        if reading.errors:
+            self._has_refused = True
+            raise Mistakes(self._subject, reading.errors)
+        return typing.cast("T", checked)
 
     def when_known(self, function: Callable[..., T], *values: Any) -> Input[T]:
         """Calls `function` on the resolved values: at once if none is an Output, so that errors come early."""
 
-        def call(*resolved: Any) -> T:
+        def call(*resolved: Any) -> Any:
+            if self._has_refused:  # A late error would take the place of the whole list.
+                return output_of(_unknown())
             with self.reporting():
                 return function(*resolved)
 
-        return applied(call, *values) if is_pending(values) else call(*values)
+        return typing.cast("Input[T]", applied(call, *values) if is_pending(values) else call(*values))
 
-    def _check(self, value: Any, hint: Any, path: str, *, hide: bool = False) -> Any:
+    def _check(self, value: Any, hint: Any, path: str, reading: _Reading) -> Any:
+        """The checked value, or None after a mistake."""
         options = (
             typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
         )
         settled = [option for option in options if typing.get_origin(option) not in (Output, Awaitable)]
         if Any in options:
             return value
+        if is_deferred(value) and len(settled) == len(options):
+            reading.refuse("must be a plain value, not an Output: it decides which resources exist.", path)
+            return None
         if is_deferred(value):
-            if len(settled) == len(options):
-                raise InputError(
-                    "must be a plain value, not an Output: it decides which resources exist.", path=path
-                )
-            return self.when_known(
-                lambda known: self._check(
-                    _as_data(argument_or_stand_in(known, settled), path), hint, path, hide=True
-                ),
-                value,
-            )
+
+            def check_known(known: Any) -> Any:
+                later = _Reading(reading.arguments, hide=True)
+                checked = self._check(_as_data(argument_or_stand_in(known, settled), path), hint, path, later)
+                if later.errors:
+                    raise Mistakes(self._subject, later.errors)
+                return checked
+
+            return self.when_known(check_known, value)
         if isinstance(value, float) and value.is_integer() and int in settled:
             value = int(value)
         for option in settled:
             if _fits(value, option):
-                return self._check_items(value, option, path, hide)
-        raise InputError(_mismatch(value, settled, hide), path=path)
+                return self._check_items(value, option, path, reading)
+        reading.refuse(_mismatch(value, settled, path, reading), path)
+        return None
 
-    def _check_items(self, value: Any, hint: Any, path: str, hide: bool) -> Any:
+    def _check_items(self, value: Any, hint: Any, path: str, reading: _Reading) -> Any:
         if typing.is_typeddict(hint):
             types_by_key, required = _fields(hint)
-            given = {key: item for key, item in value.items() if item is not None}
-            for key in given.keys() - types_by_key.keys():
-                advice = hints.advice(hint, str(key)) or suggest(str(key), types_by_key)
-                raise InputError(f"unknown key {shown(key)}. {advice}", path=path)
+            given = _under_known_keys(value, hint, path, reading)
             for key in sorted(required - given.keys()):
-                raise InputError("is required.", path=_at(path, key))
+                reading.refuse("is required.", _at(path, key))
             checked = {
-                key: self._check(item, types_by_key[key], _at(path, key), hide=hide)
+                key: self._check(item, types_by_key[key], _at(path, key), reading)
                 for key, item in given.items()
             }
             return self._with_plain_tags(checked, path)
         if typing.get_origin(hint) is Mapping:
             for key in value:
                 if not isinstance(key, str):
-                    raise InputError(f"the key {shown(key)} must be a string. Put it in quotes.", path=path)
+                    reading.refuse(f"the key {shown(key)} must be a string. Put it in quotes.", path)
             item_hint = typing.get_args(hint)[1]
             checked = {
-                key: self._check(item, item_hint, _at(path, key), hide=hide) for key, item in value.items()
+                key: self._check(item, item_hint, _at(path, key), reading) for key, item in value.items()
             }
             return self._with_plain_tags(checked, path) if item_hint is Any else checked
         if typing.get_origin(hint) is Sequence:
             (item_hint,) = typing.get_args(hint)
             return [
-                self._check(item, item_hint, f"{path}[{index}]", hide=hide)
-                for index, item in enumerate(value)
+                self._check(item, item_hint, f"{path}[{index}]", reading) for index, item in enumerate(value)
             ]
         return value
 
@@ -121,18 +157,44 @@ class Checker:
         return arguments | {"tags": self._plain_tag(tags, path)} if is_deferred(tags) else arguments
 
     def _plain_tag(self, value: Any, path: str) -> Any:
+        problem = (
+            "is a Pulumi secret, which the AWS provider would store as plain text in `tagsAll`. Leave "
+            "it out, or wrap it in pulumi.Output.unsecret if it need not be secret."
+        )
+        return self.unless_secret(value, problem, path)
+
+    def unless_secret(
+        self, value: Any, problem: str, path: str, *, allows: Callable[[Any], bool] = lambda _: False
+    ) -> Any:
+        """`value`, which is refused once it turns out to be a Pulumi secret that `allows` does not accept."""
+
         async def checked() -> Resolved:
             found = await gathered(value)
-            if found.is_secret:
+            if found.is_secret and not allows(found.value):
                 with self.reporting():
-                    raise InputError(
-                        "is a Pulumi secret, which the AWS provider would store as plain text in `tagsAll`. Leave "
-                        "it out, or wrap it in pulumi.Output.unsecret if it need not be secret.",
-                        path=path,
-                    )
+                    raise InputError(problem, path=path)
             return found
 
         return output_of(checked()) if is_deferred(value) else value
+
+
+async def _unknown() -> Resolved:
+    return Resolved(None, is_known=False)
+
+
+def _under_known_keys(value: Mapping[Any, Any], schema: type, path: str, reading: _Reading) -> dict[str, Any]:
+    """Refuses each unknown key. If the one that was meant is clear, the value goes on to be checked as that one's."""
+    known = _fields(schema)[0]
+    given = {key: item for key, item in value.items() if item is not None and key in known}
+    for key, item in value.items():
+        if item is not None and key not in known:
+            hint = hints.for_key(schema, str(key), None if reading.hide else item, reading.arguments)
+            reading.errors.append(InputError(f"unknown key {shown(key)}. {hint.advice}", path=path))
+            if hint.meant and hint.meant not in given:
+                given[hint.meant] = item
+            else:
+                reading.faulty.append(_at(path, key))
+    return given
 
 
 def passed_through(
@@ -198,7 +260,7 @@ def _fits(value: Any, hint: Any) -> bool:
     return isinstance(value, (int, float) if hint is float else hint)
 
 
-def _mismatch(value: Any, options: Sequence[Any], hide: bool) -> str:
+def _mismatch(value: Any, options: Sequence[Any], path: str, reading: _Reading) -> str:
     choices = [
         choice
         for option in options
@@ -209,11 +271,14 @@ def _mismatch(value: Any, options: Sequence[Any], hide: bool) -> str:
     # An output's value, or anything inside a collection, may be a secret.
     found = (
         f"a value of type {type(value).__name__}"
-        if hide or isinstance(value, Mapping | list)
+        if reading.hide or isinstance(value, Mapping | list)
         else shown(value)
     )
-    fix = ""
-    if str in options and isinstance(value, int | float):
+    fix, containers = "", reading.arguments.get("containers")
+    names = list(containers) if isinstance(containers, Mapping) else []
+    if advice := value_hints.advice(path, None if reading.hide else value, names):
+        fix = f" {advice}"
+    elif str in options and isinstance(value, int | float):
         fix = " Put it in quotes, so that it is not read as a number or a boolean."
     elif int in options and isinstance(value, str) and value.strip().isdigit():
         fix = " Leave out the quotes."

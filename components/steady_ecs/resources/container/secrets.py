@@ -18,11 +18,37 @@ from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.mocks import MOCK_ACCOUNT, MOCK_REGION
 from steady_ecs.text import shown
 
+_NOT_LOCATIONS = ("key", "kms_key", "name")
 _PARAMETER = re.compile(r"[\w./-]+(:[\w.-]+)?", re.ASCII)
 
 
 def value_from(checker: Checker, account: Account, secret: Any, path: str) -> Input[str]:
-    return checker.when_known(lambda known: _value_from(account, known, path), secret)
+    return checker.when_known(
+        lambda known: _value_from(account, known, path), without_passwords(checker, secret, path)
+    )
+
+
+def without_passwords(checker: Checker, source: Any, path: str) -> Any:
+    """`source` says where secrets are stored. It is refused if it holds a Pulumi secret that is not an ARN.
+
+    A password can pass for a parameter's name, and would then be written to the task definition and to a policy.
+    """
+    if isinstance(source, Mapping):
+        return {
+            key: one if key in _NOT_LOCATIONS else without_passwords(checker, one, f"{path}.{key}")
+            for key, one in source.items()
+        }
+    if isinstance(source, list):
+        return [without_passwords(checker, one, f"{path}[{index}]") for index, one in enumerate(source)]
+    problem = (
+        "is a Pulumi secret, but must say where a secret is stored. Store the value in Secrets Manager "
+        "or Parameter Store, and give its ARN. If this is a name, wrap it in pulumi.Output.unsecret."
+    )
+    return checker.unless_secret(source, problem, path, allows=_cannot_be_a_password)
+
+
+def _cannot_be_a_password(value: Any) -> bool:
+    return not isinstance(value, str) or Arn.parse(value) is not None
 
 
 def checked_source(reference: str, path: str) -> str:
@@ -74,3 +100,11 @@ def _look_up(account: Account, name: str, path: str) -> str:
     if not found.arn and is_mocked():
         return f"arn:aws:secretsmanager:{MOCK_REGION}:{MOCK_ACCOUNT}:secret:{name}"
     return found.arn
+
+
+def check_kms_key(key: str, path: str) -> str:
+    """IAM takes neither an id nor an alias for a key, and an alias's ARN would grant nothing."""
+    arn = Arn.parse(key)
+    if key != "*" and not (arn and arn.service == "kms" and arn.resource.startswith("key/")):
+        raise InputError(f"{shown(key)} is not a key's ARN. Give the ARN that ends in key/<id>.", path=path)
+    return key

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,13 +22,24 @@ from steady_ecs.resources.iam import autonaming, grants, guardduty
 from steady_ecs.text import harmless, shown
 
 # A role's inline policies share 10,240 characters, and must have room for the old one and the new.
+_LARGEST_INLINE_POLICY = grants.LARGEST_INLINE_POLICIES // 2
 _MOST_SECRETS_FOR_INLINE_POLICIES = 25
+_USUAL_ARN, _USUAL_GRANTS = 120, 1200
+_LARGEST_WHOLE_STATEMENT = 2000
 _POLICY_TYPE = "aws:iam/rolePolicy:RolePolicy"
 
 
 def policies_can_overlap() -> bool:
     """Whether Pulumi creates a role's new policy before it deletes the old one."""
     return not autonaming.deletes_first(_POLICY_TYPE)
+
+
+def outgrows_inline_policy(written: Any, secret_count: int = 0) -> bool:
+    """Judged from the arguments that go into the policy, because its text is an Output and comes too late."""
+    text = json.dumps(written, default=lambda _output: "x" * _USUAL_ARN, skipkeys=True)
+    # A secret's name becomes an ARN.
+    size = grants.size_of(text) + secret_count * _USUAL_ARN // 4 + _USUAL_GRANTS
+    return secret_count > _MOST_SECRETS_FOR_INLINE_POLICIES or size > _LARGEST_INLINE_POLICY
 
 
 class TaskRole:
@@ -41,7 +53,7 @@ class TaskRole:
         statements: Sequence[Input[Sequence[Any]]],
         tags: Any,
         *,
-        secret_count: int = 0,
+        is_large: bool = False,
     ) -> None:
         self.role: aws.iam.Role | None = None
         self.grants: list[pulumi.Resource] = []
@@ -57,11 +69,11 @@ class TaskRole:
         self.arn = self.role.arn
         if statements:
             self._grant(
-                parent, name, applied(lambda *groups: list(chain(*groups)), *statements), secret_count, tags
+                parent, name, applied(lambda *groups: list(chain(*groups)), *statements), is_large, tags
             )
 
     def _grant(
-        self, parent: pulumi.Resource, name: str, statements: Output[Any], secret_count: int, tags: Any
+        self, parent: pulumi.Resource, name: str, statements: Output[Any], is_large: bool, tags: Any
     ) -> None:
         """A changed policy is replaced, not updated.
 
@@ -70,8 +82,8 @@ class TaskRole:
         assert self.role is not None
         replacing = ["policy"] if policies_can_overlap() else []
         options = pulumi.ResourceOptions(parent=parent, replace_on_changes=replacing, protect=False)
-        if secret_count <= _MOST_SECRETS_FOR_INLINE_POLICIES or not replacing:
-            document = statements.apply(partial(_document, name, grants.LARGEST_INLINE_POLICIES))
+        if not (is_large and replacing):
+            document = statements.apply(partial(_inline_document, name, parent, bool(replacing)))
             self.grants = [aws.iam.RolePolicy(name, role=self.role.name, policy=document, opts=options)]
             return
         # Without this option, pulumi-aws would detach the old policy before it attaches the new one.
@@ -88,6 +100,22 @@ class TaskRole:
             )
 
 
+def _inline_document(
+    role: str, parent: pulumi.Resource, overlaps: bool, statements: Sequence[grants.Statement]
+) -> str:
+    text = _document(role, grants.LARGEST_INLINE_POLICIES, statements)
+    if overlaps and (size := grants.size_of(text)) > _LARGEST_INLINE_POLICY:
+        pulumi.log.warn(
+            harmless(
+                f"The policy of the role {shown(role)} takes {size} characters, so IAM may have no room for the old "
+                "one and the new during an edit. Give its statements as a plain list, with Outputs only for single "
+                "ARNs: steady-ecs then sees their size, and uses managed policies."
+            ),
+            parent,
+        )
+    return text
+
+
 def _document(role: str, largest: int, statements: Sequence[grants.Statement]) -> str:
     text = grants.document(statements)
     if (size := grants.size_of(text)) > largest:
@@ -102,14 +130,23 @@ def _document(role: str, largest: int, statements: Sequence[grants.Statement]) -
 
 def _half(half: int, statements: Sequence[grants.Statement]) -> list[grants.Statement]:
     """The statements of one of two managed policies that together say the same."""
-    own: list[grants.Statement] = []
-    for index, statement in enumerate(statements):
+    halves: tuple[list[grants.Statement], list[grants.Statement]] = ([], [])
+    for statement in sorted(statements, key=lambda one: _size([one]), reverse=True):
         resources = statement.get("Resource")
-        if isinstance(resources, list) and len(resources) > 1:
-            own.append({**statement, "Resource": resources[half::2]})
-        elif index % 2 == half:
-            own.append(statement)
-    return own
+        if (
+            isinstance(resources, list)
+            and len(resources) > 1
+            and _size([statement]) > _LARGEST_WHOLE_STATEMENT
+        ):
+            for index, own in enumerate(halves):
+                own.append({**statement, "Resource": resources[index::2]})
+        else:
+            min(halves, key=_size).append(statement)
+    return halves[half]
+
+
+def _size(statements: Sequence[grants.Statement]) -> int:
+    return grants.size_of(json.dumps(statements))
 
 
 def _arn_of(parent: pulumi.ComponentResource, name: str) -> Input[str]:

@@ -10,7 +10,9 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import (
     BUILT_FOR_TAG,
+    ENDING_TAG,
     FIRST_START_TAG,
+    HELD_BY_TAG,
     HOLD_TAG,
     ONE_OFF_SUFFIX,
     SEQUENCE_TAG,
@@ -48,9 +50,8 @@ _UPLOAD = (
 )
 _DESCRIBE_SECRET = "secretsmanager:DescribeSecret"
 _DESCRIBING = ("ecs:Describe", "ecr:Describe", "iam:GetRole", _DESCRIBE_SECRET)
-# With a `*` added, each prefix stands for several actions that the command uses, which shortens a policy. The
-# second then also allows reading a target group's attributes.
-_STEMS = ("ecs:DescribeService", "elasticloadbalancing:DescribeTarget")
+# With a `*` added, each prefix stands for several actions that the command uses, which shortens a policy.
+_STEMS = ("ecs:DescribeService", "ecs:DescribeTask", "elasticloadbalancing:Describe")
 _PORT_FORWARDING = ("AWS-StartPortForwardingSession", "AWS-StartPortForwardingSessionToRemoteHost")
 _RECONNECTING = ["ssm:ResumeSession", "ssm:TerminateSession"]
 # IAM cannot narrow these to a resource.
@@ -60,6 +61,7 @@ _ANYWHERE = (
     "ecs:DescribeTaskDefinition",
     "ecs:ListClusters",
     "ecs:ListTaskDefinitions",
+    "elasticloadbalancing:DescribeTargetGroupAttributes",
     "elasticloadbalancing:DescribeTargetGroups",
     "elasticloadbalancing:DescribeTargetHealth",
     "logs:DescribeLogGroups",
@@ -165,7 +167,7 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
     )
     tagging = allow(["ecs:TagResource", "ecs:UntagResource"], services)
     # A first release removes two tags from its revision once its tasks serve. A deploy of the image that already
-    # runs raises the running revision's sequence tag.
+    # runs raises the running revision's sequence tag. A failure's cause is kept on its revision.
     revisions = [each.ecs(f"task-definition/{each.family}:*") for each in targets]
     # Services of one name in two clusters share a family. A revision from an older release or another tool may not
     # say whose it is.
@@ -177,12 +179,12 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
     )
     statements = [
         *allow(actions, [*services, *records]),
-        *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HOLD_TAG]),
+        *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HELD_BY_TAG, HOLD_TAG]),
         *_when(
             retagging,
             "ForAllValues:StringEquals",
             "aws:TagKeys",
-            [FIRST_START_TAG, SEQUENCE_TAG, START_COUNT_TAG],
+            [ENDING_TAG, FIRST_START_TAG, SEQUENCE_TAG, START_COUNT_TAG],
         ),
     ]
     for target in targets:
@@ -204,9 +206,12 @@ def _traffic(targets: Sequence[Target]) -> list[Statement]:
         arn for one in pausing for arn in (str(one.service), one.ecs(f"service-deployment/{one.name}/*"))
     ]
     listeners = ["elasticloadbalancing:DescribeListeners", "elasticloadbalancing:DescribeLoadBalancers"]
+    weights = ["elasticloadbalancing:DescribeListeners", "elasticloadbalancing:DescribeRules"]
     return [
         *allow(["ecs:ContinueServiceDeployment"], paused),
         *allow(listeners, ["*" for one in pausing if one.has_test_listener]),
+        # Only a service with a role for ECS can have ECS move its traffic between two target groups.
+        *allow(weights, ["*" for one in targets if one.infrastructure_roles]),
         *allow(["cloudwatch:DescribeAlarms"], ["*" for one in targets if one.has_alarms]),
     ]
 

@@ -11,7 +11,14 @@ import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import APPLICATION_TAG, ATTEMPT_TAG, HOLD_TAG, OWNER_TAG, TEMPLATE_TAG
+from steady_ecs.model.names import (
+    APPLICATION_TAG,
+    ATTEMPT_TAG,
+    HELD_BY_TAG,
+    HOLD_TAG,
+    OWNER_TAG,
+    TEMPLATE_TAG,
+)
 from steady_ecs.providers import deletion, renames
 from steady_ecs.providers.inputs import LastRunInputs, RolloutInputs
 from steady_ecs.providers.log_group import KEEPS
@@ -90,30 +97,11 @@ class Service(pulumi.ComponentResource):
         **arguments: Unpack[ServiceArgs],
     ) -> None:
         self._checker = checker = Checker("Service", resource_name)
-        self._args = args = checker.arguments(ServiceArgs, arguments)
-        self._task = task = Task(checker, args, allows_exec=args.get("ecs_exec", False))
-        self._network = Network(checker, args, task.network_mode, arguments.get("security_groups"))
-        self._parts = parts = Parts(checker, args, arguments, task.size)
-        self._fields = ServiceFields(
-            checker, args, parts.fields, parts.scaling.reach if parts.scaling else None
-        )
-        check_service(checker, args, self._fields, task.containers, task.fields["volumes"])
-        self._options = {**args, **_checked_options(checker, args), "before_rollout": parts.before_rollout}
-        self._desired_count = args.get("desired_count", 1 if args.get("singleton") else None)
-        self._start_count = parts.scaling.start_count if parts.scaling else args.get("desired_count", 1)
-        self._starts_first = args.get("replacement") == "start_first"
+        args = checker.arguments(ServiceArgs, arguments, rules=partial(self._plan, resource_name, arguments))
         service_name = args.get("service_name", default_name(resource_name))
         self._owner = Owner.declare(resource_name, service_name, opts)
-        self._own_tags = {OWNER_TAG: self._owner.tag, **member_tags(checker, args, resource_name)}
-        with checker.reporting():
-            if self._starts_first:
-                replacement.check_start_first(checker, args, self._fields, parts)
-            self._adoption = adoption.service_options(args, self._own_tags)
-        self._location = {
-            "cluster": args["cluster"],
-            "service_name": checker.when_known(partial(check_name, path="service_name"), service_name),
-        }
-        family = checker.when_known(checked_family, args.get("family", service_name))
+        self._own_tags = {OWNER_TAG: self._owner.tag, **self._member_tags}
+        self._adoption = adoption.service_options(args, self._own_tags)
         self._children = Children()
         options = component_options(_TYPE, resource_name, opts)
         super().__init__(
@@ -123,7 +111,33 @@ class Service(pulumi.ComponentResource):
             options.merge(pulumi.ResourceOptions(transformations=[self._children])),
         )
         with quick_in_preview(), outputs_awaited_together():
-            self._create(resource_name, service_name, family, opts)
+            self._create(resource_name, service_name, self._family, opts)
+
+    def _plan(self, resource_name: str, written: Mapping[str, Any], args: ServiceArgs) -> None:
+        """Checks the arguments, and works out all that needs no resource."""
+        checker, self._args = self._checker, args
+        self._task = task = Task(checker, args, allows_exec=args.get("ecs_exec", False))
+        self._network = Network(checker, args, task.network_mode, written.get("security_groups"))
+        self._parts = parts = Parts(checker, args, written, task.size)
+        self._fields = ServiceFields(
+            checker, args, parts.fields, parts.scaling.reach if parts.scaling else None
+        )
+        check_service(checker, args, self._fields, task.containers, task.fields["volumes"])
+        self._options = {**args, **_checked_options(checker, args), "before_rollout": parts.before_rollout}
+        self._desired_count = args.get("desired_count", 1 if args.get("singleton") else None)
+        self._start_count = parts.scaling.start_count if parts.scaling else args.get("desired_count", 1)
+        self._starts_first = args.get("replacement") == "start_first"
+        self._member_tags = member_tags(checker, args, resource_name)
+        with checker.reporting():
+            if self._starts_first:
+                replacement.check_start_first(checker, args, self._fields, parts)
+            adoption.check_import(args)
+        service_name = args.get("service_name", default_name(resource_name))
+        self._location = {
+            "cluster": args["cluster"],
+            "service_name": checker.when_known(partial(check_name, path="service_name"), service_name),
+        }
+        self._family = checker.when_known(checked_family, args.get("family", service_name))
 
     def _create(
         self,
@@ -323,7 +337,10 @@ class Service(pulumi.ComponentResource):
         options = self._child(
             # `steady-ecs hold` owns this tag. pulumi-aws matches only this spelling of a path, and writes tags
             # from `tagsAll`.
-            ignore_changes=[*self._fields.ignored, f"tags.{HOLD_TAG}", f"tagsAll.{HOLD_TAG}"],
+            ignore_changes=[
+                *self._fields.ignored,
+                *(f"{tags}.{key}" for tags in ("tags", "tagsAll") for key in (HOLD_TAG, HELD_BY_TAG)),
+            ],
             transformations=[_with_tags_all],
             aliases=resource.aliases,
             replace_on_changes=[f'tags["{key}"]' for key in (*resource.tags, ATTEMPT_TAG)],

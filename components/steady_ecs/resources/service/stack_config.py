@@ -23,7 +23,6 @@ _MAY_BE_SECRET = (
     *free_text_arguments(TASK),
     *free_text_arguments(SERVICE),
     ("containers", "*", "container_args", "*"),
-    ("containers", "*", "secrets", "*"),
     ("routes", "*", "rule_args", "actions"),
     ("routes", "*", "rule_args", "conditions"),
 )
@@ -51,7 +50,11 @@ def services_from_config(
             raise pulumi.RunError(harmless(f"Service {shown(name)}: expected a dictionary of arguments."))
         checked[name] = Checker("Service", name).arguments(ServiceArgs, arguments, hide=has_secret)
     if has_secret:
-        _refuse_secret_tags(_in_stack_file(config.full_key(key)), config.full_key(key))
+        stored = _in_stack_file(config.full_key(key))
+        _refuse_secret_tags(stored, config.full_key(key))
+        for name, arguments in checked.items():
+            for container, own in arguments["containers"].items():
+                _mark_passwords(own.get("secrets", {}), _at(stored, name, "containers", container, "secrets"))
         for path in _MAY_BE_SECRET:
             _mark_secret(checked, ["*", *path])
     return {name: Service(name, opts=opts, **arguments) for name, arguments in checked.items()}
@@ -82,6 +85,25 @@ def _refuse_secret_tags(stored: Any, path: str) -> None:
                 )
             )
         _refuse_secret_tags(value, f"{path}.{key}")
+
+
+def _at(stored: Any, *path: str) -> Any:
+    for key in path:
+        stored = stored.get(key) if isinstance(stored, Mapping) else None
+    return stored
+
+
+def _mark_passwords(sources: Any, stored: Any) -> None:
+    """Marks each of a container's `secrets` that may be a password instead of a place, so that it is refused.
+
+    The stack's file says which values are secret. Where it does not have one, only a parameter's path is trusted.
+    """
+    for key, source in sources.items():
+        written = _at(stored, key)
+        if isinstance(source, dict):
+            _mark_passwords(source, written)
+        elif isinstance(written, Mapping) or (written is None and not source.startswith("/")):
+            sources[key] = pulumi.Output.secret(source)
 
 
 def _mark_secret(arguments: Any, path: Sequence[str]) -> None:

@@ -27,7 +27,7 @@ from steady_ecs.resources.base.checker import Checker, passed_through
 from steady_ecs.resources.base.draft import replayable
 from steady_ecs.resources.base.dynamic import ImageDigest, LastRun
 from steady_ecs.resources.base.field_rules import copied_arguments, refusals
-from steady_ecs.resources.base.outputs import applied, detached
+from steady_ecs.resources.base.outputs import applied, detached, is_pending
 from steady_ecs.resources.base.provider_fields import check_containers_kept
 from steady_ecs.resources.base.rules import check_name, field_of, refuse
 from steady_ecs.resources.base.secret_arguments import SecretArguments, secrets_in
@@ -35,9 +35,10 @@ from steady_ecs.resources.container import definition as containers
 from steady_ecs.resources.container import ecs_exec, firelens, secrets
 from steady_ecs.resources.container.ecs_defaults import with_ecs_defaults
 from steady_ecs.resources.container.image import checked_reference, declaration
+from steady_ecs.resources.container.secrets import check_kms_key
 from steady_ecs.resources.container.volumes import Volumes
 from steady_ecs.resources.iam import grants
-from steady_ecs.resources.iam.roles import TaskRole, execution_statements
+from steady_ecs.resources.iam.roles import TaskRole, execution_statements, outgrows_inline_policy
 from steady_ecs.resources.task import checks as task_checks
 from steady_ecs.resources.task.size import SIZE_ARGUMENTS, TaskSize, task_size
 from steady_ecs.text import shown
@@ -109,6 +110,7 @@ class Task:
             name: checked_reference(checker, container["image"], f"containers.{name}.image")
             for name, container in args["containers"].items()
         }
+        self._kms_keys = self._checked_kms_keys()
         if args.get("execution_role") is False and self.launch_type == "FARGATE":
             checker.when_known(task_checks.check_pulls_without_role, self.declared_images)
         if allows_exec:
@@ -137,7 +139,10 @@ class Task:
             applied(self._keep_log_group, [detached(one.keeps_log_group) for one in remembering])
         self.finished = {key: self._finished(key, bare[key], template_of) for key in sorted(bare)}
         self.execution_role = self._execution_role(list(bare.values()))
-        self.task_role = TaskRole(parent, f"{name}-task", args.get("task_role"), self._for_task(), tags)
+        is_large = outgrows_inline_policy([args.get("task_role_statements"), self.volumes.efs])
+        self.task_role = TaskRole(
+            parent, f"{name}-task", args.get("task_role"), self._for_task(), tags, is_large=is_large
+        )
         self.prerequisites: list[pulumi.Resource] = [
             *self.execution_role.grants,
             *self.task_role.grants,
@@ -200,7 +205,7 @@ class Task:
         images = [*self.declared_images.values(), *(image.reference for image in self.images.values())]
         # The policy holds only ARNs, so a secret variable need not hide it in previews.
         unmarked: Output[Any] = Output.unsecret(applied(list, definitions))
-        # A value of `secrets` that is marked as a secret may be the password itself, so that does hide the policy.
+        # A value of `secrets` that is marked as a secret does hide the policy, which quotes it.
         sources = [container.get("secrets", {}) for container in args["containers"].values()]
         other_sources = [_other_secret_sources(container) for container in args["containers"].values()]
 
@@ -212,16 +217,23 @@ class Task:
             account_of(self._parent).here,
             unmarked,
             images,
-            self._kms_keys(),
+            self._kms_keys,
             [sources, other_sources],
         )
+        files = [
+            field_of(one.get("container_args"), "environmentFiles") for one in args["containers"].values()
+        ]
+        # A repository is named in three statements.
+        repositories = [list(self.declared_images.values())] * 3
+        named = [list(one.values()) for one in sources]
+        written = [named, other_sources, files, repositories, args.get("execution_role_statements")]
         return TaskRole(
             self._parent,
             f"{self._name}-execution",
             args.get("execution_role"),
             [needed, *([args["execution_role_statements"]] if "execution_role_statements" in args else [])],
             args.get("tags"),
-            secret_count=sum(map(len, sources)),
+            is_large=outgrows_inline_policy(written, sum(map(len, sources))),
         )
 
     def _fields(self, network_mode: str) -> dict[str, Any]:
@@ -295,10 +307,12 @@ class Task:
             )
             for variable, secret in args.get("secrets", {}).items()
         }
+        others = secrets.without_passwords(self._checker, _other_secret_sources(args), f"containers.{name}")
+        own: Any = _definition_arguments(args) | {"secrets": sources}
         return replayable(
             self._checker,
             partial(containers.without_image, name),
-            _definition_arguments(args) | {"secrets": sources},
+            applied(lambda known, _: known, own, others) if is_pending(others) else own,
             log_group,
             None if log_group is None else account.region,
             platform if self._allows_exec else None,
@@ -310,7 +324,9 @@ class Task:
             **declaration(self.declared_images[name], args, container=name),
             "path": f"{self._name}: containers.{name}.image",
             "platform": platform,
-            "credentials": args.get("repository_credentials"),
+            "credentials": secrets.without_passwords(
+                self._checker, args.get("repository_credentials"), f"containers.{name}.repository_credentials"
+            ),
             "connection": account.connection,
             "owner": template_of.owner if template_of else None,
             "keep": None if template_of else self.args.get("keep_images", True),
@@ -344,11 +360,14 @@ class Task:
         migration = template_of.before_rollout if template_of and name == min(self.images) else None
         return replayable(self._checker, finish, container, image.reference, image.digest, secret, migration)
 
-    def _kms_keys(self) -> list[Input[str]]:
+    def _checked_kms_keys(self) -> list[Input[str]]:
         return [
-            secret["kms_key"]
-            for container in self.args["containers"].values()
-            for secret in container.get("secrets", {}).values()
+            self._checker.when_known(
+                partial(check_kms_key, path=f"containers.{name}.secrets.{variable}.kms_key"),
+                secret["kms_key"],
+            )
+            for name, container in self.args["containers"].items()
+            for variable, secret in container.get("secrets", {}).items()
             if isinstance(secret, dict) and "kms_key" in secret
         ]
 
@@ -359,14 +378,16 @@ def default_log_group(component: str) -> str:
     return re.sub(r"[^\w./#-]", "-", name, flags=re.ASCII)
 
 
-def _other_secret_sources(args: ContainerArgs) -> list[Any]:
-    """The arguments beside `secrets` whose values go into the execution role's policy."""
+def _other_secret_sources(args: ContainerArgs) -> dict[str, Any]:
+    """The arguments beside `secrets` whose values go into the execution role's policy, by their paths."""
     log = args.get("container_args", {}).get("logConfiguration")
-    return [
-        args.get("repository_credentials"),
-        args.get("firelens", {}).get("secrets"),
-        log.get("secretOptions") if isinstance(log, Mapping) else None,
-    ]
+    return {
+        "repository_credentials": args.get("repository_credentials"),
+        "firelens.secrets": args.get("firelens", {}).get("secrets"),
+        "container_args.logConfiguration.secretOptions": log.get("secretOptions")
+        if isinstance(log, Mapping)
+        else None,
+    }
 
 
 def _definition_arguments(args: ContainerArgs) -> dict[str, Any]:

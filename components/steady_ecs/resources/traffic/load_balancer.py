@@ -9,7 +9,7 @@ from typing import Any
 
 import pulumi
 import pulumi_aws as aws
-from pulumi import Output
+from pulumi import Input, Output
 
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
@@ -149,11 +149,20 @@ class LoadBalancer:
             from_port=first,
             to_port=last,
             referenced_security_group_id=network.group_id,
-            cidr_ipv4=self._vpc_range() if network.group_id is None else None,
+            cidr_ipv4=self._range_without_group(network),
             tags=scope.tags,
             opts=scope.options(replace_on_changes=["referencedSecurityGroupId"]),
         )
         (self.security_group_rules if scope is self._scope else network.rules)[name] = rule
+
+    def _range_without_group(self, network: Network) -> Input[str] | None:
+        """Tasks that have no security group of their own are reached by the VPC's range."""
+        if network.group_id is None:
+            return self._vpc_range()
+        if not network.may_lack_group:
+            return None
+        found: Output[Any] = network.group_id.apply(lambda group: None if group else self._vpc_range())
+        return found
 
     def url(self) -> Output[str]:
         host, secure = (

@@ -12,7 +12,7 @@ from pulumi import Input, Output
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.base.checker import Checker
-from steady_ecs.resources.base.outputs import applied
+from steady_ecs.resources.base.outputs import applied, is_deferred
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.traffic.ports import Port
 
@@ -51,7 +51,12 @@ class Network:
         }
         with checker.reporting():
             self._check()
-        checker.when_known(_check_groups, args.get("security_groups", []))
+        self._groups: Any = args.get("security_groups")
+        self.may_lack_group = is_deferred(self._groups)
+        """Whether `group_id` can resolve to None."""
+        if self._groups is not None:
+            checked = checker.when_known(self._checked_groups, self._groups)
+            self._groups = checked if self.may_lack_group else self._groups
         self._subnets = checker.when_known(_checked_subnets, args["subnets"]) if "subnets" in args else None
 
     def create(self, scope: Scope) -> None:
@@ -60,7 +65,7 @@ class Network:
             return
         args, account = self._args, scope.account
         self.subnets: Strings = account.default_subnets if self._subnets is None else self._subnets
-        groups = args.get("security_groups")
+        groups = self._groups
         if groups is None:
             self.security_group = aws.ec2.SecurityGroup(
                 scope.name,
@@ -168,12 +173,18 @@ class Network:
                 "is required. To try things out in the default VPC, set assign_public_ip instead.",
                 path="subnets",
             )
-        elif args.get("security_groups") == []:
-            for name in self._mount_target_groups:
-                raise InputError(
-                    "security_groups is empty, so the tasks have no group to admit. Leave out one of the two.",
-                    path=f"volumes.{name}.efs.security_group",
-                )
+
+    def _checked_groups(self, groups: list[str]) -> list[str]:
+        if len(groups) > _MOST_GROUPS:
+            raise InputError(
+                f"has {len(groups)} groups, and ECS allows {_MOST_GROUPS}.", path="security_groups"
+            )
+        for name in () if groups else self._mount_target_groups:
+            raise InputError(
+                "security_groups is empty, so the tasks have no group to admit. Leave out one of the two.",
+                path=f"volumes.{name}.efs.security_group",
+            )
+        return groups
 
 
 def _check_same(key: str, port: int, group: str, earlier: str) -> None:
@@ -204,11 +215,6 @@ def _check_not_opened(volume: str, group: str, opened: dict[str, str]) -> None:
                 "Leave it out.",
                 path=f"volumes.{volume}.efs.security_group",
             )
-
-
-def _check_groups(groups: list[str]) -> None:
-    if len(groups) > _MOST_GROUPS:
-        raise InputError(f"has {len(groups)} groups, and ECS allows {_MOST_GROUPS}.", path="security_groups")
 
 
 def _checked_subnets(subnets: list[str]) -> list[str]:

@@ -62,6 +62,9 @@ class Strategy:
             self._least = checker.when_known(partial(check_at_least, 1, "strategy.min_requests"), least)
 
     def check_routes(self, routes: Mapping[str, Route]) -> None:
+        if not any(route.shifted_by_ecs for route in routes.values()):
+            why = "ECS uses this role only to move a route's traffic between two target groups, and no route has two."
+            refuse(self._args, ["role", "role_args"], why, "strategy")
         if "max_error_percent" in self._args and all(route.kind == "network" for route in routes.values()):
             raise InputError(error_alarms.NO_METRIC.format("the service"), path=error_alarms.PATH)
 

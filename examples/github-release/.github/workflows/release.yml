@@ -5,9 +5,6 @@ on:
     branches: [main]
   workflow_dispatch:
     inputs:
-      action:
-        type: choice
-        options: [deploy, rollback]
       note:
         description: Kept on the revision
 
@@ -16,6 +13,7 @@ permissions:
   id-token: write
 
 # One release at a time. Cancelling a job would not stop its rollout.
+# Of the runs that wait, GitHub keeps only the newest.
 concurrency:
   group: release-production
   cancel-in-progress: false
@@ -36,7 +34,6 @@ jobs:
 
       - name: Build and push
         id: build
-        if: inputs.action != 'rollback'
         env:
           REPOSITORY: ${{ vars.ECR_REPOSITORY_URL }}
         run: |
@@ -49,7 +46,6 @@ jobs:
 
       # Name your copy of steady-ecs and a commit of it. A failed release is rolled back by the action itself.
       - name: Deploy
-        if: inputs.action != 'rollback'
         uses: OWNER/steady-ecs@COMMIT
         with:
           cluster: ${{ vars.ECS_CLUSTER }}
@@ -57,13 +53,4 @@ jobs:
           tag: ${{ steps.build.outputs.tag }}
           env: app:GIT_HASH=${{ github.sha }}
           sequence: ${{ github.run_number }}
-          note: ${{ inputs.note || format('run {0} by {1}', github.run_id, github.actor) }}
-
-      - name: Roll back
-        if: inputs.action == 'rollback'
-        uses: OWNER/steady-ecs@COMMIT
-        with:
-          command: rollback
-          cluster: ${{ vars.ECS_CLUSTER }}
-          application: ${{ vars.ECS_APPLICATION }}
-          note: ${{ inputs.note }}
+          note: ${{ inputs.note || format('run {0}', github.run_id) }}
