@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).parents[2]
 PAGES = [
     str(path.relative_to(ROOT))
-    for pattern in ("README.md", "docs/*.md", "examples/*/README.md")
+    for pattern in ("README.md", "CHANGELOG.md", "docs/*.md", "examples/*/README.md")
     for path in sorted(ROOT.glob(pattern))
 ]
 
@@ -21,17 +21,21 @@ class Block:
     line: int
     language: str
     text: str
+    section: str
+    """The heading of the second level that it stands under."""
 
     def __str__(self):
         return f"{self.page}:{self.line}"
 
 
 def blocks(page, *languages):
-    return [
-        Block(page, token.map[0] + 1, token.info, token.content)
-        for token in _tokens(page)
-        if token.type == "fence" and (not languages or token.info in languages)
-    ]
+    tokens, section, found = _tokens(page), "", []
+    for at, token in enumerate(tokens):
+        if token.type == "heading_open" and token.tag == "h2":
+            section = tokens[at + 1].content
+        elif token.type == "fence" and (not languages or token.info in languages):
+            found.append(Block(page, token.map[0] + 1, token.info, token.content, section))
+    return found
 
 
 def block_with(page, text):

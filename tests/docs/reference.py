@@ -33,7 +33,7 @@ Output says whether an argument can be a Pulumi Output: "yes", or "inside" if on
 `Service` resolve only when its rollout has succeeded, so whatever uses them waits for it.
 
 Commands have `--help`, and are described in [Pipelines](pipelines.md), [Applications](applications.md),
-[Operating](operating.md), [Audit](audit.md), [Retention](retention.md) and [Adoption](adoption.md).
+[Operating](operating.md), [History](history.md), [Retention and audit](retention.md) and [Adoption](adoption.md).
 [Automation](automation.md) describes `steady_ecs.automation`."""
 
 PARTS = """\

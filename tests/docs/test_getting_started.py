@@ -14,16 +14,15 @@ PAGE = "docs/getting-started.md"
 
 
 def steps():
-    sandbox_push = block_with(PAGE, "steady-ecs-sandbox push")
+    sandbox_push = block_with(PAGE, "steady-ecs-sandbox push shop/web")
     left_out = [
         block_with(PAGE, "pip install"),  # It needs a network.
-        block_with(
-            PAGE, 'curl "'
-        ),  # The provider waits a minute for a load balancer, so it is only previewed.
-        sandbox_push,
+        # The provider waits a minute for a load balancer, so it is only previewed.
+        block_with(PAGE, 'curl "'),
     ]
+    numbered = [step for step in blocks(PAGE) if step.section[0].isdigit()]
     docker_push = block_with(PAGE, "docker login")
-    return [sandbox_push if step == docker_push else step for step in blocks(PAGE) if step not in left_out]
+    return [sandbox_push if step == docker_push else step for step in numbered if step not in left_out]
 
 
 def edit(program, diff):

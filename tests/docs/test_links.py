@@ -20,7 +20,7 @@ def test_relative_links_reach_a_file_and_a_heading(page):
     assert [link for link in links(page) if is_broken(page, link)] == []
 
 
-@pytest.mark.parametrize("link", ["no-such-page.md", "images.md#no-such-heading", "#no-such-heading"])
+@pytest.mark.parametrize("link", ["no-such-page.md", "rollouts.md#no-such-heading", "#no-such-heading"])
 def test_a_broken_link_is_noticed(link):
     assert is_broken("docs/ownership.md", link)
 

@@ -1,4 +1,4 @@
-"""The pages on unit tests and on project setup. The latter's Python runs with the other pages'."""
+"""What the manual says about unit tests, and about other kinds of project."""
 
 import inspect
 import json
@@ -40,7 +40,7 @@ def test_every_type_that_pulumi_names_for_us_is_exempted_from_autonaming():
         and not each.inputs.keys() & {"name", "namePrefix"}
         and "name" in _arguments(each.typ)
     }
-    setting = yaml.safe_load(block_with("docs/project-setup.md", "mode: disabled").text)["config"][
+    setting = yaml.safe_load(block_with("docs/getting-started.md", "mode: disabled").text)["config"][
         "pulumi:autonaming"
     ]
     assert (

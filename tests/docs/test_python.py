@@ -1,4 +1,4 @@
-"""Every Python block of the manual is run. Getting started has a test of its own."""
+"""Every Python block of the manual is run. The two walkthroughs have tests of their own."""
 
 import ast
 import json
@@ -8,6 +8,7 @@ import sys
 from types import SimpleNamespace
 from unittest.mock import create_autospec
 
+import pulumi.automation
 import pytest
 
 from steady_ecs import automation
@@ -17,17 +18,18 @@ from tests.support.ecs import Seen
 from tests.support.examples import dns_namespace
 from tests.support.stacks import Stack
 
-README = block_with("README.md", "from steady_ecs import Service")
+README = block_with("README.md", "before_rollout=")
+README_DRIVER = block_with("README.md", "EcsStack(")
 MERGED_PACK = block_with("docs/policies.md", "PolicyPack(")
-USERS_TEST = block_with("docs/sandbox.md", "(ecs_sandbox):")
+USERS_TEST = block_with("docs/testing.md", "(ecs_sandbox):")
 UNIT_TEST = block_with("docs/testing.md", "set_mocks")
 DRIVER, *FLEET = blocks("docs/automation.md", "python")
 DECLARATIONS = [
     block
     for page in PAGES
     for block in blocks(page, "python")
-    if page != "docs/getting-started.md"
-    and block not in [README, MERGED_PACK, USERS_TEST, UNIT_TEST, DRIVER, *FLEET]
+    if not block.text.startswith("# __main__.py")
+    and block not in [README, README_DRIVER, MERGED_PACK, USERS_TEST, UNIT_TEST, DRIVER, *FLEET]
 ]
 
 # What the pages take as given.
@@ -159,6 +161,17 @@ def test_promotion_and_wave_calls_fit_the_real_signatures(block):
     functions = {name: create_autospec(getattr(automation, name)) for name in ("promote", "run_waves")}
     exec(block.text, functions | dict.fromkeys(["staging", "prod", "canary", "east", "west"]))
     assert sum(function.call_count for function in functions.values()) == len(block.text.splitlines())
+
+
+def test_the_readmes_automation_fits_the_real_signatures(monkeypatch, capsys):
+    """The automation page's longer script runs through the engine, above."""
+    select, stack = create_autospec(pulumi.automation.select_stack), create_autospec(automation.EcsStack)
+    result = stack.return_value.up.return_value = create_autospec(automation.Result, instance=True)
+    result.report.return_value = "the report"
+    monkeypatch.setattr(pulumi.automation, "select_stack", select)
+    monkeypatch.setattr(automation, "EcsStack", stack)
+    exec(README_DRIVER.text, {})
+    assert capsys.readouterr().out == "the report\n"
 
 
 def test_the_sandbox_pages_test_passes(live_box):

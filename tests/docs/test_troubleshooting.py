@@ -1,4 +1,4 @@
-"""Each report on the troubleshooting page is what the product prints."""
+"""Each report on the page about rollouts is what the product prints."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 from tests.support.ecs import target_group
 from tests.support.quick_stack import QuickStack, pipeline_stack
 
-PAGE = Path(__file__).parents[2] / "docs" / "troubleshooting.md"
+PAGE = Path(__file__).parents[2] / "docs" / "rollouts.md"
 
 
 def release(stack, behaviour="healthy", **options):
