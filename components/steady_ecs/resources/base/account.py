@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import pulumi
 import pulumi_aws as aws
@@ -14,10 +15,13 @@ from steady_ecs.aws.connection import connection_text
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.pulumi_sdk import is_mocked, resolve, state_of
+from steady_ecs.resources.base.mistakes import run_error
 from steady_ecs.resources.base.mocks import MOCK_ACCOUNT, MOCK_REGION, or_stand_in
 from steady_ecs.resources.base.outputs import detached
 from steady_ecs.resources.base.provider_settings import FOLLOWED, connection_of
-from steady_ecs.text import harmless, shown
+from steady_ecs.text import shown
+
+T = TypeVar("T")
 
 
 class Account:
@@ -80,15 +84,18 @@ class Account:
         return self._vpcs[subnet]
 
     def _look_up_vpc(self, subnet: str, here: Arn) -> str:
+        problem = (
+            f"subnets: {shown(subnet)} could not be found in account {here.account} and {here.region}. "
+            "Check the id, and that the credentials and region are the right ones."
+        )
+        return self.look_up(aws.ec2.get_subnet, problem, id=subnet).vpc_id
+
+    def look_up(self, function: Callable[..., T], problem: str, **arguments: str) -> T:
+        """Calls a `get_` function of pulumi-aws. If that fails, the program ends with `problem` and AWS's error."""
         try:
-            return aws.ec2.get_subnet(id=subnet, opts=pulumi.InvokeOptions(provider=self.provider)).vpc_id
+            return function(**arguments, opts=pulumi.InvokeOptions(provider=self.provider))
         except Exception as error:  # An invoke raises nothing narrower.
-            raise pulumi.RunError(
-                harmless(
-                    f"subnets: {shown(subnet)} could not be found in account {here.account} and {here.region}. "
-                    f"Check the id, and that the credentials and region are the right ones. {error}"
-                )
-            ) from None
+            raise run_error(f"{problem} {error}") from None
 
     @cached_property
     def _settings(self) -> Output[dict[str, Any]]:
@@ -120,7 +127,7 @@ def _connection_text(region: str | None, settings: dict[str, Any]) -> Input[str]
     try:
         connection = connection_of(region, settings)
     except InputError as error:
-        raise pulumi.RunError(harmless(str(error))) from None
+        raise run_error(str(error)) from None
     text = connection_text(connection)
     return Output.secret(text) if connection.holds_credentials else text
 

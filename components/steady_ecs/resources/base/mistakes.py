@@ -54,8 +54,13 @@ _FOUNDATIONS = ("containers", "launch_type", "network_mode")
 _STAND_INS = {"cluster": "cluster", "image": "image", "subnets": ["subnet-a", "subnet-b"]}
 
 
+def run_error(message: str) -> pulumi.RunError:
+    """An error that ends the program. Pulumi prints a RunError without a traceback."""
+    return pulumi.RunError(harmless(message))
+
+
 class Mistakes(pulumi.RunError):
-    """A line for each mistake. Pulumi prints a RunError without a traceback."""
+    """A line for each mistake."""
 
     def __init__(self, subject: str, errors: Sequence[InputError]) -> None:
         self.errors = errors

@@ -17,6 +17,7 @@ from steady_ecs.model.identity import Arn
 from steady_ecs.model.log_options import creates_log_group
 from steady_ecs.model.revision import Container
 from steady_ecs.resources.base.account import account_of
+from steady_ecs.resources.base.mistakes import run_error
 from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.iam import autonaming, grants, guardduty
 from steady_ecs.text import harmless, shown
@@ -119,11 +120,9 @@ def _inline_document(
 def _document(role: str, largest: int, statements: Sequence[grants.Statement]) -> str:
     text = grants.document(statements)
     if (size := grants.size_of(text)) > largest:
-        raise pulumi.RunError(
-            harmless(
-                f"A policy of the role {shown(role)} would take {size} characters, and IAM allows {largest}. Give a "
-                "role of your own as task_role or execution_role, whose policy names its resources with wildcards."
-            )
+        raise run_error(
+            f"A policy of the role {shown(role)} would take {size} characters, and IAM allows {largest}. Give a "
+            "role of your own as task_role or execution_role, whose policy names its resources with wildcards."
         )
     return text
 
@@ -154,13 +153,11 @@ def _arn_of(parent: pulumi.ComponentResource, name: str) -> Input[str]:
     account = account_of(parent)
 
     def look_up(here: Arn) -> str:
-        try:
-            found = aws.iam.get_role(name=name, opts=pulumi.InvokeOptions(provider=account.provider))
-        except Exception as error:  # An invoke raises nothing narrower.
-            problem = f"The role {shown(name)} could not be found in account {here.account}."
-            raise pulumi.RunError(
-                harmless(f"{problem} If this stack creates it, give its ARN. {error}")
-            ) from None
+        problem = (
+            f"The role {shown(name)} could not be found in account {here.account}. "
+            "If this stack creates it, give its ARN."
+        )
+        found = account.look_up(aws.iam.get_role, problem, name=name)
         return found.arn or str(replace(here, service="iam", region="", resource=f"role/{name}"))
 
     return account.here.apply(look_up)

@@ -17,7 +17,7 @@ from steady_ecs.model.names import OWNER_TAG, TEMPLATE_TAG
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.account import Account, account_of
 from steady_ecs.resources.base.dynamic import Claim
-from steady_ecs.text import harmless
+from steady_ecs.resources.base.mistakes import run_error
 
 
 def moved_from(old: str | pulumi.Alias) -> ResourceOptions:
@@ -103,20 +103,15 @@ def _claim_first(
 
 
 def _is_claimed(account: Account, cluster: str, name: str, owner: Input[str]) -> bool:
-    options = pulumi.InvokeOptions(provider=account.provider)
-    try:
-        found = aws.ecs.get_service(cluster_arn=cluster, service_name=name, opts=options)
-    except Exception as error:  # An invoke raises nothing narrower.
-        raise pulumi.RunError(
-            harmless(
-                f"import_existing: service {short_name(cluster)}/{name} could not be read. "
-                f"To create it, leave out import_existing. {error}"
-            )
-        ) from None
+    problem = (
+        f"import_existing: service {short_name(cluster)}/{name} could not be read. "
+        "To create it, leave out import_existing."
+    )
+    found = account.look_up(aws.ecs.get_service, problem, cluster_arn=cluster, service_name=name)
     try:
         if found.arn:  # A unit test's mocks may leave it out.
             check_can_tag(found.arn, "be imported")
     except RefusedError as error:
-        raise pulumi.RunError(harmless(f"import_existing: {error}")) from None
+        raise run_error(f"import_existing: {error}") from None
     tags = found.tags or {}
     return TEMPLATE_TAG in tags and tags.get(OWNER_TAG, owner) == owner

@@ -17,12 +17,13 @@ from steady_ecs.pulumi_sdk import Resolved, is_mocked, output_of, resolve, wait_
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.dynamic import LastRun
+from steady_ecs.resources.base.mistakes import run_error
 from steady_ecs.resources.base.outputs import applied, detached, gathered
 from steady_ecs.resources.base.tags import check_room_for_tags
 from steady_ecs.resources.service.fields import ServiceFields
 from steady_ecs.resources.service.parts import Parts
 from steady_ecs.resources.task.task import Task
-from steady_ecs.text import harmless, shown
+from steady_ecs.text import shown
 from steady_ecs.up.move import Slot
 
 
@@ -63,9 +64,7 @@ class ServiceResource:
                 self.tags = {MOVE_TAG: str(int(known["starts"]))}
         elif not (pulumi.runtime.is_dry_run() or is_mocked() or wait_for(resolve(last_run.id)).is_known):
             # With --continue-on-error, a service that has moved would seem to have left the program, and be deleted.
-            raise pulumi.RunError(
-                harmless(f"Service {shown(name)} could not be read, so this update cannot go on.")
-            )
+            raise run_error(f"Service {shown(name)} could not be read, so this update cannot go on.")
 
     def _named(self, key: str) -> str:
         return f"{self._base}/{key}" if key else self._base

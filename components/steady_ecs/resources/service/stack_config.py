@@ -12,8 +12,9 @@ import yaml
 from steady_ecs.model.fields import CONTAINER, OVERRIDES, SERVICE, TASK, free_text_arguments
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.mistakes import run_error
 from steady_ecs.resources.service.service import Service
-from steady_ecs.text import harmless, shown
+from steady_ecs.text import shown
 
 # Pulumi says that a config object holds a secret, but not where, so all of these are then marked secret.
 _MAY_BE_SECRET = (
@@ -38,16 +39,14 @@ def services_from_config(
     except pulumi.ConfigTypeError:
         declared = None
     if not isinstance(declared, Mapping) or not declared:
-        raise pulumi.RunError(
-            harmless(
-                f"Config {config.full_key(key)!r} must map each service's name to its arguments. "
-                f"Add it to Pulumi.{pulumi.get_stack()}.yaml."
-            )
+        raise run_error(
+            f"Config {config.full_key(key)!r} must map each service's name to its arguments. "
+            f"Add it to Pulumi.{pulumi.get_stack()}.yaml."
         )
     checked, has_secret = {}, pulumi.runtime.is_config_secret(config.full_key(key))
     for name, arguments in declared.items():
         if not isinstance(arguments, Mapping):
-            raise pulumi.RunError(harmless(f"Service {shown(name)}: expected a dictionary of arguments."))
+            raise run_error(f"Service {shown(name)}: expected a dictionary of arguments.")
         checked[name] = Checker("Service", name).arguments(ServiceArgs, arguments, hide=has_secret)
     if has_secret:
         stored = _in_stack_file(config.full_key(key))
@@ -78,11 +77,9 @@ def _refuse_secret_tags(stored: Any, path: str) -> None:
             and isinstance(value, Mapping)
             and "secure" in value
         ):
-            raise pulumi.RunError(
-                harmless(
-                    f"Config {path}.{key} is a secret, which the AWS provider would store as plain text in "
-                    "`tagsAll`. Remove it, or set it without --secret."
-                )
+            raise run_error(
+                f"Config {path}.{key} is a secret, which the AWS provider would store as plain text in "
+                "`tagsAll`. Remove it, or set it without --secret."
             )
         _refuse_secret_tags(value, f"{path}.{key}")
 

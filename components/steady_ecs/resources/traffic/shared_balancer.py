@@ -7,14 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources.base.account import Account
 from steady_ecs.resources.base.mocks import MOCK_HOST, with_stand_ins
-from steady_ecs.text import harmless, shown
+from steady_ecs.text import shown
 
 _found: weakref.WeakKeyDictionary[Account, dict[tuple[str, str], Output[Any]]] = weakref.WeakKeyDictionary()
 
@@ -42,12 +41,7 @@ def _look_up(account: Account, function: Callable[..., Any], arn: Input[str]) ->
         return found[key]
 
     def look_up(known: str, here: Arn) -> Any:
-        try:
-            return function(arn=known, opts=pulumi.InvokeOptions(provider=account.provider))
-        except Exception as error:  # An invoke raises nothing narrower.
-            problem = (
-                f"routes: {shown(known)} could not be found in account {here.account} and {here.region}."
-            )
-            raise pulumi.RunError(harmless(f"{problem} Check the ARN. {error}")) from None
+        problem = f"routes: {shown(known)} could not be found in account {here.account} and {here.region}."
+        return account.look_up(function, f"{problem} Check the ARN.", arn=known)
 
     return Output.from_input(arn).apply(once)
