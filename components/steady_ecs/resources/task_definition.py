@@ -62,8 +62,7 @@ class TaskDefinition(pulumi.ComponentResource):
 
     def _plan(self, checker: Checker, resource_name: str, args: TaskDefinitionArgs) -> None:
         """Checks the arguments, and works out all that needs no resource."""
-        with checker.reporting():
-            _refuse_service_only(args)
+        _refuse_service_only(args)
         self._task = Task(checker, args)
         self._family = checker.when_known(checked_family, args.get("family", default_name(resource_name)))
 

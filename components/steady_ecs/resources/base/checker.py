@@ -68,7 +68,8 @@ class Checker:
     ) -> T:
         """A checked copy of `given`, without Nones. Outputs are checked later. With `hide`, errors quote no value.
 
-        `rules` checks what a task's types cannot say. It registers nothing, since it runs again after each mistake.
+        `rules` checks what a task's types cannot say, and raises an InputError for a mistake. It must register
+        nothing, because it runs again after each mistake.
         """
         with self.reporting():
             reading = _Reading(_as_data(given, ""), hide)

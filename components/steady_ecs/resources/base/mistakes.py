@@ -78,7 +78,9 @@ def further_mistakes(
     while can_go_on:
         try:
             check(rest.copy())
-        except Mistakes as found:
+        except InputError as found:
+            error = found
+        except Mistakes as found:  # From `Checker.when_known`.
             error = found.errors[0]
         else:
             return

@@ -30,29 +30,28 @@ def check_service(
     """`volumes` are the task's, as `aws.ecs.TaskDefinition` takes them."""
     given = {key: value for key, value in args.get("service_args", {}).items() if value is not None}
     launch_type = args.get("launch_type", "FARGATE")
-    with checker.reporting():
-        if launch_type == "EXTERNAL":
-            why = "tasks on an external host are not reachable from the VPC."
-            refuse(args, ["load_balancer", "routes", "cloud_map", "service_connect"], why)
-        for key in sorted(given):
-            checker.when_known(partial(_check_field, launch_type, fields, key), given[key])
-        rebalancing, maximum = given.get("availability_zone_rebalancing"), "deployment_maximum_percent"
-        checker.when_known(_check_rebalancing, rebalancing, fields.values.get(maximum, 100))
-        for balancer in _entries(given.get("load_balancers")):
-            target = {key: field_of(balancer, key) for key in ("containerName", "containerPort")}
-            if all(value is not None for value in target.values()):
-                checker.when_known(_check_target, containers, target)
-        for name, endpoint in args.get("service_connect", {}).get("endpoints", {}).items():
-            path = f"service_connect.endpoints.{name}.endpoint_args"
-            timeout = field_of(endpoint.get("endpoint_args"), "timeout")
-            checker.when_known(partial(_check_endpoint, path), containers, name, timeout)
-        connect = given.get("service_connect_configuration")
-        for endpoint in _entries(field_of(connect, "services")):
-            name, timeout = field_of(endpoint, "port_name"), field_of(endpoint, "timeout")
-            path = f"{_PATH}.service_connect_configuration"
-            checker.when_known(partial(_check_endpoint, path), containers, name, timeout)
-        if fields.controller != "EXTERNAL":
-            _check_volumes(checker, volumes, given.get("volume_configuration"))
+    if launch_type == "EXTERNAL":
+        why = "tasks on an external host are not reachable from the VPC."
+        refuse(args, ["load_balancer", "routes", "cloud_map", "service_connect"], why)
+    for key in sorted(given):
+        checker.when_known(partial(_check_field, launch_type, fields, key), given[key])
+    rebalancing, maximum = given.get("availability_zone_rebalancing"), "deployment_maximum_percent"
+    checker.when_known(_check_rebalancing, rebalancing, fields.values.get(maximum, 100))
+    for balancer in _entries(given.get("load_balancers")):
+        target = {key: field_of(balancer, key) for key in ("containerName", "containerPort")}
+        if all(value is not None for value in target.values()):
+            checker.when_known(_check_target, containers, target)
+    for name, endpoint in args.get("service_connect", {}).get("endpoints", {}).items():
+        path = f"service_connect.endpoints.{name}.endpoint_args"
+        timeout = field_of(endpoint.get("endpoint_args"), "timeout")
+        checker.when_known(partial(_check_endpoint, path), containers, name, timeout)
+    connect = given.get("service_connect_configuration")
+    for endpoint in _entries(field_of(connect, "services")):
+        name, timeout = field_of(endpoint, "port_name"), field_of(endpoint, "timeout")
+        path = f"{_PATH}.service_connect_configuration"
+        checker.when_known(partial(_check_endpoint, path), containers, name, timeout)
+    if fields.controller != "EXTERNAL":
+        _check_volumes(checker, volumes, given.get("volume_configuration"))
 
 
 def _entries(value: Any) -> list[Any]:

@@ -91,48 +91,47 @@ class ServiceFields:
         self._strategy_path = "strategy" if "strategy" in args else "service_args.deployment_configuration"
         self._capacity: dict[str, Any] = {}
         """The fields that take the place of the declared ones after a change of capacity providers."""
-        with checker.reporting():
-            given = passed_through(
-                args.get("service_args", {}),
-                aws.ecs.ServiceArgs,
-                _OWN_ARGUMENTS,
-                "service_args",
-                _ROLLOUT_FIELDS | _STRATEGY_FIELDS,
+        given = passed_through(
+            args.get("service_args", {}),
+            aws.ecs.ServiceArgs,
+            _OWN_ARGUMENTS,
+            "service_args",
+            _ROLLOUT_FIELDS | _STRATEGY_FIELDS,
+        )
+        later = [field for field, arguments in _SET_LATER.items() if args.keys() & arguments]
+        refuse(given, [*chosen, *later], "another argument sets it too.", "service_args")
+        check_arguments(
+            {key: chosen[key] for key in chosen if key not in _ROLLOUT_FIELDS | _STRATEGY_FIELDS},
+            aws.ecs.ServiceArgs,
+            "",
+        )
+        given |= {**chosen, **copied_arguments(args, SERVICE, given, "service_args")}
+        launch = Launch(launch_type == "FARGATE", args.get("network_mode", "awsvpc"))
+        for field in SERVICE:
+            if field.provider_name in given and not field.converted:
+                check = partial(check_field, launch, field, path_of(field, args, "service_args"))
+                given[field.provider_name] = checker.when_known(check, given[field.provider_name])
+        self.is_daemon = _plain(given, "scheduling_strategy") == "DAEMON"
+        controller = _plain(given, "deployment_controller") or {}
+        if not isinstance(controller, Mapping):
+            raise InputError(
+                'expected a dictionary, as in {"type": "CODE_DEPLOY"}.',
+                path="service_args.deployment_controller",
             )
-            later = [field for field, arguments in _SET_LATER.items() if args.keys() & arguments]
-            refuse(given, [*chosen, *later], "another argument sets it too.", "service_args")
-            check_arguments(
-                {key: chosen[key] for key in chosen if key not in _ROLLOUT_FIELDS | _STRATEGY_FIELDS},
-                aws.ecs.ServiceArgs,
-                "",
+        self.controller = controller.get("type", "ECS")
+        if self.is_daemon and (
+            launch_type in ("FARGATE", "MANAGED_INSTANCES") or args.keys() & {"desired_count", "scaling"}
+        ):
+            raise InputError(
+                "a daemon needs launch_type 'EC2', and has no desired_count or scaling.",
+                path="service_args",
             )
-            given |= {**chosen, **copied_arguments(args, SERVICE, given, "service_args")}
-            launch = Launch(launch_type == "FARGATE", args.get("network_mode", "awsvpc"))
-            for field in SERVICE:
-                if field.provider_name in given and not field.converted:
-                    check = partial(check_field, launch, field, path_of(field, args, "service_args"))
-                    given[field.provider_name] = checker.when_known(check, given[field.provider_name])
-            self.is_daemon = _plain(given, "scheduling_strategy") == "DAEMON"
-            controller = _plain(given, "deployment_controller") or {}
-            if not isinstance(controller, Mapping):
-                raise InputError(
-                    'expected a dictionary, as in {"type": "CODE_DEPLOY"}.',
-                    path="service_args.deployment_controller",
-                )
-            self.controller = controller.get("type", "ECS")
-            if self.is_daemon and (
-                launch_type in ("FARGATE", "MANAGED_INSTANCES") or args.keys() & {"desired_count", "scaling"}
-            ):
-                raise InputError(
-                    "a daemon needs launch_type 'EC2', and has no desired_count or scaling.",
-                    path="service_args",
-                )
-            if launch_type == "MANAGED_INSTANCES" and _STRATEGY not in given:
-                raise InputError(
-                    "is required: ECS reaches Managed Instances only through a capacity provider. "
-                    'Name yours, as in [{"name": "managed"}].',
-                    path="capacity_providers",
-                )
+        if launch_type == "MANAGED_INSTANCES" and _STRATEGY not in given:
+            raise InputError(
+                "is required: ECS reaches Managed Instances only through a capacity provider. "
+                'Name yours, as in [{"name": "managed"}].',
+                path="capacity_providers",
+            )
         if _STRATEGY not in chosen:
             passed = checker.when_known(_as_strategy, given.get(_STRATEGY))
             checker.when_known(partial(check_strategy, f"service_args.{_STRATEGY}"), passed)

@@ -25,20 +25,19 @@ class Parts:
         self, checker: Checker, args: ServiceArgs, written: Mapping[str, Any], size: TaskSize
     ) -> None:
         """`written` is `args` as the user gave them. Checking replaces each Output, and routes need the originals."""
-        with checker.reporting():
-            self.strategy = Strategy(checker, args)
-            self.fields = placement_fields(checker, args) | self.strategy.fields
-            """The arguments of `aws.ecs.Service` that need no other resource."""
-            self.traffic = Traffic(checker, args, self.strategy, written.get("routes") or {})
-            self.service_connect = ServiceConnect(args) if "service_connect" in args else None
-            self.cloud_map = CloudMap(args) if "cloud_map" in args else None
-            self.scaling = Scaling(checker, args, self.traffic.routes) if "scaling" in args else None
-            self.scheduled_tasks = scheduled_tasks(checker, args, size)
-            self.before_rollout = before_rollout(checker, args, size)
-            if args.get("ecs_exec"):
-                if args.get("task_role") is False:
-                    raise InputError("needs a task role. Leave out task_role=False.", path="ecs_exec")
-                self.fields["enable_execute_command"] = True
+        self.strategy = Strategy(checker, args)
+        self.fields = placement_fields(checker, args) | self.strategy.fields
+        """The arguments of `aws.ecs.Service` that need no other resource."""
+        self.traffic = Traffic(checker, args, self.strategy, written.get("routes") or {})
+        self.service_connect = ServiceConnect(args) if "service_connect" in args else None
+        self.cloud_map = CloudMap(args) if "cloud_map" in args else None
+        self.scaling = Scaling(checker, args, self.traffic.routes) if "scaling" in args else None
+        self.scheduled_tasks = scheduled_tasks(checker, args, size)
+        self.before_rollout = before_rollout(checker, args, size)
+        if args.get("ecs_exec"):
+            if args.get("task_role") is False:
+                raise InputError("needs a task role. Leave out task_role=False.", path="ecs_exec")
+            self.fields["enable_execute_command"] = True
 
     def connect(self, scope: Scope, network: Network) -> dict[str, Any]:
         """Makes what the ECS service is attached to, and returns the arguments that attach it."""

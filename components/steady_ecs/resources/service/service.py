@@ -128,10 +128,9 @@ class Service(pulumi.ComponentResource):
         self._start_count = parts.scaling.start_count if parts.scaling else args.get("desired_count", 1)
         self._starts_first = args.get("replacement") == "start_first"
         self._member_tags = member_tags(checker, args, resource_name)
-        with checker.reporting():
-            if self._starts_first:
-                replacement.check_start_first(checker, args, self._fields, parts)
-            adoption.check_import(args)
+        if self._starts_first:
+            replacement.check_start_first(checker, args, self._fields, parts)
+        adoption.check_import(args)
         service_name = args.get("service_name", default_name(resource_name))
         self._location = {
             "cluster": args["cluster"],

@@ -90,13 +90,12 @@ class Task:
         self.images: dict[str, ImageDigest] = {}
         self.log_group: aws.cloudwatch.LogGroup | None = None
         self._checker = checker
-        with checker.reporting():
-            containers.check_names(args["containers"])
-            task_checks.check_arguments(args, self.launch_type, declared_mode)
-            self.volumes = Volumes(args)
-            self.fields = self._fields(declared_mode)
-            """The arguments of `aws.ecs.TaskDefinition` that need no other resource."""
-            self.containers = task_checks.check_task(checker, args, self.fields, self.network_mode)
+        containers.check_names(args["containers"])
+        task_checks.check_arguments(args, self.launch_type, declared_mode)
+        self.volumes = Volumes(args)
+        self.fields = self._fields(declared_mode)
+        """The arguments of `aws.ecs.TaskDefinition` that need no other resource."""
+        self.containers = task_checks.check_task(checker, args, self.fields, self.network_mode)
         sizes = {
             name: {key: value for key, value in container.items() if key in SIZE_ARGUMENTS}
             for name, container in args["containers"].items()
@@ -158,7 +157,7 @@ class Task:
                 {} if tags is None else tags,
                 {SERVICE_TAG: template_of.service, OWNER_TAG: template_of.owner_tag},
             )
-        declared = applied(partial(_as_json, self._checker), list(self.finished.values()))
+        declared = self._checker.when_known(_as_json, list(self.finished.values()))
         self.registered: dict[str, Any] = self.fields | {
             "family": family,
             "cpu": self._checker.when_known(itemgetter("cpu"), self.size.chosen),
@@ -192,7 +191,7 @@ class Task:
         """The fields that are checked before a replacement, under ECS's names. The containers are JSON text."""
         self.arn = self._checked_arn(declared)
 
-    def _checked_arn(self, declared: Output[str]) -> Output[str]:
+    def _checked_arn(self, declared: Input[str]) -> Output[str]:
         """The revision's ARN. Whatever uses it also waits for the check that the AWS provider dropped no field."""
         kept: Any = self._checker.when_known(
             check_containers_kept, declared, self.definition.container_definitions
@@ -414,12 +413,11 @@ def _is_windows(runtime_platform: Any) -> bool:
     return str(field_of(runtime_platform, "operatingSystemFamily")).startswith("WINDOWS")
 
 
-def _as_json(checker: Checker, definitions: list[Container]) -> str:
+def _as_json(definitions: list[Container]) -> str:
     text = json.dumps(definitions, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     if (size := len(text.encode())) > 65536:
-        with checker.reporting():
-            raise InputError(
-                f"take {size} bytes, and ECS allows a task definition 65536. Move large values to secrets or files.",
-                path="containers",
-            )
+        raise InputError(
+            f"take {size} bytes, and ECS allows a task definition 65536. Move large values to secrets or files.",
+            path="containers",
+        )
     return text

@@ -49,8 +49,7 @@ class Network:
             for name, volume in sorted(args.get("volumes", {}).items())
             if "security_group" in volume.get("efs", {})
         }
-        with checker.reporting():
-            self._check()
+        self._check()
         self._groups: Any = args.get("security_groups")
         self.may_lack_group = is_deferred(self._groups)
         """Whether `group_id` can resolve to None."""
