@@ -82,7 +82,10 @@ class Checker:
         return typing.cast("T", checked)
 
     def when_known(self, function: Callable[..., T], *values: Any) -> Input[T]:
-        """Calls `function` on the resolved values: at once if none is an Output, so that errors come early."""
+        """Calls `function` on `values`, once the Outputs among them or inside them have resolved.
+
+        If there is no Output, it is called at once, so that errors come early.
+        """
 
         def call(*resolved: Any) -> Any:
             if self._has_refused:  # A late error would take the place of the whole list.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import partial
 from typing import Any, TypeVar
 
 from pulumi import Input
@@ -62,7 +61,7 @@ def check_among(kind: str, name: str, known: Collection[str], path: str) -> None
 
 
 def within(checker: Checker, value: Input[T], least: float, most: float, path: str) -> Input[T]:
-    return checker.when_known(partial(check_range, least, most, path), value)
+    return checker.when_known(check_range, least, most, path, value)
 
 
 def check_range(least: float, most: float, path: str, value: Any) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Collection, Mapping
-from functools import partial
 from typing import Any
 
 from steady_ecs.errors import InputError
@@ -15,17 +14,17 @@ from steady_ecs.text import shown
 
 def check_tags(checker: Checker, tags: Any) -> None:
     if not isinstance(tags, Mapping):
-        checker.when_known(partial(check_tags, checker), tags)
+        checker.when_known(check_tags, checker, tags)
         return
     _check_count(2, tags)
     for key, value in tags.items():
         _check_tag_text(f"the key {shown(key)}", 1, 128, key)
-        checker.when_known(partial(_check_tag_text, f"the value of {shown(key)}", 0, 256), value)
+        checker.when_known(_check_tag_text, f"the value of {shown(key)}", 0, 256, value)
 
 
 def check_room_for_tags(checker: Checker, tags: Any, ours: int) -> None:
     """`ours` is how many tags steady-ecs adds."""
-    checker.when_known(partial(_check_count, ours), list(tags) if isinstance(tags, Mapping) else tags)
+    checker.when_known(_check_count, ours, list(tags) if isinstance(tags, Mapping) else tags)
 
 
 def _check_count(ours: int, keys: Collection[str]) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from pulumi import Input
@@ -42,7 +41,7 @@ def capacity_strategy(
     checker: Checker, launch_type: str, given: Sequence[CapacityProviderArgs], path: str
 ) -> Input[list[dict[str, Any]]]:
     providers = [_provider(checker, f"{path}[{index}]", one) for index, one in enumerate(given)]
-    return checker.when_known(partial(_checked_providers, launch_type, path), providers)
+    return checker.when_known(_checked_providers, launch_type, path, providers)
 
 
 def _check_daemon(args: ServiceArgs, launch_type: str) -> None:

@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import pulumi_aws as aws
@@ -36,7 +35,7 @@ class Scaling:
         """By "cpu", "memory", "requests" and "queue"."""
         self.scheduled_actions: dict[str, aws.appautoscaling.ScheduledAction] = {}
         refuse(service, ["desired_count"], "the autoscaler owns the count, and starts with scaling.min.")
-        self._range = checker.when_known(partial(_range, "scaling"), args.get("min", 1), args["max"])
+        self._range = checker.when_known(_range, "scaling", args.get("min", 1), args["max"])
         self.start_count = checker.when_known(lambda known: known[0], self._range)
         check_keys(args.get("schedules", {}), "scaling.schedules")
         self._schedules = {
@@ -106,13 +105,11 @@ class Scaling:
     ) -> tuple[Input[list[int]], dict[str, Any]]:
         shape, ours = aws.appautoscaling.ScheduledActionArgs, (*_TIED, "scalable_target_action")
         arguments = {
-            "schedule": checker.when_known(partial(checked_schedule, f"{path}.schedule"), given["schedule"]),
+            "schedule": checker.when_known(checked_schedule, f"{path}.schedule", given["schedule"]),
             "timezone": given.get("timezone", "UTC"),
             **others_of(given, "action_args", shape, path, *ours),
         }
-        limits = checker.when_known(
-            partial(_scheduled, path), self._range, given.get("min"), given.get("max")
-        )
+        limits = checker.when_known(_scheduled, path, self._range, given.get("min"), given.get("max"))
         return limits, arguments
 
 

@@ -23,9 +23,7 @@ _PARAMETER = re.compile(r"[\w./-]+(:[\w.-]+)?", re.ASCII)
 
 
 def value_from(checker: Checker, account: Account, secret: Any, path: str) -> Input[str]:
-    return checker.when_known(
-        lambda known: _value_from(account, known, path), without_passwords(checker, secret, path)
-    )
+    return checker.when_known(_value_from, account, without_passwords(checker, secret, path), path)
 
 
 def without_passwords(checker: Checker, source: Any, path: str) -> Any:

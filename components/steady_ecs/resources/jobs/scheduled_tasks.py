@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import pulumi_aws as aws
@@ -65,13 +64,13 @@ class ScheduledTask:
     ) -> None:
         self._name, self._args, path = name, args, f"scheduled_tasks.{name}"
         self._container_count = len(service["containers"])
-        self._when = checker.when_known(partial(checked_schedule, f"{path}.schedule"), args["schedule"])
-        checker.when_known(partial(_check_not_empty, f"{path}.command"), args["command"])
+        self._when = checker.when_known(checked_schedule, f"{path}.schedule", args["schedule"])
+        checker.when_known(_check_not_empty, f"{path}.command", args["command"])
         self._command = Command(checker, path, args, service, size)
         self._timeout = within(checker, args.get("timeout", 3600), 1, _YEAR_SECONDS, f"{path}.timeout")
         container = self._command.container
         passed = service["containers"][container].get("container_args", {})
-        checker.when_known(partial(_check_runs_once, path, container), passed, self._timeout)
+        checker.when_known(_check_runs_once, path, container, passed, self._timeout)
         self._role_others = role_others(args, path)
         why = "two roles are made, and they cannot share a name."
         refuse(self._role_others, ["name"], why, f"{path}.role_args")

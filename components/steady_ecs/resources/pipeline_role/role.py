@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Required, TypedDict, Unpack
 
 import pulumi
@@ -106,11 +105,9 @@ class PipelineRole(pulumi.ComponentResource):
             others = passed_through(args.get("role_args", {}), aws.iam.RoleArgs, _OWN_ARGUMENTS, "role_args")
         if "github_subjects" in args:
             checker.when_known(github_trust.check_subjects, args["github_subjects"])
-        self._extra = checker.when_known(partial(_repositories, "repositories"), args.get("repositories", []))
+        self._extra = checker.when_known(_repositories, "repositories", args.get("repositories", []))
         services = [
-            found
-            if isinstance(found, Service)
-            else checker.when_known(partial(_checked, f"services[{index}]"), found)
+            found if isinstance(found, Service) else checker.when_known(_checked, f"services[{index}]", found)
             for index, found in enumerate(args["services"])
         ]
         super().__init__(_TYPE, resource_name, None, component_options(_TYPE, resource_name, opts))

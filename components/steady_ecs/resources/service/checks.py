@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from pulumi import Input
@@ -34,7 +33,7 @@ def check_service(
         why = "tasks on an external host are not reachable from the VPC."
         refuse(args, ["load_balancer", "routes", "cloud_map", "service_connect"], why)
     for key in sorted(given):
-        checker.when_known(partial(_check_field, launch_type, fields, key), given[key])
+        checker.when_known(_check_field, launch_type, fields, key, given[key])
     rebalancing, maximum = given.get("availability_zone_rebalancing"), "deployment_maximum_percent"
     checker.when_known(_check_rebalancing, rebalancing, fields.values.get(maximum, 100))
     for balancer in _entries(given.get("load_balancers")):
@@ -44,12 +43,12 @@ def check_service(
     for name, endpoint in args.get("service_connect", {}).get("endpoints", {}).items():
         path = f"service_connect.endpoints.{name}.endpoint_args"
         timeout = field_of(endpoint.get("endpoint_args"), "timeout")
-        checker.when_known(partial(_check_endpoint, path), containers, name, timeout)
+        checker.when_known(_check_endpoint, path, containers, name, timeout)
     connect = given.get("service_connect_configuration")
     for endpoint in _entries(field_of(connect, "services")):
         name, timeout = field_of(endpoint, "port_name"), field_of(endpoint, "timeout")
         path = f"{_PATH}.service_connect_configuration"
-        checker.when_known(partial(_check_endpoint, path), containers, name, timeout)
+        checker.when_known(_check_endpoint, path, containers, name, timeout)
     if fields.controller != "EXTERNAL":
         _check_volumes(checker, volumes, given.get("volume_configuration"))
 

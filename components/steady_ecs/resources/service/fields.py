@@ -109,8 +109,8 @@ class ServiceFields:
         launch = Launch(launch_type == "FARGATE", args.get("network_mode", "awsvpc"))
         for field in SERVICE:
             if field.provider_name in given and not field.converted:
-                check = partial(check_field, launch, field, path_of(field, args, "service_args"))
-                given[field.provider_name] = checker.when_known(check, given[field.provider_name])
+                key, path = field.provider_name, path_of(field, args, "service_args")
+                given[key] = checker.when_known(check_field, launch, field, path, given[key])
         self.is_daemon = _plain(given, "scheduling_strategy") == "DAEMON"
         controller = _plain(given, "deployment_controller") or {}
         if not isinstance(controller, Mapping):
@@ -134,7 +134,7 @@ class ServiceFields:
             )
         if _STRATEGY not in chosen:
             passed = checker.when_known(_as_strategy, given.get(_STRATEGY))
-            checker.when_known(partial(check_strategy, f"service_args.{_STRATEGY}"), passed)
+            checker.when_known(check_strategy, f"service_args.{_STRATEGY}", passed)
         self._resets: dict[str, Any] = {}
         self.values = self._defaults(args, launch_type, given) | given
         self.rollout_settings()

@@ -134,7 +134,7 @@ class Service(pulumi.ComponentResource):
         service_name = args.get("service_name", default_name(resource_name))
         self._location = {
             "cluster": args["cluster"],
-            "service_name": checker.when_known(partial(check_name, path="service_name"), service_name),
+            "service_name": checker.when_known(check_name, service_name, "service_name"),
         }
         self._family = checker.when_known(checked_family, args.get("family", service_name))
 
@@ -400,7 +400,7 @@ def _with_tags_all(service: pulumi.ResourceTransformationArgs) -> pulumi.Resourc
 
 def _checked_options(checker: Checker, args: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: checker.when_known(partial(check_at_least, least, name), args[name])
+        name: checker.when_known(check_at_least, least, name, args[name])
         for name, least in _LEAST.items()
         if name in args
     }

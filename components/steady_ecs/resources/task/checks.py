@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from functools import partial
 from typing import Any
 
 from pulumi import Input
@@ -60,22 +59,20 @@ def check_task(
     )
     task = TaskFacts(on_fargate, network_mode, _volume_names(fields.get("volumes")))
     declared = [
-        checker.when_known(partial(_checked_container, task, name, list(given)), _checked_part(given))
+        checker.when_known(_checked_container, task, name, list(given), _checked_part(given))
         for name, given in args["containers"].items()
     ]
-    checker.when_known(partial(container_checks.check_together, task), declared)
+    checker.when_known(container_checks.check_together, task, declared)
     for field in TASK:
         if field.provider_name in fields and field.name != "volumes":
             path = path_of(field, args, "task_definition_args")
-            checker.when_known(partial(_check_field, task, field, path), fields[field.provider_name])
-    checker.when_known(partial(_check_pid_mode, task), fields.get("pid_mode"))
-    checker.when_known(
-        partial(_check_proxy, task, list(args["containers"])), fields.get("proxy_configuration")
-    )
+            checker.when_known(_check_field, task, field, path, fields[field.provider_name])
+    checker.when_known(_check_pid_mode, task, fields.get("pid_mode"))
+    checker.when_known(_check_proxy, task, list(args["containers"]), fields.get("proxy_configuration"))
     volumes = fields.get("volumes")
     path = "volumes" if args.get("volumes") else "task_definition_args.volumes"
     for volume in volumes if isinstance(volumes, list) else ():
-        checker.when_known(partial(_check_volume, task, path), volume)
+        checker.when_known(_check_volume, task, path, volume)
     if task.volumes and len(set(task.volumes)) < len(task.volumes):
         raise InputError("two volumes have the same name. Give each its own.", path=path)
     check_tags(checker, args.get("tags", {}))

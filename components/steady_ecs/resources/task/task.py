@@ -35,7 +35,6 @@ from steady_ecs.resources.container import definition as containers
 from steady_ecs.resources.container import ecs_exec, firelens, secrets
 from steady_ecs.resources.container.ecs_defaults import with_ecs_defaults
 from steady_ecs.resources.container.image import checked_reference, declaration
-from steady_ecs.resources.container.secrets import check_kms_key
 from steady_ecs.resources.container.volumes import Volumes
 from steady_ecs.resources.iam import grants
 from steady_ecs.resources.iam.roles import TaskRole, execution_statements, outgrows_inline_policy
@@ -102,7 +101,7 @@ class Task:
         }
         on_windows = checker.when_known(_is_windows, self.fields.get("runtime_platform"))
         size = checker.when_known(
-            partial(task_size, self.launch_type), on_windows, args.get("cpu"), args.get("memory"), sizes
+            task_size, self.launch_type, on_windows, args.get("cpu"), args.get("memory"), sizes
         )
         self.size = TaskSize(self.launch_type, on_windows, size, sizes)
         self.declared_images = {
@@ -130,7 +129,7 @@ class Task:
         self._parent, self._name = parent, name
         group = self._log_group_name()
         platform = self._runtime_platform()
-        image_platform = self._checker.when_known(partial(_platform, self.launch_type), platform)
+        image_platform = self._checker.when_known(_platform, self.launch_type, platform)
         bare = {key: self._without_image(key, group, image_platform) for key in args["containers"]}
         self.images = {key: self._image(key, image_platform, template_of) for key in args["containers"]}
         if "log_group" in args:
@@ -362,8 +361,7 @@ class Task:
     def _checked_kms_keys(self) -> list[Input[str]]:
         return [
             self._checker.when_known(
-                partial(check_kms_key, path=f"containers.{name}.secrets.{variable}.kms_key"),
-                secret["kms_key"],
+                secrets.check_kms_key, secret["kms_key"], f"containers.{name}.secrets.{variable}.kms_key"
             )
             for name, container in self.args["containers"].items()
             for variable, secret in container.get("secrets", {}).items()

@@ -6,7 +6,6 @@ that the load balancer makes itself, and 4xx answers, say little about a release
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import pulumi_aws as aws
@@ -35,7 +34,7 @@ def error_alarms(
         alarms[key] = aws.cloudwatch.MetricAlarm(
             scope.child(key, "errors"),
             **arguments(route.name, percent),
-            metric_queries=checker.when_known(partial(queries, route.name), balancer, group, least),
+            metric_queries=checker.when_known(queries, route.name, balancer, group, least),
             tags=scope.tags,
             opts=scope.options(),
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import pulumi
@@ -113,11 +112,11 @@ class Network:
         if self.security_group is None:
             return
         if key in earlier:
-            self._checker.when_known(partial(_check_same, key, port.number), source_group, earlier[key])
+            self._checker.when_known(_check_same, key, port.number, source_group, earlier[key])
             return
         # The rule does not wait for this check. If it did, a preview would show the rule as replaced whenever
         # one of the earlier groups is unknown.
-        self._checker.when_known(partial(_check_new, key, port.number), source_group, {**earlier})
+        self._checker.when_known(_check_new, key, port.number, source_group, {**earlier})
         earlier[key] = source_group
         self.claims.setdefault(key.replace("/", "."), []).append({"from": source_group, "port": port.number})
         self._admit(self._scope.child(key, port.number), self.security_group.id, source_group, port.number)
@@ -135,7 +134,7 @@ class Network:
         for volume, group in self._mount_target_groups.items():
             if self.group_id is not None and group not in opened.values():
                 # Two Outputs may turn out to be one group.
-                self._checker.when_known(partial(_check_not_opened, volume), group, {**opened})
+                self._checker.when_known(_check_not_opened, volume, group, {**opened})
                 opened[volume] = group
                 self.claims[f"volumes.{volume}"] = [{"to": group}]
                 self._admit(self._scope.child("volumes", volume), group, self.group_id, _NFS_PORT)

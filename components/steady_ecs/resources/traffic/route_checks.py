@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, Literal
 
 from steady_ecs.errors import InputError
@@ -61,9 +60,9 @@ def check_merged(
 ) -> None:
     """Checks the types of the pass-through values that a route merges with its own."""
     where = f"{path}.target_group_args.health_check"
-    checker.when_known(partial(_check_dictionary, where), group_args.get("health_check", {}))
+    checker.when_known(_check_dictionary, where, group_args.get("health_check", {}))
     for key in ("conditions", "actions"):
-        checker.when_known(partial(_check_list, f"{path}.rule_args.{key}"), rule_args.get(key, []))
+        checker.when_known(_check_list, f"{path}.rule_args.{key}", rule_args.get(key, []))
 
 
 def _check_dictionary(path: str, value: object) -> None:

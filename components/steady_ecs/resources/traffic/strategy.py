@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import pulumi
@@ -59,7 +58,7 @@ class Strategy:
         if "max_error_percent" in given:
             self._percent = checker.when_known(_checked_percent, given["max_error_percent"])
             least = given.get("min_requests", _MIN_REQUESTS)
-            self._least = checker.when_known(partial(check_at_least, 1, "strategy.min_requests"), least)
+            self._least = checker.when_known(check_at_least, 1, "strategy.min_requests", least)
 
     def check_routes(self, routes: Mapping[str, Route]) -> None:
         if not any(route.shifted_by_ecs for route in routes.values()):
@@ -77,7 +76,7 @@ class Strategy:
         if self.shifts_traffic:
             steps = self._args.get("step_minutes", _STEPS[self.type][2]) if self.type in _STEPS else 0
             self._checker.when_known(
-                partial(_warn_if_hasty, scope), self._args.get("bake_minutes", _BAKE_MINUTES), steps
+                _warn_if_hasty, scope, self._args.get("bake_minutes", _BAKE_MINUTES), steps
             )
         return {
             "alarms": _watching([*self._args.get("alarms", []), *(one.name for one in self.alarms.values())])
