@@ -17,7 +17,7 @@ from steady_ecs.model.identity import Arn
 from steady_ecs.pulumi_sdk import is_mocked, resolve, state_of
 from steady_ecs.resources.base.mistakes import run_error
 from steady_ecs.resources.base.mocks import MOCK_ACCOUNT, MOCK_REGION, or_stand_in
-from steady_ecs.resources.base.outputs import detached
+from steady_ecs.resources.base.outputs import applied, detached
 from steady_ecs.resources.base.provider_settings import FOLLOWED, connection_of
 from steady_ecs.text import shown
 
@@ -39,8 +39,8 @@ class Account:
             return or_stand_in(region, MOCK_REGION)
         # Where the mocks return no region, use the one that is configured, if any.
         configured = self.provider.region if isinstance(self.provider, aws.Provider) else aws.config.region
-        return Output.all(or_stand_in(region, ""), configured).apply(
-            lambda known: known[0] or known[1] or MOCK_REGION
+        return applied(
+            lambda found, given: found or given or MOCK_REGION, or_stand_in(region, ""), configured
         )
 
     @cached_property
@@ -54,11 +54,8 @@ class Account:
     @cached_property
     def here(self) -> Output[Arn]:
         """The partition, region and account, as an ARN without service or resource."""
-        caller = self._caller
-        arn, account = or_stand_in(caller.arn, "arn:aws:"), or_stand_in(caller.account_id, MOCK_ACCOUNT)
-        return Output.all(arn, self.region, account).apply(
-            lambda known: Arn(known[0].split(":")[1], "", known[1], known[2], "")
-        )
+        arn = or_stand_in(self._caller.arn, "arn:aws:")
+        return applied(_here, arn, self.region, or_stand_in(self._caller.account_id, MOCK_ACCOUNT))
 
     @cached_property
     def id(self) -> Output[str]:
@@ -70,7 +67,7 @@ class Account:
 
     def connection_in(self, region: Input[str] | None) -> Output[str]:
         """The text that tells a dynamic provider how to call AWS. It is a secret if it holds a credential."""
-        return Output.all(region, self._settings).apply(lambda known: _connection_text(*known))
+        return applied(_connection_text, region, self._settings)
 
     @cached_property
     def default_subnets(self) -> Output[list[str]]:
@@ -103,6 +100,10 @@ class Account:
             return Output.from_input(_stack_settings())
         # `aws.Provider` has no attributes for its nested settings, so they are read from the engine.
         return Output.from_input(_provider_settings(state_of(self.provider)))
+
+
+def _here(caller_arn: str, region: str, account: str) -> Arn:
+    return Arn(caller_arn.split(":")[1], "", region, account, "")
 
 
 def _stack_settings() -> dict[str, Any]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from pulumi import (
@@ -23,6 +22,7 @@ from pulumi import (
 )
 
 from steady_ecs.pulumi_sdk import aliases_of, ancestors_of
+from steady_ecs.resources.base.outputs import applied
 
 
 def inherit_aliases(child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
@@ -67,9 +67,8 @@ def _under(
     """A child's URN under each old URN of its parent."""
     if not old_parents:  # A parent that comes from a component provider does not even know its name.
         return []
-    old_urn = partial(_old_urn, type_, name, parent.pulumi_resource_name)
     return [
-        Output.all(old_parent, alias).apply(lambda known: old_urn(*known))
+        applied(_old_urn, type_, name, parent.pulumi_resource_name, old_parent, alias)
         for old_parent in old_parents
         for alias in (Alias(), *own)
     ]

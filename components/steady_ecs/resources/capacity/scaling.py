@@ -17,6 +17,7 @@ from steady_ecs.model.identity import short_name
 from steady_ecs.resources.arguments import ScalingScheduleArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.dynamic import Rollout, ScalingRange
+from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import check_keys, checked_schedule, others_of, refuse, within
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.capacity import scaling_metrics
@@ -134,8 +135,8 @@ def _widest(ranges: list[list[int]]) -> list[int]:
 def _capacities(limits: Input[list[int]], rollout: Rollout) -> dict[str, Any]:
     """The target's range. The minimum is 0 until the first release, or tasks would start without an image."""
     return {
-        "min_capacity": Output.all(limits, rollout.awaiting_image).apply(
-            lambda known: 0 if known[1] else known[0][0]
+        "min_capacity": applied(
+            lambda known, waits: 0 if waits else known[0], limits, rollout.awaiting_image
         ),
-        "max_capacity": Output.from_input(limits).apply(lambda known: known[1]),
+        "max_capacity": applied(lambda known: known[1], limits),
     }

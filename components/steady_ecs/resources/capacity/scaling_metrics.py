@@ -11,6 +11,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.mocks import or_stand_in
+from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import check_among, refuse, within
 from steady_ecs.resources.traffic.route import Route
 from steady_ecs.text import suggest
@@ -52,10 +53,9 @@ class Metrics:
             "predefined_metric_type": _UTILIZATION.get(name, "ALBRequestCountPerTarget")
         }
         if name == "requests":
-            metric["resource_label"] = Output.all(
-                or_stand_in(self._route.balancer_arn(), "mock"),
-                or_stand_in(self._route.group_arns[0], "mock"),
-            ).apply(lambda arns: f"{arns[0].partition(':loadbalancer/')[2]}/{arns[1].rpartition(':')[2]}")
+            balancer = or_stand_in(self._route.balancer_arn(), "mock")
+            group = or_stand_in(self._route.group_arns[0], "mock")
+            metric["resource_label"] = applied(_resource_label, balancer, group)
         return {"predefined_metric_specification": metric}
 
     def _backlog(self, cluster: Input[str], service: Input[str]) -> list[dict[str, Any]]:
@@ -80,6 +80,10 @@ def _series(key: str, namespace: str, name: str, stat: str, where: Mapping[str, 
     dimensions = [{"name": dimension, "value": value} for dimension, value in where.items()]
     metric = {"namespace": namespace, "metric_name": name, "dimensions": dimensions}
     return {"id": key, "metric_stat": {"metric": metric, "stat": stat}, "return_data": False}
+
+
+def _resource_label(balancer_arn: str, group_arn: str) -> str:
+    return f"{balancer_arn.partition(':loadbalancer/')[2]}/{group_arn.rpartition(':')[2]}"
 
 
 def _queue_name(name_arn_or_url: str) -> str:

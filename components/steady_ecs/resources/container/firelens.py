@@ -9,6 +9,7 @@ from pulumi import Input, Output
 
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources.arguments import TaskDefinitionArgs
+from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.iam import grants
 
 
@@ -35,7 +36,4 @@ def statements(args: TaskDefinitionArgs, here: Output[Arn]) -> list[Output[list[
         if "firelens" in container
     ]
     # Grants name only destinations, so a secret option need not hide the policy from review.
-    return [
-        Output.unsecret(Output.all(here, options).apply(lambda known: grants.route_logs(*known)))
-        for options in outputs
-    ]
+    return [Output.unsecret(applied(grants.route_logs, here, options)) for options in outputs]

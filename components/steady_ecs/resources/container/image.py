@@ -12,6 +12,7 @@ from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.dynamic import ImageDigest
+from steady_ecs.resources.base.outputs import applied
 
 _TYPE = "steady-ecs:index:Image"
 
@@ -57,15 +58,14 @@ class Image(pulumi.ComponentResource):
             "connection": account_of(self).connection_in(None),
         }
         resolved = ImageDigest(resource_name, inputs, pulumi.ResourceOptions(parent=self))
-        keep_tag = args.get("pin_with_tag", False)
         self.digest = resolved.digest
-        # Under mocks there is no digest.
-        self.pinned = Output.all(resolved.reference, resolved.digest).apply(
-            lambda known: (
-                parse_reference(known[0]).pinned(known[1], keep_tag=keep_tag) if known[1] else known[0]
-            )
-        )
+        self.pinned = applied(_pinned, resolved.reference, resolved.digest, args.get("pin_with_tag", False))
         self.register_outputs({"pinned": self.pinned, "digest": self.digest})
+
+
+def _pinned(reference: str, digest: str, keep_tag: bool) -> str:
+    """Under mocks there is no digest."""
+    return parse_reference(reference).pinned(digest, keep_tag=keep_tag) if digest else reference
 
 
 def checked_reference(checker: Checker, image: Input[str], path: str) -> Input[str]:

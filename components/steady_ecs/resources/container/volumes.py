@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pulumi_aws as aws
@@ -11,6 +12,7 @@ from pulumi import Output
 from steady_ecs.errors import InputError
 from steady_ecs.model.identity import Arn
 from steady_ecs.resources.arguments import EfsArgs, MountArgs, TaskDefinitionArgs, VolumeArgs
+from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import check_keys, others_of, refuse
 from steady_ecs.resources.iam import grants
 from steady_ecs.text import shown
@@ -43,10 +45,10 @@ class Volumes:
 
     def statements(self, here: Output[Arn]) -> list[Output[list[grants.Statement]]]:
         def granted(name: str, efs: EfsArgs) -> Output[list[grants.Statement]]:
-            write, root = name in self._writable, efs.get("root_access", False)
-            return Output.all(here, efs["file_system"], efs.get("access_point")).apply(
-                lambda known: grants.mount_efs(known[0], known[1], known[2], write=write, root=root)
+            mount = partial(
+                grants.mount_efs, write=name in self._writable, root=efs.get("root_access", False)
             )
+            return applied(mount, here, efs["file_system"], efs.get("access_point"))
 
         return [granted(name, efs) for name, efs in self.efs.items()]
 

@@ -8,6 +8,7 @@ from typing import Any
 import pulumi_aws as aws
 from pulumi import Output
 
+from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import others_of
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.iam import grants
@@ -44,5 +45,5 @@ class ServiceRole:
             policy=statements.apply(grants.document),
             opts=scope.options(replace_on_changes=["policy"] if overlaps else []),
         )
-        self.arn: Output[str] = Output.all(self.role.arn, self.policy.id).apply(lambda known: str(known[0]))
+        self.arn: Output[str] = applied(lambda arn, _: str(arn), self.role.arn, self.policy.id)
         """The role's ARN. It resolves only once the role has its policy."""

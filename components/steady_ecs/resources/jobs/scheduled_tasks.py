@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from operator import or_
 from typing import Any
 
 import pulumi_aws as aws
@@ -81,24 +82,24 @@ class ScheduledTask:
 
     def create(self, scope: Scope, released: ReleasedService) -> None:
         args, name = self._args, scope.child(self._name)
-        followed = Output.all(scope.account.here, released.cluster, released.name, released.family).apply(
-            lambda known: state_machine.Followed(
-                known[0], known[1], known[2], known[3], self._container_count, released.uses_task_sets
-            )
+        followed = applied(
+            state_machine.Followed,
+            scope.account.here,
+            released.cluster,
+            released.name,
+            released.family,
+            self._container_count,
+            released.uses_task_sets,
         )
         launch = applied(_on_own_capacity, released.launch, self._command.strategy)
-        launch = Output.all(launch, _tagging(released.resource)).apply(lambda known: known[0] | known[1])
-        statements = Output.all(followed, released.roles, launch).apply(
-            lambda known: state_machine.grants_for(*known)
-        )
+        launch = applied(or_, launch, _tagging(released.resource))
+        statements = applied(state_machine.grants_for, followed, released.roles, launch)
         self.state_machine_role = self._role(scope, "run", "states.amazonaws.com", statements)
         job = applied(state_machine.Job, self._command.container, self._command.overrides, self._timeout)
         self.state_machine = aws.sfn.StateMachine(
             name,
             role_arn=self.state_machine_role.arn,
-            definition=Output.all(followed, job, launch).apply(
-                lambda known: json.dumps(state_machine.definition(*known))
-            ),
+            definition=applied(state_machine.definition, followed, job, launch).apply(json.dumps),
             **scope.named(self._machine_others, _PREFIX_LIMIT, self._name),
             opts=scope.named_options(self._machine_others),
         )
@@ -131,15 +132,14 @@ def _on_own_capacity(launch: dict[str, Any], strategy: list[dict[str, Any]] | No
 
 
 def _tagging(service: aws.ecs.Service) -> Output[dict[str, Any]]:
-    def arguments(known: list[Any]) -> dict[str, Any]:
-        source, is_managed, tags = known
+    def arguments(source: str | None, is_managed: bool | None, tags: dict[str, str] | None) -> dict[str, Any]:
         return tagging(source, is_managed=bool(is_managed), of_service=tags or {}, of_revision=None, own={})
 
     # Only a service that propagates its tags makes the state machine depend on them.
     tags: Output[Any] = service.propagate_tags.apply(
         lambda source: service.tags_all if source == "SERVICE" else {}
     )
-    return Output.all(service.propagate_tags, service.enable_ecs_managed_tags, tags).apply(arguments)
+    return applied(arguments, service.propagate_tags, service.enable_ecs_managed_tags, tags)
 
 
 def _check_runs_once(path: str, container: str, passed: dict[str, Any], timeout: int) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Required, TypedDict, Unpack
 
 import pulumi
@@ -118,7 +119,7 @@ class PipelineRole(pulumi.ComponentResource):
         arn = (
             or_stand_in(self.role.arn, f"arn:aws:iam::{MOCK_ACCOUNT}:role/{resource_name}")
             if self.role
-            else Output.all(args["role"], self._here).apply(lambda known: _role_arn(*known))
+            else applied(_role_arn, args["role"], self._here)
         )
         targets = [self._target(service) for service in services]
         self.policies, attached = [], []
@@ -135,7 +136,7 @@ class PipelineRole(pulumi.ComponentResource):
                     name, role=arn.apply(short_name), policy_arn=policy.arn, opts=grant
                 ).id
             )
-        self.arn = Output.all(arn, *attached).apply(lambda known: str(known[0]))
+        self.arn = applied(lambda known, _: str(known), arn, attached)
         self.register_outputs({"arn": self.arn})
 
     def _new_role(self, name: str, others: Mapping[str, Any]) -> aws.iam.Role:
@@ -149,27 +150,10 @@ class PipelineRole(pulumi.ComponentResource):
 
     def _target(self, service: Service | Input[Mapping[str, Any]]) -> Output[Target]:
         if isinstance(service, Service):
-            template = service.template
-            # A target holds only names, so a secret variable need not hide the policy from review.
-            containers = Output.unsecret(template.container_definitions)
-            infrastructure = Output.unsecret(applied(grants.infrastructure_roles, service._fields.values))
-            arn = Output.all(service.arn, self._here, service.cluster_name, service.name).apply(
-                # Under mocks a service may have no ARN.
-                lambda known: Arn.parse(known[0] or "") or _service_arn(*known[1:])
-            )
-            facts = (arn, service.cluster_name, service.family, containers, infrastructure)
-            roles = (template.task_role_arn, template.execution_role_arn)
-            guards = Output.unsecret(applied(_guards, service._fields.values))
-            target = Output.all(guards, *facts, *roles).apply(
-                lambda known: replace(
-                    _of_template(*known[1:]), in_application="application" in service._args, **known[0]
-                )
-            )
+            target = _of_service(service, self._here)
         else:
-            target = Output.all(service, self._here).apply(lambda known: _of_description(*known))
-        return Output.all(target, self._extra).apply(
-            lambda known: _with_options(known[0], known[1], self._args)
-        )
+            target = applied(_of_description, service, self._here)
+        return applied(partial(_with_options, self._args), target, self._extra)
 
 
 def _check_combinations(args: PipelineRoleArgs) -> None:
@@ -214,14 +198,26 @@ def _service_arn(here: Arn, cluster: str, name: str) -> Arn:
     return replace(here, service="ecs", resource=f"service/{cluster}/{name}")
 
 
-def _of_template(
-    service: Arn,
-    cluster: str,
-    family: str,
-    containers: str,
-    infrastructure_roles: list[str],
-    *roles: str | None,
-) -> Target:
+def _of_service(service: Service, here: Output[Arn]) -> Output[Target]:
+    template, cluster = service.template, service.cluster_name
+    arn = applied(_given_or_built_arn, service.arn, here, cluster, service.name)
+    roles = [template.task_role_arn, template.execution_role_arn]
+    # A target holds only names, so a secret variable need not hide the policy from review.
+    containers = Output.unsecret(template.container_definitions)
+    from_fields = Output.unsecret(applied(_from_service_fields, service._fields.values))
+    target = applied(_of_template, arn, cluster, service.family, containers, roles)
+    in_application = "application" in service._args
+    return applied(
+        lambda known, more: replace(known, in_application=in_application, **more), target, from_fields
+    )
+
+
+def _given_or_built_arn(arn: str, here: Arn, cluster: str, name: str) -> Arn:
+    """Under mocks a service may have no ARN."""
+    return Arn.parse(arn) or _service_arn(here, cluster, name)
+
+
+def _of_template(service: Arn, cluster: str, family: str, containers: str, roles: list[str | None]) -> Target:
     template = Revision(family, {"containerDefinitions": json.loads(containers)})
     owners = ownership_of(template)
     secrets, groups = [], []
@@ -236,7 +232,6 @@ def _of_template(
         cluster,
         family,
         roles=[role for role in roles if role],
-        infrastructure_roles=infrastructure_roles,
         images=list(images.values()),
         pushed=[image for name, image in images.items() if owners[name].image == "pipeline"],
         secrets=[secret["valueFrom"] for secret in secrets],
@@ -244,11 +239,12 @@ def _of_template(
     )
 
 
-def _guards(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """From the arguments of `aws.ecs.Service`, to the fields of `Target` that say how its deployments are guarded."""
+def _from_service_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of `Target` that come from the arguments of `aws.ecs.Service`."""
     strategy = strategy_in_api_shape(fields.get("deployment_configuration"), fields.get("alarms"))
     advanced = (field_of(one, "advancedConfiguration") for one in fields.get("load_balancers") or ())
     return {
+        "infrastructure_roles": grants.infrastructure_roles(fields),
         "pauses": pauses(strategy),
         "has_alarms": bool(alarm_names(strategy)),
         "has_test_listener": any(field_of(one, "testListenerRule") for one in advanced),
@@ -273,7 +269,7 @@ def _of_description(given: Mapping[str, Any], here: Arn) -> Target:
     )
 
 
-def _with_options(target: Target, repositories: Sequence[str], args: PipelineRoleArgs) -> Target:
+def _with_options(args: PipelineRoleArgs, target: Target, repositories: Sequence[str]) -> Target:
     return replace(
         target,
         images=[*target.images, *repositories],

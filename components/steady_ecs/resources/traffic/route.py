@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Sequence
 from operator import add
 from typing import Any
 
@@ -14,6 +15,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import RouteArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.dynamic import RuleTargets
+from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import others_of, within
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.traffic import route_checks, shared_balancer
@@ -110,7 +112,7 @@ class Route:
         """An entry of `aws.ecs.Service`'s `load_balancers`."""
         attachment = {
             # Wait for the rule, because ECS refuses a target group that no load balancer forwards to.
-            "target_group_arn": Output.all(self.group_arns[0], self.rule_arn).apply(lambda known: known[0]),
+            "target_group_arn": applied(lambda group, _rule: group, self.group_arns[0], self.rule_arn),
             "container_name": self.port.container,
             "container_port": self.port.number,
         }
@@ -130,19 +132,19 @@ class Route:
         if self.kind == "given":
             groups = [self.attachment(None)["target_group_arn"], *self.group_arns[1:]]
             found = [shared_balancer.target_group(account, arn).load_balancer_arns for arn in groups]
-            return self._first(Output.all(*found), "the target group is behind no load balancer yet")
+            return self._first(found, "the target group is behind no load balancer yet")
         assert self._own is not None
         return self._own.load_balancer.arn
 
     def shared_url(self) -> Output[str]:
         listener = shared_balancer.listener(self._scope.account, self.args["listener"])
         hosts = [*self.args.get("hosts", ()), self._balancer().dns_name]
-        return Output.all(listener.protocol, listener.port, hosts).apply(lambda known: _url(*known))
+        return applied(_url, listener.protocol, listener.port, hosts)
 
     def _balancer(self) -> Output[aws.lb.GetLoadBalancerResult]:
         return shared_balancer.load_balancer(self._scope.account, self.balancer_arn())
 
-    def _first(self, lists: Output[Any], problem: str) -> Input[str]:
+    def _first(self, lists: Sequence[Output[Any]], problem: str) -> Input[str]:
         def first(known: list[list[str]]) -> str:
             if found := [item for items in known for item in items or ()]:
                 return min(found)
@@ -233,7 +235,7 @@ class Route:
             return
         if source is None:
             # A load balancer's traffic comes from all of its groups, so admitting one is enough.
-            groups = Output.all(self._balancer().security_groups)
+            groups = [self._balancer().security_groups]
             source = self._first(groups, "the load balancer has no security group")
         network.admit(f"routes/{self.name}", source, self.port)
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import pulumi
 import pulumi_aws as aws
-from pulumi import Input, Output
+from pulumi import Input
 
 from steady_ecs.errors import InputError
 from steady_ecs.model.strategy import PAUSE_HOOK
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import check_at_least, field_of, refuse, within
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.iam import grants
@@ -85,7 +86,7 @@ class Strategy:
     def role_arn(self, scope: Scope, groups: list[Input[str]], rules: list[Input[str]]) -> Input[str]:
         if "role" in self._args:
             return self._args["role"]
-        statements = Output.all(groups, rules).apply(lambda known: grants.shift_traffic(*known))
+        statements = applied(grants.shift_traffic, groups, rules)
         trust = grants.trust("ecs.amazonaws.com")
         self.role = ServiceRole(scope, ["traffic"], trust, statements, self._role_others, serves_rollout=True)
         return self.role.arn
