@@ -13,13 +13,13 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.names import FAMILY_TAG, OWNER_TAG
 from steady_ecs.providers import renames
 from steady_ecs.resources.arguments import TaskDefinitionArgs
-from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.dynamic import NameGuard
 from steady_ecs.resources.base.outputs import detached
 from steady_ecs.resources.base.ownership import Children, Owner
 from steady_ecs.resources.base.rules import refuse
+from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.task.task import Task, checked_family, default_log_group, default_name
 
 _TYPE = "steady-ecs:index:TaskDefinition"
@@ -50,8 +50,9 @@ class TaskDefinition(pulumi.ComponentResource):
         super().__init__(
             _TYPE, resource_name, None, component_options(_TYPE, resource_name, opts).merge(held_back)
         )
-        self._guard_name(resource_name, owner, task)
-        task.create(self, resource_name, family, log_group_tags={OWNER_TAG: owner.tag, FAMILY_TAG: family})
+        scope = Scope(self, resource_name, task.args.get("tags"), first_name=resource_name)
+        self._guard_name(scope, owner)
+        task.create(scope, family, log_group_tags={OWNER_TAG: owner.tag, FAMILY_TAG: family})
         self.task_definition = task.definition
         self.task_role = task.task_role.role
         self.execution_role = task.execution_role.role
@@ -66,19 +67,19 @@ class TaskDefinition(pulumi.ComponentResource):
         self._task = Task(checker, args)
         self._family = checker.when_known(checked_family, args.get("family", default_name(resource_name)))
 
-    def _guard_name(self, name: str, owner: Owner, task: Task) -> None:
+    def _guard_name(self, scope: Scope, owner: Owner) -> None:
         urn = detached(self.urn)
         inputs = {
             "owner": urn,
             "owner_tag": owner.tag,
-            "connection": account_of(self).connection,
+            "connection": scope.account.connection,
             "log_groups": default_log_group(""),
             "images": Output.secret(
-                [detached(Output.from_input(one)) for one in task.declared_images.values()]
+                [detached(Output.from_input(one)) for one in self._task.declared_images.values()]
             ),
             renames.KEY: owner.others(after=urn),
         }
-        NameGuard(name, inputs, pulumi.ResourceOptions(parent=self, protect=False))
+        NameGuard(scope.name, inputs, scope.options())
 
 
 def _refuse_service_only(args: TaskDefinitionArgs) -> None:

@@ -16,9 +16,10 @@ from pulumi import Input, Output
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.log_options import creates_log_group
 from steady_ecs.model.revision import Container
-from steady_ecs.resources.base.account import account_of
+from steady_ecs.resources.base.account import Account
 from steady_ecs.resources.base.mistakes import run_error
 from steady_ecs.resources.base.outputs import applied
+from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.iam import autonaming, grants, guardduty
 from steady_ecs.text import harmless, shown
 
@@ -48,43 +49,39 @@ class TaskRole:
 
     def __init__(
         self,
-        parent: pulumi.ComponentResource,
-        name: str,
+        scope: Scope,
+        kind: Literal["task", "execution"],
         given: Input[str] | Literal[False] | None,
         statements: Sequence[Input[Sequence[Any]]],
-        tags: Any,
         *,
-        is_large: bool = False,
+        is_large: bool,
     ) -> None:
         self.role: aws.iam.Role | None = None
         self.grants: list[pulumi.Resource] = []
         self.arn: Input[str] | None = None if given is False else given
         if isinstance(given, str) and not given.startswith("arn:"):
-            self.arn = _arn_of(parent, given)
+            self.arn = _arn_of(scope.account, given)
         if given is not None:
             return
-        trust = account_of(parent).id.apply(lambda account: grants.trust("ecs-tasks.amazonaws.com", account))
+        name = f"{scope.name}-{kind}"
+        trust = scope.account.id.apply(lambda account: grants.trust("ecs-tasks.amazonaws.com", account))
         self.role = aws.iam.Role(
-            name, assume_role_policy=trust, tags=tags, opts=pulumi.ResourceOptions(parent=parent)
+            name, assume_role_policy=trust, tags=scope.tags, opts=scope.options(protect=None)
         )
         self.arn = self.role.arn
         if statements:
-            self._grant(
-                parent, name, applied(lambda *groups: list(chain(*groups)), *statements), is_large, tags
-            )
+            self._grant(scope, name, applied(lambda *groups: list(chain(*groups)), *statements), is_large)
 
-    def _grant(
-        self, parent: pulumi.Resource, name: str, statements: Output[Any], is_large: bool, tags: Any
-    ) -> None:
+    def _grant(self, scope: Scope, name: str, statements: Output[Any], is_large: bool) -> None:
         """A changed policy is replaced, not updated.
 
         The old one then lasts until the rollout has succeeded, so that going back can still start tasks.
         """
         assert self.role is not None
         replacing = ["policy"] if policies_can_overlap() else []
-        options = pulumi.ResourceOptions(parent=parent, replace_on_changes=replacing, protect=False)
+        options = scope.options(replace_on_changes=replacing)
         if not (is_large and replacing):
-            document = statements.apply(partial(_inline_document, name, parent, bool(replacing)))
+            document = statements.apply(partial(_inline_document, name, scope.parent, bool(replacing)))
             self.grants = [aws.iam.RolePolicy(name, role=self.role.name, policy=document, opts=options)]
             return
         # Without this option, pulumi-aws would detach the old policy before it attaches the new one.
@@ -93,7 +90,7 @@ class TaskRole:
             document = statements.apply(partial(_half, half)).apply(
                 partial(_document, name, grants.LARGEST_POLICY)
             )
-            policy = aws.iam.Policy(f"{name}-{half + 1}", policy=document, tags=tags, opts=options)
+            policy = aws.iam.Policy(f"{name}-{half + 1}", policy=document, tags=scope.tags, opts=options)
             self.grants.append(
                 aws.iam.RolePolicyAttachment(
                     f"{name}-{half + 1}", role=self.role.name, policy_arn=policy.arn, opts=attaching
@@ -148,9 +145,8 @@ def _size(statements: Sequence[grants.Statement]) -> int:
     return grants.size_of(json.dumps(statements))
 
 
-def _arn_of(parent: pulumi.ComponentResource, name: str) -> Input[str]:
+def _arn_of(account: Account, name: str) -> Input[str]:
     """ECS takes a role's name, but pulumi-aws only its ARN, which holds the role's path."""
-    account = account_of(parent)
 
     def look_up(here: Arn) -> str:
         problem = (

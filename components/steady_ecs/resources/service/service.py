@@ -98,8 +98,7 @@ class Service(pulumi.ComponentResource):
     ) -> None:
         self._checker = checker = Checker("Service", resource_name)
         args = checker.arguments(ServiceArgs, arguments, rules=partial(self._plan, resource_name, arguments))
-        service_name = args.get("service_name", default_name(resource_name))
-        self._owner = Owner.declare(resource_name, service_name, opts)
+        self._owner = Owner.declare(resource_name, self._service_name, opts)
         self._own_tags = {OWNER_TAG: self._owner.tag, **self._member_tags}
         self._adoption = adoption.service_options(args, self._own_tags)
         self._children = Children()
@@ -111,7 +110,7 @@ class Service(pulumi.ComponentResource):
             options.merge(pulumi.ResourceOptions(transformations=[self._children])),
         )
         with quick_in_preview(), outputs_awaited_together():
-            self._create(resource_name, service_name, self._family, opts)
+            self._create(resource_name, opts)
 
     def _plan(self, resource_name: str, written: Mapping[str, Any], args: ServiceArgs) -> None:
         """Checks the arguments, and works out all that needs no resource."""
@@ -131,20 +130,14 @@ class Service(pulumi.ComponentResource):
         if self._starts_first:
             replacement.check_start_first(checker, args, self._fields, parts)
         adoption.check_import(args)
-        service_name = args.get("service_name", default_name(resource_name))
+        self._service_name = args.get("service_name", default_name(resource_name))
         self._location = {
             "cluster": args["cluster"],
-            "service_name": checker.when_known(check_name, service_name, "service_name"),
+            "service_name": checker.when_known(check_name, self._service_name, "service_name"),
         }
-        self._family = checker.when_known(checked_family, args.get("family", service_name))
+        self._family = checker.when_known(checked_family, args.get("family", self._service_name))
 
-    def _create(
-        self,
-        resource_name: str,
-        service_name: Input[str],
-        family: Input[str],
-        opts: pulumi.ResourceOptions | None,
-    ) -> None:
+    def _create(self, resource_name: str, opts: pulumi.ResourceOptions | None) -> None:
         checker, args, task, parts = self._checker, self._args, self._task, self._parts
         account = account_of(self)
         # A child that took `self.urn` as an input would depend on the component, and so on all of its siblings.
@@ -158,33 +151,32 @@ class Service(pulumi.ComponentResource):
             "stops_first": args.get("replacement") == "stop_first" or None,
         }
         other_services = None if pulumi.runtime.is_dry_run() else self._owner.others(after=owner)
-        last_run = self._last_run(resource_name, family, other_services, opts)
+        last_run = self._last_run(resource_name, other_services, opts)
         start_provider_process(self._provider_inputs.values())
         self._fields.apply_capacity_change(last_run.capacity_change)
-        cluster_name = checker.when_known(short_name, args["cluster"])
-        service_id = checker.when_known("{}/{}".format, cluster_name, service_name)
-        migration = for_template(args, parts.before_rollout)
-        template_of = TemplateOf(owner, self._owner.tag, service_id, last_run, migration)
-        task.create(self, resource_name, family, template_of)
         # LastRun often lacks this output. A preview would call it unknown, and `detached` gives None.
         as_before = detached(last_run.as_before)
         first_name = as_before.apply(lambda known: (known or {}).get("name", resource_name))
         self._fields.reset_dropped(as_before.apply(lambda known: (known or {}).get("dropped", [])))
-        scope = Scope(self, resource_name, args.get("tags"), first_name)
+        self._scope = scope = Scope(self, resource_name, args.get("tags"), first_name)
+        cluster_name = checker.when_known(short_name, args["cluster"])
+        service_id = checker.when_known("{}/{}".format, cluster_name, self._service_name)
+        migration = for_template(args, parts.before_rollout)
+        task.create(scope, self._family, TemplateOf(owner, self._owner.tag, service_id, last_run, migration))
         self._fields.values |= parts.connect(scope, self._network)
-        first_revision = None if self._fields.can_start_empty else self._first_revision(resource_name)
+        first_revision = None if self._fields.can_start_empty else self._first_revision()
         self._settings = self._fields.rollout_settings()
-        checked = self._replacement(resource_name, last_run, other_services, opts)
+        checked = self._replacement(last_run, other_services, opts)
         resource = replacement.ServiceResource(resource_name, last_run, starts_first=self._starts_first)
         cluster: Output[Any] = applied(
             lambda given, known: (known or {}).get("cluster", given), args["cluster"], as_before
         )
         self.service = self._service(resource, cluster, first_revision, checked)
-        self.rollout = self._rollout(resource_name, resource, first_revision)
+        self.rollout = self._rollout(resource, first_revision)
         self._expose_children()
-        self._set_outputs(scope, cluster_name, family)
-        self._create_after_rollout(scope)
-        self._guard_deletion(resource_name)
+        self._set_outputs(cluster_name)
+        self._create_after_rollout()
+        self._guard_deletion()
         outputs = ("name", "arn", "cluster_name", "family", "url")
         self.register_outputs({key: getattr(self, key) for key in outputs})
 
@@ -203,51 +195,43 @@ class Service(pulumi.ComponentResource):
         self.strategy = parts.strategy
         self.scheduled_tasks = parts.scheduled_tasks
 
-    def _set_outputs(self, scope: Scope, cluster_name: Input[str], family: Input[str]) -> None:
-        url = self._parts.traffic.publish(scope, self.rollout)
+    def _set_outputs(self, cluster_name: Input[str]) -> None:
+        url = self._parts.traffic.publish(self._scope, self.rollout)
         self.url = None if url is None else self._after_rollout(url)
         self.name = self._after_rollout(self.service.name)
         self.arn = self._after_rollout(self.service.arn)
         self.cluster_name = self._after_rollout(cluster_name)
-        self.family = self._after_rollout(family)
+        self.family = self._after_rollout(self._family)
 
-    def _create_after_rollout(self, scope: Scope) -> None:
+    def _create_after_rollout(self) -> None:
         if self.scaling:
-            self.scaling.create(scope, self.service, cast("Rollout", self.rollout))
+            self.scaling.create(self._scope, self.service, cast("Rollout", self.rollout))
+        if not self.scheduled_tasks:
+            return
+        roles = (self._task.task_role, self._task.execution_role)
+        released = ReleasedService(
+            cluster=self.cluster_name,
+            name=self.name,
+            family=self.family,
+            roles=[role.arn for role in roles if role.arn is not None],
+            uses_task_sets=self._fields.controller != "ECS",
+            launch=self._fields.launch(),
+            resource=self.service,
+        )
         for scheduled in self.scheduled_tasks.values():
-            roles = [
-                role.arn for role in (self._task.task_role, self._task.execution_role) if role.arn is not None
-            ]
-            uses_task_sets = self._fields.controller != "ECS"
-            released = ReleasedService(
-                self.cluster_name,
-                self.name,
-                self.family,
-                roles,
-                uses_task_sets,
-                self._fields.launch(),
-                self.service,
-            )
-            scheduled.create(scope, released)
+            scheduled.create(self._scope, released)
 
-    def _guard_deletion(self, name: str) -> None:
-        """The Rollout stops a deletion too, but only of what it depends on."""
+    def _guard_deletion(self) -> None:
+        """The Rollout also refuses a deletion during a hold, but that saves only the resources that it depends on."""
         if self._children.all[-1] is not self.rollout or self.load_balancer:
             inputs = {key: self._shared_inputs[key] for key in (*self._provider_inputs, *deletion.KEYS)}
-            DeletionGuard(name, inputs, self._child(depends_on=list(self._children.all), protect=False))
-
-    def _child(self, **options: Any) -> pulumi.ResourceOptions:
-        return pulumi.ResourceOptions(parent=self, **options)
+            DeletionGuard(self._scope.name, inputs, self._scope.options(depends_on=list(self._children.all)))
 
     def _prerequisites(self) -> list[pulumi.Resource]:
         return [*self._task.prerequisites, *self._network.rules.values(), *self._parts.traffic.prerequisites]
 
     def _last_run(
-        self,
-        name: str,
-        family: Input[str],
-        other_services: Output[str] | None,
-        opts: pulumi.ResourceOptions | None,
+        self, name: str, other_services: Output[str] | None, opts: pulumi.ResourceOptions | None
     ) -> LastRun:
         account, routes = account_of(self), self._parts.traffic.routes
         can_wait = not (self._starts_first or other_services is None)
@@ -257,7 +241,7 @@ class Service(pulumi.ComponentResource):
         }
         inputs = LastRunInputs.build(
             **self._shared_inputs,
-            family=family,
+            family=self._family,
             most_alternates=self._parts.traffic.most_alternates,
             capacity=self._fields.capacity(self._location),
             application=self._own_tags.get(APPLICATION_TAG),
@@ -279,14 +263,10 @@ class Service(pulumi.ComponentResource):
             followed=followed_images(self._args["containers"]),
         )
         outputs = dict.fromkeys(("capacity_change", "slot", "as_before", KEEPS))
-        return LastRun(name, inputs | outputs, self._child())
+        return LastRun(name, inputs | outputs, pulumi.ResourceOptions(parent=self))
 
     def _replacement(
-        self,
-        name: str,
-        last_run: LastRun,
-        other_services: Output[str] | None,
-        opts: pulumi.ResourceOptions | None,
+        self, last_run: LastRun, other_services: Output[str] | None, opts: pulumi.ResourceOptions | None
     ) -> Replacement:
         routes, depends_on = self._parts.traffic.routes, opts.depends_on if opts else None
         claims = {**self._network.claims}
@@ -307,7 +287,7 @@ class Service(pulumi.ComponentResource):
             renames.KEY: other_services,
             "attempt": None,
         }
-        return Replacement(name, inputs, self._child(depends_on=[last_run], protect=False))
+        return Replacement(self._scope.name, inputs, self._scope.options(depends_on=[last_run]))
 
     def _logins(self) -> Output[Any] | None:
         containers = self._args["containers"]
@@ -316,7 +296,7 @@ class Service(pulumi.ComponentResource):
         }
         return Output.secret(logins) if logins else None
 
-    def _first_revision(self, name: str) -> Output[str]:
+    def _first_revision(self) -> Output[str]:
         replacing = ("launch_type", "scheduling_strategy", "deployment_controller")
         inputs = {
             **self._provider_inputs,
@@ -324,7 +304,7 @@ class Service(pulumi.ComponentResource):
             "start_count": self._start_count,
             "identity": {**self._location, **{key: self._fields.values.get(key) for key in replacing}},
         }
-        return FirstRevision(name, inputs, self._child(protect=False)).revision
+        return FirstRevision(self._scope.name, inputs, self._scope.options()).revision
 
     def _service(
         self,
@@ -333,7 +313,8 @@ class Service(pulumi.ComponentResource):
         first_revision: Output[str] | None,
         checked: Replacement,
     ) -> aws.ecs.Service:
-        options = self._child(
+        options = self._scope.options(
+            protect=None,
             # `steady-ecs hold` owns this tag. pulumi-aws matches only this spelling of a path, and writes tags
             # from `tagsAll`.
             ignore_changes=[
@@ -366,15 +347,13 @@ class Service(pulumi.ComponentResource):
             opts=options.merge(self._adoption),
         )
 
-    def _rollout(
-        self, name: str, resource: replacement.ServiceResource, first_revision: Output[str] | None
-    ) -> Rollout:
+    def _rollout(self, resource: replacement.ServiceResource, first_revision: Output[str] | None) -> Rollout:
         task = self._task
         inputs = RolloutInputs.with_options(
             self._options,
             **self._shared_inputs,
             service_arn=self.service.id,
-            template=self._task.arn,
+            template=task.arn,
             first_revision=first_revision,
             settings=self._settings,
             start_count=self._start_count,
@@ -384,9 +363,9 @@ class Service(pulumi.ComponentResource):
                 task.definition, task.registered, task.finished, self._settings, self._desired_count
             ),
         )
-        inputs["members"] = other_members(name, self._args, account_of(self).here, inputs)
+        inputs["members"] = other_members(self._scope.name, self._args, self._scope.account.here, inputs)
         inputs[renames.KEY] = self._owner.others_if_new(self.service)
-        return Rollout(resource.name, inputs, self._child(aliases=resource.aliases))
+        return Rollout(resource.name, inputs, self._scope.options(protect=None, aliases=resource.aliases))
 
     def _after_rollout(self, value: Input[str]) -> Output[str]:
         return applied(lambda known, _: str(known), value, self.rollout.id)

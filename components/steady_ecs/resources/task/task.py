@@ -22,7 +22,6 @@ from steady_ecs.model.names import OWNER_TAG, SERVICE_TAG, TEMPLATE_SUFFIX
 from steady_ecs.model.revision import Container
 from steady_ecs.providers.log_group import KEEPS, MAKES
 from steady_ecs.resources.arguments import ContainerArgs, TaskDefinitionArgs
-from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker, passed_through
 from steady_ecs.resources.base.draft import replayable
 from steady_ecs.resources.base.dynamic import ImageDigest, LastRun
@@ -30,6 +29,7 @@ from steady_ecs.resources.base.field_rules import copied_arguments, refusals
 from steady_ecs.resources.base.outputs import applied, detached, is_pending
 from steady_ecs.resources.base.provider_fields import check_containers_kept
 from steady_ecs.resources.base.rules import check_name, field_of, refuse
+from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.base.secret_arguments import SecretArguments, secrets_in
 from steady_ecs.resources.container import definition as containers
 from steady_ecs.resources.container import ecs_exec, firelens, secrets
@@ -61,7 +61,7 @@ class TemplateOf:
     service: Input[str]
     """`cluster/service`."""
     last_run: LastRun
-    before_rollout: Any = None
+    before_rollout: Any
     """The migration, as far as the template records it."""
 
 
@@ -118,15 +118,14 @@ class Task:
 
     def create(
         self,
-        parent: pulumi.ComponentResource,
-        name: str,
+        scope: Scope,
         family: Input[str],
         template_of: TemplateOf | None = None,
         log_group_tags: Mapping[str, Input[str]] | None = None,
     ) -> None:
-        args, tags = self.args, self.args.get("tags")
+        args, tags = self.args, scope.tags
         self._log_group_tags = applied(or_, tags or {}, log_group_tags) if log_group_tags else tags
-        self._parent, self._name = parent, name
+        self._scope = scope
         group = self._log_group_name()
         platform = self._runtime_platform()
         image_platform = self._checker.when_known(_platform, self.launch_type, platform)
@@ -138,9 +137,7 @@ class Task:
         self.finished = {key: self._finished(key, bare[key], template_of) for key in sorted(bare)}
         self.execution_role = self._execution_role(list(bare.values()))
         is_large = outgrows_inline_policy([args.get("task_role_statements"), self.volumes.efs])
-        self.task_role = TaskRole(
-            parent, f"{name}-task", args.get("task_role"), self._for_task(), tags, is_large=is_large
-        )
+        self.task_role = TaskRole(scope, "task", args.get("task_role"), self._for_task(), is_large=is_large)
         self.prerequisites: list[pulumi.Resource] = [
             *self.execution_role.grants,
             *self.task_role.grants,
@@ -166,14 +163,12 @@ class Task:
             "runtime_platform": platform,
         }
         self.definition = aws.ecs.TaskDefinition(
-            name,
+            scope.name,
             container_definitions=declared,
             tags=tags,
             **defaults | self.registered,
-            opts=pulumi.ResourceOptions(
-                parent=parent,
+            opts=scope.options(
                 depends_on=[] if template_of else self.prerequisites,
-                protect=False,  # Every edit replaces it.
                 # When the service is renamed, keep the old template until the end: the old service still needs it.
                 replace_on_changes=[f'tags["{SERVICE_TAG}"]'] if template_of else None,
             ),
@@ -212,7 +207,7 @@ class Task:
 
         needed = applied(
             statements,
-            account_of(self._parent).here,
+            self._scope.account.here,
             unmarked,
             images,
             self._kms_keys,
@@ -226,11 +221,10 @@ class Task:
         named = [list(one.values()) for one in sources]
         written = [named, other_sources, files, repositories, args.get("execution_role_statements")]
         return TaskRole(
-            self._parent,
-            f"{self._name}-execution",
+            self._scope,
+            "execution",
             args.get("execution_role"),
             [needed, *([args["execution_role_statements"]] if "execution_role_statements" in args else [])],
-            args.get("tags"),
             is_large=outgrows_inline_policy(written, sum(map(len, sources))),
         )
 
@@ -251,7 +245,7 @@ class Task:
         return own | copied_arguments(args, TASK, given, path) | given
 
     def _for_task(self) -> list[Input[Any]]:
-        args, here = self.args, account_of(self._parent).here
+        args, here = self.args, self._scope.account.here
         return [
             *([args["task_role_statements"]] if "task_role_statements" in args else []),
             *([grants.open_exec_sessions()] if self._allows_exec else []),
@@ -278,7 +272,7 @@ class Task:
             given = self.args["log_group"]
             return None if given is False else given
         self.log_group = self._own_log_group()
-        return detached(self.log_group.name, lambda stored: stored or default_log_group(self._name))
+        return detached(self.log_group.name, lambda stored: stored or default_log_group(self._scope.name))
 
     def _keep_log_group(self, was_made: list[bool | None]) -> None:
         """The group that an earlier update made stays, with its logs, until the component is deleted."""
@@ -287,18 +281,18 @@ class Task:
 
     def _own_log_group(self, *ignored: str) -> aws.cloudwatch.LogGroup:
         return aws.cloudwatch.LogGroup(
-            self._name,
-            name=default_log_group(self._name),
+            self._scope.name,
+            name=default_log_group(self._scope.name),
             retention_in_days=self.args.get("log_retention_days", _DEFAULT_RETENTION_DAYS),
             tags=self._log_group_tags,
             # Ignore name changes, so that renaming the component keeps its logs.
-            opts=pulumi.ResourceOptions(parent=self._parent, ignore_changes=["name", *ignored]),
+            opts=self._scope.options(protect=None, ignore_changes=["name", *ignored]),
         )
 
     def _without_image(
         self, name: str, log_group: Input[str] | None, platform: Input[str]
     ) -> Input[Container]:
-        args, account = self.args["containers"][name], account_of(self._parent)
+        args, account = self.args["containers"][name], self._scope.account
         sources = {
             variable: secrets.value_from(
                 self._checker, account, secret, f"containers.{name}.secrets.{variable}"
@@ -317,10 +311,10 @@ class Task:
         )
 
     def _image(self, name: str, platform: Input[str], template_of: TemplateOf | None) -> ImageDigest:
-        args, account = self.args["containers"][name], account_of(self._parent)
+        args, account = self.args["containers"][name], self._scope.account
         inputs = {
             **declaration(self.declared_images[name], args, container=name),
-            "path": f"{self._name}: containers.{name}.image",
+            "path": f"{self._scope.name}: containers.{name}.image",
             "platform": platform,
             "credentials": secrets.without_passwords(
                 self._checker, args.get("repository_credentials"), f"containers.{name}.repository_credentials"
@@ -331,10 +325,8 @@ class Task:
         }
         if template_of is None:
             inputs |= {MAKES: "log_group" not in self.args or None, KEEPS: None}
-        options = pulumi.ResourceOptions(
-            parent=self._parent, depends_on=[template_of.last_run] if template_of else [], protect=False
-        )
-        return ImageDigest(f"{self._name}/{name}", inputs, options)
+        options = self._scope.options(depends_on=[template_of.last_run] if template_of else [])
+        return ImageDigest(self._scope.child(name), inputs, options)
 
     def _finished(
         self, name: str, container: Input[Container], template_of: TemplateOf | None
