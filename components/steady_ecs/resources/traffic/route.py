@@ -52,10 +52,12 @@ class Route:
         strategy_type: str,
         listener_owner: LoadBalancer | None,
     ) -> None:
-        self.name, self.args, self._checker, self._own = name, args, checker, own
+        self.name, self.args, self._checker = name, args, checker
         self.path = path = f"routes.{name}"
         own_kind: Kind | None = None if own is None else "network" if own.is_network else "application"
         self.kind = route_checks.kind_of(args, own_kind, path)
+        # The service's own load balancer, if this route is on it.
+        self._own = own if self.kind == own_kind else None
         self.port = choose_port(service["containers"], args, path)
         self.is_swapped = strategy_type != "rolling" or "alternate_target_group" in args
         self.shifted_by_ecs = self.is_swapped and strategy_type not in CONTROLLERS
@@ -92,7 +94,7 @@ class Route:
         if self.kind == "given":
             return {}
         group = {key: self._group_others.get(key) for key in _REPLACE_A_GROUP}
-        own = self._own.identity if self._own and self.kind != "shared" else None
+        own = self._own.identity if self._own else None
         return {"group": group, "kind": self.kind, "by_address": network.is_awsvpc, "own": own}
 
     def create(self, scope: Scope, network: Network) -> None:
@@ -126,15 +128,14 @@ class Route:
         return attachment
 
     def balancer_arn(self) -> Input[str]:
+        if self._own:
+            return self._own.load_balancer.arn
         account = self._scope.account
         if self.kind == "shared":
             return shared_balancer.listener(account, self.args["listener"]).load_balancer_arn
-        if self.kind == "given":
-            groups = [self.attachment(None)["target_group_arn"], *self.group_arns[1:]]
-            found = [shared_balancer.target_group(account, arn).load_balancer_arns for arn in groups]
-            return self._first(found, "the target group is behind no load balancer yet")
-        assert self._own is not None
-        return self._own.load_balancer.arn
+        groups = [self.attachment(None)["target_group_arn"], *self.group_arns[1:]]
+        found = [shared_balancer.target_group(account, arn).load_balancer_arns for arn in groups]
+        return self._first(found, "the target group is behind no load balancer yet")
 
     def shared_url(self) -> Output[str]:
         listener = shared_balancer.listener(self._scope.account, self.args["listener"])
@@ -169,7 +170,7 @@ class Route:
             **scope.named(self._group_others, PREFIX_LIMIT),
             "port": _NOMINAL_PORT,
             "target_type": "ip" if network.is_awsvpc else "instance",
-            "vpc_id": self._own.vpc_id if self._own and self.kind != "shared" else self._balancer().vpc_id,
+            "vpc_id": self._own.vpc_id if self._own else self._balancer().vpc_id,
             "deregistration_delay": self._draining,
             "health_check": self._checker.when_known(lambda known: check | known, given),
         }
@@ -195,9 +196,7 @@ class Route:
         others["actions"] = self._checker.when_known(add, others.get("actions", []), [action])
         self.rule = aws.lb.ListenerRule(
             scope.child(self.name),
-            listener_arn=own.listeners[own.web_port].arn
-            if own and self.kind != "shared"
-            else args["listener"],
+            listener_arn=own.listeners[own.web_port].arn if own else args["listener"],
             priority=self.priority or self._before_catch_all(),
             **others,
             opts=scope.options(ignore_changes=["actions"] if self.is_swapped else []),
@@ -224,7 +223,7 @@ class Route:
         return [{field: {"values": values}} for field, values in given.items() if values]
 
     def _open(self, network: Network) -> None:
-        if self._own and self.kind in ("application", "network"):
+        if self._own:
             self._own.reach(self._scope, "load-balancer", network, self.port)
             network.admit("load-balancer", self._own.source_group, self.port)
             return
