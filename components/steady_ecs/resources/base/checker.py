@@ -26,6 +26,7 @@ from steady_ecs.text import shown
 T = TypeVar("T")
 
 MAX_DEPTH = 32
+MUST_BE_PLAIN = "must be a plain value, not an Output: it decides which resources exist."
 _DESCRIPTIONS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 
 
@@ -104,7 +105,7 @@ class Checker:
         if Any in options:
             return value
         if is_deferred(value) and len(settled) == len(options):
-            reading.refuse("must be a plain value, not an Output: it decides which resources exist.", path)
+            reading.refuse(MUST_BE_PLAIN, path)
             return None
         if is_deferred(value):
 

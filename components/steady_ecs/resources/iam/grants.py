@@ -48,6 +48,14 @@ def trust(principal: str, account: str | None = None) -> str:
     return document([statement])
 
 
+def iam_arn(here: Arn, resource: str) -> str:
+    return str(replace(here, service="iam", region="", resource=resource))
+
+
+def role_arn(here: Arn, name_or_arn: str) -> str:
+    return name_or_arn if Arn.parse(name_or_arn) else iam_arn(here, f"role/{name_or_arn}")
+
+
 def repositories_of(images: Iterable[str]) -> list[str]:
     """The ARNs of the private ECR repositories that hold these images."""
     return [found.arn for image in images if (found := parse_reference(image).ecr)]

@@ -154,7 +154,7 @@ def _arn_of(account: Account, name: str) -> Input[str]:
             "If this stack creates it, give its ARN."
         )
         found = account.look_up(aws.iam.get_role, problem, name=name)
-        return found.arn or str(replace(here, service="iam", region="", resource=f"role/{name}"))
+        return found.arn or grants.role_arn(here, name)
 
     return account.here.apply(look_up)
 

@@ -29,6 +29,7 @@ from steady_ecs.resources.iam.grants import (
     document,
     pass_roles,
     repositories_of,
+    role_arn,
     size_of,
 )
 
@@ -283,14 +284,9 @@ def _images(targets: Sequence[Target]) -> list[Statement]:
     ]
 
 
-def _role_arns(target: Target, roles: Iterable[str]) -> list[str]:
-    iam = replace(target.service, service="iam", region="")
-    return [role if Arn.parse(role) else str(replace(iam, resource=f"role/{role}")) for role in roles]
-
-
 def _roles(targets: Sequence[Target]) -> list[Statement]:
-    roles = [arn for target in targets for arn in _role_arns(target, target.roles)]
-    infrastructure = [arn for target in targets for arn in _role_arns(target, target.infrastructure_roles)]
+    roles = [role_arn(target.service, role) for target in targets for role in target.roles]
+    infrastructure = [role_arn(one.service, role) for one in targets for role in one.infrastructure_roles]
     return [*pass_roles(roles, infrastructure), *allow(["iam:GetRole"], roles)]
 
 

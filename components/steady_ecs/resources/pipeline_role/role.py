@@ -114,12 +114,11 @@ class PipelineRole(pulumi.ComponentResource):
         super().__init__(_TYPE, resource_name, None, component_options(_TYPE, resource_name, opts))
 
         self._here = account_of(self).here
-        self._child = pulumi.ResourceOptions(parent=self)
         self.role = None if "role" in args else self._new_role(resource_name, others)
         arn = (
             or_stand_in(self.role.arn, f"arn:aws:iam::{MOCK_ACCOUNT}:role/{resource_name}")
             if self.role
-            else applied(_role_arn, args["role"], self._here)
+            else applied(grants.role_arn, self._here, args["role"])
         )
         targets = [self._target(service) for service in services]
         self.policies, attached = [], []
@@ -140,12 +139,13 @@ class PipelineRole(pulumi.ComponentResource):
         self.register_outputs({"arn": self.arn})
 
     def _new_role(self, name: str, others: Mapping[str, Any]) -> aws.iam.Role:
-        default = self._here.apply(lambda here: _iam_arn(here, f"oidc-provider/{github_trust.ISSUER}"))
+        default = self._here.apply(lambda here: grants.iam_arn(here, f"oidc-provider/{github_trust.ISSUER}"))
         trust = self._checker.when_known(
             github_trust.trust_policy, self._args.get("oidc_provider", default), self._args["github_subjects"]
         )
+        options = pulumi.ResourceOptions(parent=self)
         return aws.iam.Role(
-            name, assume_role_policy=trust, tags=self._args.get("tags"), **others, opts=self._child
+            name, assume_role_policy=trust, tags=self._args.get("tags"), **others, opts=options
         )
 
     def _target(self, service: Service | Input[Mapping[str, Any]]) -> Output[Target]:
@@ -276,11 +276,3 @@ def _with_options(args: PipelineRoleArgs, target: Target, repositories: Sequence
         pushed=target.pushed if args.get("push_images") else (),
         allows_exec=args.get("ecs_exec", False),
     )
-
-
-def _role_arn(role: str, here: Arn) -> str:
-    return role if Arn.parse(role) else _iam_arn(here, f"role/{role}")
-
-
-def _iam_arn(here: Arn, resource: str) -> str:
-    return str(replace(here, service="iam", region="", resource=resource))

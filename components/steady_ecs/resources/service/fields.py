@@ -19,12 +19,12 @@ from steady_ecs.model.checks import deadlock_problem
 from steady_ecs.model.fields import SERVICE
 from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.resources.arguments import ServiceArgs
-from steady_ecs.resources.base.checker import Checker, passed_through
+from steady_ecs.resources.base.checker import MUST_BE_PLAIN, Checker, passed_through
 from steady_ecs.resources.base.draft import replayable
 from steady_ecs.resources.base.field_rules import Launch, check_field, copied_arguments, path_of, refusals
 from steady_ecs.resources.base.outputs import applied, detached, is_deferred, is_pending
 from steady_ecs.resources.base.provider_fields import check_arguments
-from steady_ecs.resources.base.rules import refuse
+from steady_ecs.resources.base.rules import check_range, refuse
 from steady_ecs.resources.service.strategy_fields import strategy_in_api_shape
 
 _STRATEGY = "capacity_provider_strategies"
@@ -86,7 +86,7 @@ class ServiceFields:
         self, checker: Checker, args: ServiceArgs, chosen: Mapping[str, Any], counts: Input[list[int]] | None
     ) -> None:
         """`chosen` are the fields that other arguments have set so far. `counts` is an autoscaler's range."""
-        self._checker, self._counts = checker, counts
+        self._checker = checker
         self._launch_type = launch_type = args.get("launch_type", "FARGATE")
         self._strategy_path = "strategy" if "strategy" in args else "service_args.deployment_configuration"
         self._capacity: dict[str, Any] = {}
@@ -132,12 +132,13 @@ class ServiceFields:
                 'Name yours, as in [{"name": "managed"}].',
                 path="capacity_providers",
             )
+        strategy = checker.when_known(_as_strategy, given.get(_STRATEGY))
         if _STRATEGY not in chosen:
-            passed = checker.when_known(_as_strategy, given.get(_STRATEGY))
-            checker.when_known(check_strategy, f"service_args.{_STRATEGY}", passed)
+            checker.when_known(check_strategy, f"service_args.{_STRATEGY}", strategy)
+        self.wanted_capacity = {"launch_type": launch_type, "strategy": strategy}
         self._resets: dict[str, Any] = {}
-        self.values = self._defaults(args, launch_type, given) | given
-        self.rollout_settings()
+        self.values = self._defaults(args, given, counts) | given
+        self.rollout_settings()  # Only to find mistakes before anything is registered.
 
     @property
     def can_start_empty(self) -> bool:
@@ -177,13 +178,7 @@ class ServiceFields:
         others = {
             key: value for key, value in self.values.items() if key not in _ROLLOUT_FIELDS | _STRATEGY_FIELDS
         }
-        return self.wanted_capacity() | {
-            "other_fields": self._checker.when_known(_hashed, {**others, **where})
-        }
-
-    def wanted_capacity(self) -> dict[str, Any]:
-        strategy = self._checker.when_known(_as_strategy, self.values.get(_STRATEGY))
-        return {"launch_type": self._launch_type, "strategy": strategy}
+        return self.wanted_capacity | {"other_fields": self._checker.when_known(_hashed, {**others, **where})}
 
     def limits(self) -> dict[str, Any]:
         """What decides whether a deployment can make progress, as DescribeServices shows it."""
@@ -242,13 +237,16 @@ class ServiceFields:
         owned = {key: value for key, value in (self.values | self._capacity).items() if key in keys}
         return replayable(self._checker, partial(_as_settings, strategy_path=self._strategy_path), owned)
 
-    def _defaults(self, args: ServiceArgs, launch_type: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _defaults(
+        self, args: ServiceArgs, given: Mapping[str, Any], counts: Input[list[int]] | None
+    ) -> dict[str, Any]:
         stops_first = self.is_daemon or args.get("singleton")
         minimum = args.get("minimum_healthy_percent", 0 if stops_first else 100)
         maximum = args.get("maximum_percent", 100 if stops_first else 200)
         rolls = self.controller == "ECS" and not self.is_daemon
         count = args.get("desired_count", 1) if rolls else 0
-        counts = self._counts if rolls and self._counts is not None else [count, count]
+        if counts is None or not rolls:
+            counts = [count, count]
         if self.is_daemon:
             minimum = self._checker.when_known(_daemon_minimum, minimum)
         defaults: dict[str, Any] = {
@@ -257,7 +255,7 @@ class ServiceFields:
             ),
         }
         if _STRATEGY not in given:
-            defaults["launch_type"] = launch_type
+            defaults["launch_type"] = self._launch_type
         if not self.is_daemon:
             defaults["deployment_maximum_percent"] = maximum
         if rolls:
@@ -278,10 +276,7 @@ def _reset_value(key: str, dropped: list[str]) -> Any:
 
 def _plain(given: Mapping[str, Any], key: str) -> Any:
     if is_pending(given.get(key)):
-        raise InputError(
-            "must be a plain value, not an Output: it decides which resources exist.",
-            path=f"service_args.{key}",
-        )
+        raise InputError(MUST_BE_PLAIN, path=f"service_args.{key}")
     return given.get(key)
 
 
@@ -324,8 +319,7 @@ def _checked_minimum(counts: list[int], minimum: int, maximum: int) -> int:
         raise InputError(
             f"{least} is more than the {MOST_TASKS} tasks that a service can have.", path="desired_count"
         )
-    if not 0 <= minimum <= 100:
-        raise InputError(f"{minimum} is out of range. Use 0 to 100.", path="minimum_healthy_percent")
+    check_range(0, 100, "minimum_healthy_percent", minimum)
     if maximum < 100:
         raise InputError(f"{maximum} is out of range. Use 100 or more.", path="maximum_percent")
     if problem := deadlock_problem(range(least, most + 1), minimum, maximum):

@@ -86,7 +86,7 @@ def successor(
     It is a secret, and depends on no resource.
     """
     name, cluster = where["service_name"], where["cluster"]
-    capacity, limits = fields.wanted_capacity(), fields.limits()
+    capacity, limits = fields.wanted_capacity, fields.limits()
 
     async def described() -> Resolved:
         # A resource other than the cluster may be about to give the cluster its capacity providers.

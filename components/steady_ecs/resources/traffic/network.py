@@ -12,6 +12,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.outputs import applied, is_deferred
+from steady_ecs.resources.base.rules import refuse
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.traffic.ports import Port
 
@@ -160,8 +161,11 @@ class Network:
                     "the tasks use their host's security group. Admit that one yourself.",
                     path=f"volumes.{name}.efs.security_group",
                 )
-            for key in args.keys() & {"subnets", "security_groups", "assign_public_ip"}:
-                raise InputError("only applies to network_mode 'awsvpc'. Leave it out.", path=key)
+            refuse(
+                args,
+                ["subnets", "security_groups", "assign_public_ip"],
+                "only applies to network_mode 'awsvpc'.",
+            )
         elif args.get("assign_public_ip") and args.get("launch_type", "FARGATE") != "FARGATE":
             raise InputError(
                 "only Fargate tasks can have a public IP. Leave it out.", path="assign_public_ip"
