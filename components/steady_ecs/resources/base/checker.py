@@ -27,6 +27,10 @@ T = TypeVar("T")
 
 MAX_DEPTH = 32
 MUST_BE_PLAIN = "must be a plain value, not an Output: it decides which resources exist."
+_SECRET_TAG = (
+    "is a Pulumi secret, which the AWS provider would store as plain text in `tagsAll`. Leave "
+    "it out, or wrap it in pulumi.Output.unsecret if it need not be secret."
+)
 _DESCRIPTIONS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 
 
@@ -156,17 +160,11 @@ class Checker:
         """Refuses a secret in the `tags` of a component or a pass-through, before any resource can be given it."""
         tags, path = arguments.get("tags"), _at(path, "tags")
         if isinstance(tags, Mapping):
-            return arguments | {
-                "tags": {key: self._plain_tag(tag, _at(path, key)) for key, tag in tags.items()}
-            }
-        return arguments | {"tags": self._plain_tag(tags, path)} if is_deferred(tags) else arguments
-
-    def _plain_tag(self, value: Any, path: str) -> Any:
-        problem = (
-            "is a Pulumi secret, which the AWS provider would store as plain text in `tagsAll`. Leave "
-            "it out, or wrap it in pulumi.Output.unsecret if it need not be secret."
-        )
-        return self.unless_secret(value, problem, path)
+            plain = {key: self.unless_secret(tag, _SECRET_TAG, _at(path, key)) for key, tag in tags.items()}
+            return arguments | {"tags": plain}
+        if is_deferred(tags):
+            return arguments | {"tags": self.unless_secret(tags, _SECRET_TAG, path)}
+        return arguments
 
     def unless_secret(
         self, value: Any, problem: str, path: str, *, allows: Callable[[Any], bool] = lambda _: False

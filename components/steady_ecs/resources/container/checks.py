@@ -80,12 +80,12 @@ def check_together(task: TaskFacts, containers: list[CheckedContainer]) -> None:
 
 
 def _check_memory(container: CheckedContainer) -> None:
-    definition, path = container.definition, container.path
+    definition = container.definition
     if 0 < definition.get("memory", 0) < definition.get("memoryReservation", 0):
         raise InputError(
             f"{definition['memoryReservation']} is above the container's memory, {definition['memory']}. "
             "Lower it, or raise that.",
-            path=path("memoryReservation"),
+            path=container.path("memoryReservation"),
         )
 
 

@@ -45,11 +45,8 @@ def is_moved(opts: ResourceOptions | None) -> bool:
 
 
 def check_import(args: ServiceArgs) -> None:
-    if args.get("import_existing"):
-        _imported(args)
-
-
-def _imported(args: ServiceArgs) -> tuple[str, str]:
+    if not args.get("import_existing"):
+        return
     cluster, name = args["cluster"], args.get("service_name")
     # An import records the cluster's ARN. A name would differ from that, and replace the service.
     if not (isinstance(cluster, str) and Arn.parse(cluster) and isinstance(name, str)):
@@ -57,14 +54,13 @@ def _imported(args: ServiceArgs) -> tuple[str, str]:
             "needs service_name and the cluster's ARN, as plain strings. `steady-ecs adopt` prints both.",
             path="import_existing",
         )
-    return cluster, name
 
 
 def service_options(args: ServiceArgs, own_tags: Mapping[str, Input[str]]) -> ResourceOptions:
     """The options with which the `aws.ecs.Service` imports a running service, if `import_existing` asks for that."""
     if not args.get("import_existing"):
         return ResourceOptions()
-    cluster, name = _imported(args)
+    cluster, name = str(args["cluster"]), str(args["service_name"])  # `check_import` has found both plain.
     return ResourceOptions(
         import_=f"{short_name(cluster)}/{name}",
         # A Pulumi CLI from before May 2025 can import the service a second time, and then delete the first copy,

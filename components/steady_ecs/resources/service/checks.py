@@ -27,15 +27,15 @@ def check_service(
     volumes: Any,
 ) -> None:
     """`volumes` are the task's, as `aws.ecs.TaskDefinition` takes them."""
-    given = {key: value for key, value in args.get("service_args", {}).items() if value is not None}
+    given = args.get("service_args", {})
     launch_type = args.get("launch_type", "FARGATE")
     if launch_type == "EXTERNAL":
         why = "tasks on an external host are not reachable from the VPC."
         refuse(args, ["load_balancer", "routes", "cloud_map", "service_connect"], why)
     for key in sorted(given):
         checker.when_known(_check_field, launch_type, fields, key, given[key])
-    rebalancing, maximum = given.get("availability_zone_rebalancing"), "deployment_maximum_percent"
-    checker.when_known(_check_rebalancing, rebalancing, fields.values.get(maximum, 100))
+    maximum = fields.values.get("deployment_maximum_percent", 100)
+    checker.when_known(_check_rebalancing, given.get("availability_zone_rebalancing"), maximum)
     for balancer in _entries(given.get("load_balancers")):
         target = {key: field_of(balancer, key) for key in ("containerName", "containerPort")}
         if all(value is not None for value in target.values()):

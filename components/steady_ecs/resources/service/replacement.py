@@ -91,6 +91,8 @@ def successor(
     async def described() -> Resolved:
         # A resource other than the cluster may be about to give the cluster its capacity providers.
         in_cluster = await _if_it_exists([capacity, cluster], depends_on, aws.ecs.Cluster)
+        # A new cluster may create the namespace.
+        beside_cluster = await _if_it_exists([namespace, cluster], depends_on)
         values = {
             "name": await _if_it_exists(name, None),
             "cluster": await _if_it_exists(cluster, depends_on),
@@ -98,10 +100,7 @@ def successor(
             "task": await _if_it_exists(task.checked_fields, [depends_on, task.log_group]),
             "settings": await _if_it_exists(settings, depends_on),
             "limits": await _if_it_exists(limits, None),
-            # A new cluster may create the namespace.
-            "namespace": ((await _if_it_exists([namespace, cluster], depends_on)) or [None])[0]
-            if namespace is not None
-            else None,
+            "namespace": beside_cluster[0] if beside_cluster else None,
         }
         return Resolved(values, is_secret=True)
 

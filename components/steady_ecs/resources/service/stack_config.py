@@ -34,23 +34,24 @@ def services_from_config(
 ) -> dict[str, Service]:
     """One `Service` for each entry of a config object, whose keys are those of `ServiceArgs`."""
     config = pulumi.Config()
+    full_key = config.full_key(key)
     try:
         declared = config.get_object(key)
     except pulumi.ConfigTypeError:
         declared = None
     if not isinstance(declared, Mapping) or not declared:
         raise run_error(
-            f"Config {config.full_key(key)!r} must map each service's name to its arguments. "
+            f"Config {full_key!r} must map each service's name to its arguments. "
             f"Add it to Pulumi.{pulumi.get_stack()}.yaml."
         )
-    checked, has_secret = {}, pulumi.runtime.is_config_secret(config.full_key(key))
+    checked, has_secret = {}, pulumi.runtime.is_config_secret(full_key)
     for name, arguments in declared.items():
         if not isinstance(arguments, Mapping):
             raise run_error(f"Service {shown(name)}: expected a dictionary of arguments.")
         checked[name] = Checker("Service", name).arguments(ServiceArgs, arguments, hide=has_secret)
     if has_secret:
-        stored = _in_stack_file(config.full_key(key))
-        _refuse_secret_tags(stored, config.full_key(key))
+        stored = _in_stack_file(full_key)
+        _refuse_secret_tags(stored, full_key)
         for name, arguments in checked.items():
             for container, own in arguments["containers"].items():
                 _mark_passwords(own.get("secrets", {}), _at(stored, name, "containers", container, "secrets"))

@@ -53,7 +53,7 @@ class Strategy:
         if self.has_controller:
             self.fields["deployment_controller"] = {"type": self.type.upper()}
             return
-        self.fields["deployment_configuration"] = self._configuration(checker)
+        self.fields["deployment_configuration"] = self._configuration()
         if given.get("alarms") or "max_error_percent" in given:
             self.fields["alarms"] = _watching(given.get("alarms", []))
         if "max_error_percent" in given:
@@ -117,8 +117,8 @@ class Strategy:
         if "role" in given:
             refuse(given, ["role_args"], "a given role is never modified.", "strategy")
 
-    def _configuration(self, checker: Checker) -> dict[str, Any]:
-        given = self._args
+    def _configuration(self) -> dict[str, Any]:
+        checker, given = self._checker, self._args
 
         def minutes(value: Input[int], key: str) -> Input[str]:
             return checker.when_known(str, within(checker, value, 0, _MOST_MINUTES, f"strategy.{key}"))
