@@ -87,10 +87,8 @@ def _refuse_service_only(args: TaskDefinitionArgs) -> None:
         why = "only a Service knows which security group to admit."
         refuse(volume.get("efs", {}), ["security_group"], why, f"volumes.{name}.efs")
     for name, container in args["containers"].items():
-        if container.get("image_mode") == "pipeline" or container.keys() & {
-            "pipeline_env",
-            "pipeline_fields",
-        }:
+        hands_over_fields = "pipeline_env" in container or "pipeline_fields" in container
+        if container.get("image_mode") == "pipeline" or hands_over_fields:
             raise InputError(
                 "only a Service can hand fields to a pipeline. Declare it there.", path=f"containers.{name}"
             )

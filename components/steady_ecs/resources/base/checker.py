@@ -245,9 +245,10 @@ def _as_data(value: Any, path: str, depth: int = 0) -> Any:
 def _fields(schema: type) -> tuple[dict[str, Any], frozenset[str]]:
     marked = typing.get_type_hints(schema, localns={"Output": Output, "T": T}, include_extras=True)
     required = frozenset(key for key, hint in marked.items() if typing.get_origin(hint) is typing.Required)
-    return {
+    types_by_key = {
         key: typing.get_args(hint)[0] if key in required else hint for key, hint in marked.items()
-    }, required
+    }
+    return types_by_key, required
 
 
 def _fits(value: Any, hint: Any) -> bool:

@@ -83,9 +83,8 @@ def _written(value: object) -> str:
 
 def _command(given: object) -> str:
     if isinstance(given, str) and len(given) <= _LONGEST_COMMAND:
-        line = re.sub(
-            r"\$\$(?=[A-Za-z_{(])", "$", given.strip()
-        )  # Compose doubles a `$` that is the shell's.
+        # Compose writes `$$` for a `$` that is meant for the shell.
+        line = re.sub(r"\$\$(?=[A-Za-z_{(])", "$", given.strip())
         with suppress(ValueError):
             words = shlex.split(line)
             starts_shell = len(words) == 3 and re.fullmatch(r"(.*/)?(ba|da|a)?sh -\w*c", " ".join(words[:2]))
@@ -126,11 +125,9 @@ def _condition(name: str, given: object, containers: Collection[str]) -> str | N
     if name not in containers:
         return f"Leave it out. {_ONLY_THIS_TASK}"
     condition = given.get("condition", "service_started") if isinstance(given, Mapping) else given
-    return (
-        f"Write {_CONDITIONS[condition]}."
-        if isinstance(condition, str) and condition in _CONDITIONS
-        else None
-    )
+    if isinstance(condition, str) and condition in _CONDITIONS:
+        return f"Write {_CONDITIONS[condition]}."
+    return None
 
 
 def _memory(given: object) -> str | None:
@@ -158,7 +155,7 @@ def _duration(path: str, given: object) -> str | None:
 
 
 def _names(given: object) -> str | None:
-    names = (
-        given.replace(",", " ").split() if isinstance(given, str) and len(given) <= _LONGEST_COMMAND else []
-    )
+    if not isinstance(given, str) or len(given) > _LONGEST_COMMAND:
+        return None
+    names = given.replace(",", " ").split()
     return f"Write it as a list: {_written(names)}." if names else None

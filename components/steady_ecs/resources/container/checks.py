@@ -55,10 +55,9 @@ def check_one(task: TaskFacts, container: CheckedContainer) -> None:
     _check_health_command(container)
     _check_ports(task, container)
     _check_logging(task, container)
-    for mount in container.entries("mountPoints") if task.volumes is not None else ():
-        check_among(
-            "volume", mount.get("sourceVolume", ""), task.volumes or (), container.path("mountPoints")
-        )
+    if task.volumes is not None:
+        for mount in container.entries("mountPoints"):
+            check_among("volume", mount.get("sourceVolume", ""), task.volumes, container.path("mountPoints"))
     if task.on_fargate:
         _check_fargate(container)
 

@@ -99,11 +99,9 @@ def infrastructure_roles(settings: Any) -> list[str]:
         # A role in a log driver's options or a hook's details is only text to ECS.
         nested = [value for key, value in settings.items() if key not in _FREE_FORM]
         return [*own, *infrastructure_roles(nested)]
-    return (
-        [role for item in settings for role in infrastructure_roles(item)]
-        if isinstance(settings, list)
-        else []
-    )
+    if isinstance(settings, list):
+        return [role for item in settings for role in infrastructure_roles(item)]
+    return []
 
 
 def write_logs(group_arns: Iterable[str]) -> list[Statement]:

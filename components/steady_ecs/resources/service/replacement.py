@@ -40,8 +40,9 @@ def check_start_first(checker: Checker, args: ServiceArgs, fields: ServiceFields
         == "none",
         "an imported service cannot be moved until import_existing is removed": args.get("import_existing"),
     }
-    for why in (why for why, applies in obstacles.items() if applies):
-        raise InputError(f'"start_first" cannot work here: {why}. Leave it out.', path="replacement")
+    for why, applies in obstacles.items():
+        if applies:
+            raise InputError(f'"start_first" cannot work here: {why}. Leave it out.', path="replacement")
     check_room_for_tags(checker, args.get("tags", {}), ours=5 if "application" in args else 3)
 
 

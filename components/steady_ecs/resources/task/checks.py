@@ -133,8 +133,8 @@ def _check_proxy(task: TaskFacts, containers: Collection[str], proxy: Any) -> No
 
 def _check_volume(task: TaskFacts, path: str, volume: Any) -> None:
     path = f"{path}.{field_of(volume, 'name')}"
-    for key in ("host_path", "docker_volume_configuration") if task.on_fargate else ():
-        if field_of(volume, key):
+    for key in ("host_path", "docker_volume_configuration"):
+        if task.on_fargate and field_of(volume, key):
             raise InputError(NOT_ON_FARGATE, path=f"{path}.{key}")
     efs, path = field_of(volume, "efs_volume_configuration"), f"{path}.efs_volume_configuration"
     access = field_of(efs, "authorization_config")
@@ -158,8 +158,9 @@ def _check_needs_no_role(args: TaskDefinitionArgs, launch_type: str) -> None:
             "log in to its registry": "repository_credentials" in container,
             "write its logs from Fargate": launch_type == "FARGATE" and (to_log_group or driver == "awslogs"),
         }
-        for purpose in filter(needs.get, needs):
-            raise _needs_role(name, purpose)
+        for purpose, is_needed in needs.items():
+            if is_needed:
+                raise _needs_role(name, purpose)
 
 
 def check_pulls_without_role(images: Mapping[str, str]) -> None:

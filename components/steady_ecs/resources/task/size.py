@@ -39,8 +39,8 @@ def task_size(
         check_range(*_CPU_OFF_FARGATE, "cpu", cpu)
     if launch_type == "FARGATE" or not on_windows:  # Outside Fargate, Windows ignores the task's size.
         _check_fit(cpu, memory, containers)
-    for name, sizes in containers.items() if memory is None else ():
-        if not (sizes.get("memory") or sizes.get("memory_reservation")):
+    for name, sizes in containers.items():
+        if memory is None and not (sizes.get("memory") or sizes.get("memory_reservation")):
             raise InputError(
                 "needs memory or memory_reservation, as the task has no memory.", path=f"containers.{name}"
             )

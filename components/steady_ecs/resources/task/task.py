@@ -370,12 +370,11 @@ def default_log_group(component: str) -> str:
 def _other_secret_sources(args: ContainerArgs) -> dict[str, Any]:
     """The arguments beside `secrets` whose values go into the execution role's policy, by their paths."""
     log = args.get("container_args", {}).get("logConfiguration")
+    log_secrets = log.get("secretOptions") if isinstance(log, Mapping) else None
     return {
         "repository_credentials": args.get("repository_credentials"),
         "firelens.secrets": args.get("firelens", {}).get("secrets"),
-        "container_args.logConfiguration.secretOptions": log.get("secretOptions")
-        if isinstance(log, Mapping)
-        else None,
+        "container_args.logConfiguration.secretOptions": log_secrets,
     }
 
 

@@ -88,12 +88,12 @@ class Domain:
         """Points the domain at the load balancer, once the rollout has succeeded."""
         if "zone_id" not in self._args:
             return
-        alias: dict[str, Any] = {"type": "A"}
+        defaults: dict[str, Any] = {"type": "A"}
         self.record = aws.route53.Record(
             scope.name,
             zone_id=self._args["zone_id"],
             name=self._args["domain"],
             aliases=[{"name": target.dns_name, "zone_id": target.zone_id, "evaluate_target_health": False}],
-            **{**alias, **self._record_others},
+            **defaults | self._record_others,
             opts=scope.options(depends_on=[rollout], protect=None),
         )

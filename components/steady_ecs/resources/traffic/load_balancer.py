@@ -165,10 +165,8 @@ class LoadBalancer:
         return found
 
     def url(self) -> Output[str]:
-        host, secure = (
-            self._args.get("domain", or_stand_in(self.load_balancer.dns_name, MOCK_HOST)),
-            self.domain.has_certificate,
-        )
+        host = self._args.get("domain", or_stand_in(self.load_balancer.dns_name, MOCK_HOST))
+        secure = self.domain.has_certificate
         if self.is_network:
             return Output.concat("tls://" if secure else "tcp://", host, f":{min(self.listeners)}")
         return Output.concat("https://" if secure else "http://", host)

@@ -143,7 +143,7 @@ class Strategy:
         return configuration
 
     def _hooks(self, given: list[Mapping[str, Any]]) -> list[Mapping[str, Any]] | None:
-        hooks = [*given, *[PAUSE_HOOK] * self._args.get("pause", False)]
+        hooks = [*given, PAUSE_HOOK] if self._args.get("pause") else list(given)
         pauses = [hook for hook in hooks if field_of(hook, "targetType") == "PAUSE"]
         for index, hook in enumerate(given):
             if problem := _hook_problem(hook, self.shifts_traffic):
