@@ -27,7 +27,7 @@ from steady_ecs.resources.base.outputs import applied
 
 def inherit_aliases(child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
     parent = child.opts.parent
-    # The component's own come from `with_ancestors_aliases`.
+    # A steady-ecs component gets its aliases from `with_ancestors_aliases` instead.
     if parent is None or child.type_.startswith("steady-ecs:") or not (old_parents := aliases_of(parent)):
         return None
     aliases = _under(parent, old_parents, child.type_, child.name, child.opts.aliases or ())
@@ -35,7 +35,7 @@ def inherit_aliases(child: ResourceTransformationArgs) -> ResourceTransformation
 
 
 def with_ancestors_aliases(type_: str, name: str, opts: ResourceOptions | None) -> ResourceOptions | None:
-    """Gives the component an alias for each of those of the components above it."""
+    """Gives the component an alias for each alias of the components above it."""
     if opts is None or opts.parent is None:
         return opts
     line = ancestors_of(opts.parent)

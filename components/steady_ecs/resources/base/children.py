@@ -8,7 +8,8 @@ from pulumi import ResourceOptions, ResourceTransformationArgs, ResourceTransfor
 
 from steady_ecs.resources.base.aliases import inherit_aliases, with_ancestors_aliases
 
-# One of these that stayed behind after an edit would go on granting access, routing requests or running tasks.
+# A resource of these types that was retained after an edit would go on granting access, routing requests or running
+# tasks.
 _NEVER_RETAINED = (
     "aws:appautoscaling/",
     "aws:ecr/lifecyclePolicy",
@@ -28,7 +29,7 @@ def component_options(type_: str, name: str, opts: ResourceOptions | None) -> Re
 
 
 def _not_retained(child: ResourceTransformationArgs) -> ResourceTransformationResult | None:
-    """Children inherit `retain_on_delete`, unless they say otherwise."""
+    """Turns `retain_on_delete` off for those types. Pulumi has a child inherit it, unless the child sets it."""
     if child.opts.retain_on_delete is not None or not child.type_.startswith(_NEVER_RETAINED):
         return None
     options = copy.copy(child.opts)

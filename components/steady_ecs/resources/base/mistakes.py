@@ -99,7 +99,7 @@ class _Rest:
         self._own = {key: value for key, value in arguments.items() if key != "containers"}
         self._in_doubt: set[str] = set()
         self.has_changed = False
-        """Since the last copy."""
+        """Whether an argument has been set aside since the last `copy`."""
 
     def copy(self) -> dict[str, Any]:
         self.has_changed = False

@@ -23,7 +23,7 @@ class Owner:
     tag: str
     service_name: Input[str] | None
     former_tags: list[str]
-    """Those of its aliases, which AWS still holds during the update that renames it."""
+    """The tags for the names in its aliases. AWS still holds one of them during the update that renames it."""
 
     @classmethod
     def declare(
@@ -45,7 +45,7 @@ class Owner:
         return None if is_mocked() else output_of(text())
 
     def others_if_new(self, service: pulumi.CustomResource) -> Output[str | None] | None:
-        """The same for a preview, which can tell from the service's id whether it is needed."""
+        """The input `other_services`, for a preview. Only a new service, whose id is unknown, needs a value."""
 
         async def text() -> Resolved:
             return Resolved(None) if (await resolve(service.id)).is_known else await self._others()
@@ -60,7 +60,8 @@ class Owner:
 
 
 class Children:
-    """A transformation that lists a component's children, and in an update holds them back until the first has passed.
+    """A transformation that lists a component's children. In an update, it also makes them wait for the first child,
+    a LastRun or a NameGuard, which may refuse the update.
 
     Pulumi would otherwise create a log group or a load balancer beside a refusal. An alias that is added afterwards
     then finds two, and the original is deleted.
@@ -76,7 +77,7 @@ class Children:
         self.all.append(child.resource)
         if isinstance(child.resource, LastRun | NameGuard) or pulumi.runtime.is_dry_run() or is_mocked():
             return None
-        # It is an empty list, so no dependency is recorded, and a saved plan matches.
+        # `_checked` resolves to an empty list, so no dependency is recorded, and a saved plan matches.
         if self._checked is None:
             self._checked = detached(self.all[0].urn, lambda _: [])
         return ResourceTransformationResult(

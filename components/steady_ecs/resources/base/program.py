@@ -24,10 +24,10 @@ _LOOKS = 6
 @dataclass
 class _Program:
     first_tasks: set[asyncio.Task[Any]]
-    """Those that there were when the first component was declared. One of them runs the program."""
+    """The asyncio tasks that existed when the first component was declared. One of them runs the program."""
     lists: dict[type, list[Any]] = field(default_factory=dict)
     look: asyncio.Task[bool] | None = None
-    """All who wait share one look at the engine."""
+    """The check of whether the engine has stalled. All callers of `until` share it."""
 
 
 # Keyed by the stack's resource: the Automation API runs many programs in one process.
@@ -49,10 +49,10 @@ def declared(kind: type[T]) -> list[T]:
 
 
 async def until(is_met: Callable[[], bool] = lambda: True) -> None:
-    """Returns when the program has declared all and `is_met`, or else when nothing more can happen before it returns.
+    """Returns when the program has declared all its resources and `is_met()`, or else when the engine has stalled.
 
-    The second is how it never deadlocks: what it waits for may depend on its caller, by way of any Output. If the
-    program has raised, so does this, so that half a program releases nothing.
+    Returning on a stall prevents a deadlock: what the caller waits for may depend on the caller, by way of any Output.
+    If the program has raised an error, this raises it too, so that half a program releases nothing.
     """
     program = _program()
     while not (has_program_ended(program.first_tasks) and is_met()):

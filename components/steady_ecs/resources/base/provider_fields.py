@@ -39,7 +39,7 @@ def unknown_argument(key: str, known: Iterable[str], path: str) -> InputError:
 def check_containers_kept(declared: str, stored: str | None) -> None:
     """Compare the container definitions given to the provider with those that it registers.
 
-    It reads the JSON into the types of its own AWS SDK, and drops a field that those lack.
+    The provider reads the JSON into the types of its own AWS SDK, and drops a field that those lack.
     """
     kept = {container["name"]: set(_paths(container)) for container in json.loads(stored or declared)}
     for container in json.loads(declared):
@@ -76,7 +76,7 @@ def _arguments(target: type) -> dict[str, type | None]:
 
 
 def _squashed(key: str) -> str:
-    """Pulumi takes a nested key in snake case or in camel case."""
+    """Pulumi takes a nested key in snake case or in camel case. Unlike `shapes.squashed`, this keeps hyphens."""
     return key.replace("_", "").lower()
 
 

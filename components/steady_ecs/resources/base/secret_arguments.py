@@ -22,9 +22,10 @@ class SecretArguments:
 
 
 def secrets_in(args: Mapping[str, Any]) -> Input[SecretArguments]:
-    """Of a container or a one-off command. The result is always known, and is not marked as a secret.
+    """The secrets among the arguments of a container or a one-off command.
 
-    So take only names and positions from it, and only together with `args`.
+    The result is always known, and is not marked as a secret, though it holds secret values. So take only names and
+    positions from it, and use it only together with `args`.
     """
     others = {key: value for key, value in args.items() if key != "environment"}
 

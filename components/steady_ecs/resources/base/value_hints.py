@@ -71,13 +71,13 @@ def cpu_units(cpus: object) -> int | None:
 
 
 def mebibytes(size: object) -> int | None:
-    """Of a size such as "512m". A bare number counts bytes."""
+    """The MiB in a size such as "512m". A bare number counts bytes."""
     found = re.fullmatch(_NUMBER + r" ?(?:([kmg])i?)?b?", str(size).lower())
     return math.ceil(float(found[1]) * 1024 ** ("bkmg".index(found[2] or "b") - 2)) if found else None
 
 
 def _written(value: object) -> str:
-    """As both Python and YAML read it."""
+    """`value` as text that both Python and YAML can read."""
     return json.dumps(value, ensure_ascii=False)
 
 

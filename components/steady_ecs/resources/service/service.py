@@ -315,7 +315,7 @@ class Service(pulumi.ComponentResource):
     ) -> aws.ecs.Service:
         options = self._scope.options(
             protect=None,
-            # `steady-ecs hold` owns this tag. pulumi-aws matches only this spelling of a path, and writes tags
+            # `steady-ecs hold` owns these tags. pulumi-aws matches only this spelling of a path, and writes tags
             # from `tagsAll`.
             ignore_changes=[
                 *self._fields.ignored,
@@ -336,7 +336,7 @@ class Service(pulumi.ComponentResource):
             cluster=cluster,
             task_definition=None if is_external else revision,
             desired_count=None if self._fields.is_daemon else 0,
-            # The template's tag also keeps this map from being empty, where Pulumi could not ignore the hold's.
+            # TEMPLATE_TAG also keeps this map from being empty. In an empty map, Pulumi could not ignore a hold's tags.
             tags=applied(
                 lambda theirs, ours, attempt: theirs | ours | ({ATTEMPT_TAG: attempt} if attempt else {}),
                 self._args.get("tags", {}),

@@ -362,7 +362,7 @@ class Task:
 
 
 def default_log_group(component: str) -> str:
-    """If it were named after the service, a new service_name would delete the logs."""
+    """The group is named after the component. If it had the service's name, a new service_name would delete logs."""
     name = f"/ecs/{pulumi.get_project()}/{pulumi.get_stack()}/{component}"
     return re.sub(r"[^\w./#-]", "-", name, flags=re.ASCII)
 

@@ -40,7 +40,7 @@ class Strategy:
         self._checker = checker
         self._args = given = args.get("strategy", {})
         self.alarms: dict[str, aws.cloudwatch.MetricAlarm] = {}
-        """Those of `max_error_percent`."""
+        """The alarms that `max_error_percent` makes."""
         self.type = given.get("type", "rolling")
         self.shifts_traffic = self.type in _SIDE_BY_SIDE
         self.has_controller = self.type in CONTROLLERS
