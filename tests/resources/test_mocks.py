@@ -70,6 +70,20 @@ def test_a_repositorys_url_and_a_clusters_arn_may_be_missing():
     assert containers_of(run_mocked(program), "web")[0]["image"].endswith("/web:v1")
 
 
+def test_the_arns_that_an_error_alarm_names_may_be_missing():
+    def program():
+        Service(
+            "web",
+            cluster="main",
+            subnets=["subnet-a", "subnet-b"],
+            containers={"app": APP},
+            load_balancer={"internal": True},
+            strategy={"max_error_percent": 2},
+        )
+
+    assert run_mocked(program).inputs("MetricAlarm")["web/default/errors"]["threshold"] == 2
+
+
 def test_what_the_mocks_and_the_provider_do_say_is_used():
     class Answering(Echo):
         def new_resource(self, args):

@@ -14,6 +14,7 @@ from pulumi import Input
 from steady_ecs.errors import InputError
 from steady_ecs.model.strategy import ERROR_PERCENT
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.mocks import or_stand_in
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.traffic.route import Route
 
@@ -29,12 +30,14 @@ def error_alarms(
     checker: Checker, scope: Scope, route: Route, percent: Input[float], least: Input[int]
 ) -> dict[str, aws.cloudwatch.MetricAlarm]:
     """By the route's name, with "/alternate" after it for the second group."""
-    alarms, balancer = {}, route.balancer_arn()
+    alarms, balancer = {}, or_stand_in(route.balancer_arn(), "mock")
     for key, group in zip((route.name, f"{route.name}/alternate"), route.group_arns, strict=False):
         alarms[key] = aws.cloudwatch.MetricAlarm(
             scope.child(key, "errors"),
             **arguments(route.name, percent),
-            metric_queries=checker.when_known(queries, route.name, balancer, group, least),
+            metric_queries=checker.when_known(
+                queries, route.name, balancer, or_stand_in(group, "mock"), least
+            ),
             tags=scope.tags,
             opts=scope.options(),
         )

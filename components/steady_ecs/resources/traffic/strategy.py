@@ -13,6 +13,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.strategy import PAUSE_HOOK
 from steady_ecs.resources.arguments import ServiceArgs
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.mocks import or_stand_in
 from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import check_at_least, field_of, refuse, within
 from steady_ecs.resources.base.scope import Scope
@@ -79,9 +80,8 @@ class Strategy:
             self._checker.when_known(
                 _warn_if_hasty, scope, self._args.get("bake_minutes", _BAKE_MINUTES), steps
             )
-        return {
-            "alarms": _watching([*self._args.get("alarms", []), *(one.name for one in self.alarms.values())])
-        }
+        names = [or_stand_in(alarm.name, key) for key, alarm in self.alarms.items()]
+        return {"alarms": _watching([*self._args.get("alarms", []), *names])}
 
     def role_arn(self, scope: Scope, groups: list[Input[str]], rules: list[Input[str]]) -> Input[str]:
         if "role" in self._args:
