@@ -124,7 +124,7 @@ async def _provider_settings(provider_record: Output[Any]) -> Any:
     return Output.secret(settings) if settings and record.is_secret else settings
 
 
-def _connection_text(region: str | None, settings: dict[str, Any]) -> Input[str]:
+def _connection_text(region: str | None, settings: dict[str, Any]) -> str | Output[str]:
     try:
         connection = connection_of(region, settings)
     except InputError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from steady_ecs.errors import InputError
@@ -31,16 +32,8 @@ class Command:
         self.size: Any = {}
         """`cpu` and `memory`, where the command has its own."""
         if asked := {key: value for key, value in args.items() if key in ("cpu", "memory")}:
-            self.size = checker.when_known(
-                _size,
-                path,
-                self.container,
-                asked,
-                task.launch_type,
-                task.on_windows,
-                task.chosen,
-                task.containers,
-            )
+            choose = partial(_size, path, task.launch_type, self.container)
+            self.size = checker.when_known(choose, asked, task.on_windows, task.chosen, task.containers)
         self.overrides = checker.when_known(
             _overrides,
             path,
@@ -101,9 +94,9 @@ def _container(named: str | None, containers: Mapping[str, Any], path: str) -> s
 
 def _size(
     path: str,
+    launch_type: str,
     container: str,
     asked: Mapping[str, int],
-    launch_type: str,
     on_windows: bool,
     usual: Mapping[str, str | None],
     containers: Sizes,

@@ -245,13 +245,12 @@ class ServiceFields:
         maximum = args.get("maximum_percent", 100 if stops_first else 200)
         rolls = self.controller == "ECS" and not self.is_daemon
         count = args.get("desired_count", 1) if rolls else 0
-        if counts is None or not rolls:
-            counts = [count, count]
+        reach = counts if rolls and counts is not None else [count, count]
         if self.is_daemon:
             minimum = self._checker.when_known(_daemon_minimum, minimum)
         defaults: dict[str, Any] = {
             "deployment_minimum_healthy_percent": self._checker.when_known(
-                _checked_minimum, counts, minimum, maximum
+                _checked_minimum, reach, minimum, maximum
             ),
         }
         if _STRATEGY not in given:
