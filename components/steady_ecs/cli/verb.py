@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -56,11 +56,11 @@ def combined(name: str, build: Function, *options: Decorator) -> Decorator:
     """Several options that reach the verb as the one parameter `name`. `build` makes it from their values."""
 
     def decorate(function: Function) -> Function:
-        own = _with_options(lambda: None, options).__click_params__  # type: ignore[attr-defined]
+        own_params = click.command(name)(_with_options(lambda: None, options)).params
 
         @functools.wraps(function)
         def with_value(*arguments: Any, **values: Any) -> Any:
-            built = build(**{param.name: values.pop(param.name) for param in own})
+            built = build(**{param.name: values.pop(param.name) for param in own_params})
             return function(*arguments, **values, **{name: built})
 
         return _with_options(with_value, options)
@@ -69,10 +69,8 @@ def combined(name: str, build: Function, *options: Decorator) -> Decorator:
 
 
 _JSON = flag("--json", "Print one JSON document. Progress goes to stderr.", "as_json")
-_IDENTITY = (
-    option("--region", "NAME", "Default: AWS_REGION, AWS_DEFAULT_REGION, or the profile's."),
-    option("--profile", "NAME", "Default: AWS_PROFILE."),
-)
+_REGION = option("--region", "NAME", "Default: AWS_REGION, AWS_DEFAULT_REGION, or the profile's.")
+_PROFILE = option("--profile", "NAME", "Default: AWS_PROFILE.")
 _SUMMARY = option("--summary", "FILE", "Append the result as Markdown, such as a CI job's summary.")
 
 
@@ -82,29 +80,38 @@ def verb(
     """The function gets an `Invocation`, then its options by name. An error or a signal in it ends in a message."""
 
     def decorate(function: Function) -> click.Command:
-        def run(as_json: bool, summary: str | None = None, **values: Any) -> None:
+        @functools.wraps(function)  # Click takes the help and the verb's own options from the function.
+        def run(
+            as_json: bool,
+            summary: str | None = None,
+            region: str | None = None,
+            profile: str | None = None,
+            **values: Any,
+        ) -> None:
             # The stray words are not repeated: they are often the rest of a variable's value.
             if click.get_current_context().args:
                 raise click.UsageError(
                     "some words belong to no option. Put each value after its option, as in --service web. Quote a "
                     "value with spaces, and repeat an option for each value."
                 )
-            identity = [values.pop(key) if has_identity else None for key in ("region", "profile")]
-            with invocation(identity[0], identity[1], as_json) as invoked:
+            with invocation(region, profile, as_json) as invoked:
                 invoked.summarise(name, summary)
                 function(invoked, **values)
 
-        last = _with_options(lambda: None, [*[_SUMMARY] * has_summary, *_IDENTITY * has_identity, _JSON])
-        params = [
-            param for one in (function, last) for param in reversed(getattr(one, "__click_params__", []))
-        ]
-        settings = {"allow_extra_args": True}
-        return click.Command(name, settings, callback=run, params=params, help=function.__doc__)
+        command = click.command(name, context_settings={"allow_extra_args": True})(run)
+        # An option that decorates a finished command is listed after the command's own.
+        if has_summary:
+            _SUMMARY(command)
+        if has_identity:
+            _REGION(command)
+            _PROFILE(command)
+        _JSON(command)
+        return command
 
     return decorate
 
 
-def _with_options(function: Function, options: tuple[Decorator, ...] | list[Decorator]) -> Function:
+def _with_options(function: Function, options: Sequence[Decorator]) -> Function:
     for one in reversed(options):
         function = one(function)
     return function
