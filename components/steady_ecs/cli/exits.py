@@ -26,15 +26,11 @@ class Exit(IntEnum):
     INTERRUPTED = 130
     TERMINATED = 143
 
-    @property
-    def kind(self) -> str:
-        """Its name in JSON."""
-        return self.name.lower().replace("_", "-")
-
 
 _OF_VERDICT = {
     Verdict.PAUSED: Exit.PAUSED,
     Verdict.ROLLED_BACK: Exit.ROLLED_BACK,
+    Verdict.FAILED: Exit.FAILED,
     Verdict.SUPERSEDED: Exit.SUPERSEDED,
     Verdict.TIMED_OUT: Exit.TIMED_OUT,
     Verdict.REMOTE_ERROR: Exit.REMOTE_ERROR,
@@ -49,10 +45,7 @@ _OF_ERROR = {
 
 def worst(codes: Iterable[Exit]) -> Exit:
     """The exit code for several services."""
-    order = [
-        _OF_VERDICT.get(verdict, Exit.FAILED if verdict is Verdict.FAILED else Exit.OK)
-        for verdict in WORST_FIRST
-    ]
+    order = [_OF_VERDICT.get(verdict, Exit.OK) for verdict in WORST_FIRST]
     return min(codes, key=order.index)
 
 
@@ -60,15 +53,16 @@ def exit_of_outcome(outcome: Outcome) -> Exit:
     return _OF_VERDICT.get(outcome.verdict, Exit.OK if outcome.ok else Exit.FAILED)
 
 
+def error_json(code: Exit, message: str) -> dict[str, Any]:
+    """What an error adds to a JSON document."""
+    return {"error": {"kind": code.name.lower().replace("_", "-"), "message": message}}
+
+
 def error_of(outcome: Outcome) -> dict[str, Any]:
     """What to add to a rollout's JSON. Scripts look for `error` whenever the exit code is that of a remote error."""
-    code = exit_of_outcome(outcome)
-    is_remote = code is Exit.REMOTE_ERROR
-    return (
-        {"error": {"kind": code.kind, "message": outcome.diagnosis.summary}}
-        if is_remote and outcome.diagnosis
-        else {}
-    )
+    if outcome.verdict is Verdict.REMOTE_ERROR and outcome.diagnosis:
+        return error_json(Exit.REMOTE_ERROR, outcome.diagnosis.summary)
+    return {}
 
 
 def exit_of_error(error: BaseException) -> Exit:

@@ -16,7 +16,7 @@ import click
 
 from steady_ecs.aws import connection
 from steady_ecs.cli.choice import Choice
-from steady_ecs.cli.exits import Exit, error_of, exit_of_error, exit_of_outcome
+from steady_ecs.cli.exits import Exit, error_json, error_of, exit_of_error, exit_of_outcome
 from steady_ecs.cli.interruption import explain
 from steady_ecs.cli.output import Output
 from steady_ecs.cli.summary import Summary
@@ -128,7 +128,7 @@ class Invocation:
             except SteadyEcsError as error:
                 code = exit_of_error(error)
                 text = [f"{live.service.id}: {error}"]
-                data = {"service": live.service.id, "error": {"kind": code.kind, "message": str(error)}}
+                data = {"service": live.service.id, **error_json(code, str(error))}
             lines += text
             documents.append(data)
         self.finish(lines, {"application": choice.application, "services": documents}, code)

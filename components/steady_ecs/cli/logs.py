@@ -14,7 +14,7 @@ import click
 
 from steady_ecs.cli import options
 from steady_ecs.cli.choice import Choice
-from steady_ecs.cli.exits import Exit
+from steady_ecs.cli.exits import Exit, error_json
 from steady_ecs.cli.invocation import Interrupted, Invocation
 from steady_ecs.cli.layout import wrapped
 from steady_ecs.cli.verb import Number, flag, option, verb
@@ -67,7 +67,7 @@ def command(
         notes.append(f"no lines since {_time(query.since):%Y-%m-%d %H:%M:%S} UTC. --since goes further back")
     data: dict[str, Any] = {"lines": list(map(_as_json, found)), "notes": notes}
     if errors:
-        data["error"] = {"kind": Exit.REMOTE_ERROR.kind, "message": " ".join(errors)}
+        data |= error_json(Exit.REMOTE_ERROR, " ".join(errors))
     if not run.output.as_json:
         _print(_as_text(found, readers))
     _tell([*(f"Note: {note}" for note in notes), *(f"error: {error}" for error in errors)])

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TextIO
 
-from steady_ecs.cli.exits import Exit
+from steady_ecs.cli.exits import Exit, error_json
 from steady_ecs.text import harmless, harmless_json, printable
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Output:
     def error(self, code: Exit, message: str) -> None:
         self.stop_progress()
         _print(f"error: {message}", sys.stderr)
-        self.result("", {"error": {"kind": code.kind, "message": message}, "exit_code": code})
+        self.result("", {**error_json(code, message), "exit_code": code})
 
 
 def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> list[str]:
