@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ from steady_ecs.cli.choice import Choice
 from steady_ecs.cli.exits import Exit, error_json
 from steady_ecs.cli.invocation import Interrupted, Invocation
 from steady_ecs.cli.layout import wrapped
+from steady_ecs.cli.output import emit
 from steady_ecs.cli.verb import Number, flag, option, verb
 from steady_ecs.errors import InputError, RefusedError
 from steady_ecs.model.identity import short_name
@@ -150,14 +150,9 @@ def _as_text(lines: Sequence[Line], readers: Sequence[ServiceLog]) -> list[str]:
 
 
 def _print(lines: Sequence[str]) -> None:
-    """Ends the command when the pipe is closed, as in `logs --follow | head`. A rollout would go on."""
-    encoding = sys.stdout.encoding or "utf-8"
-    text = "".join(f"{line}\n" for line in lines)
-    try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise click.exceptions.Exit(Exit.OK) from None
+    """Unlike the other verbs, `logs` ends when its pipe is closed, as in `logs --follow | head`."""
+    if lines and not emit("\n".join(lines), sys.stdout):
+        raise click.exceptions.Exit(Exit.OK)
 
 
 def _tell(lines: Sequence[str]) -> None:

@@ -54,7 +54,7 @@ class Output:
         """`data` may hold dataclasses, sets and times."""
         self.stop_progress()
         if self.as_json:
-            _emit(harmless_json(json.dumps(data, indent=2, default=_json_form)), sys.stdout)
+            emit(harmless_json(json.dumps(data, indent=2, default=_json_form)), sys.stdout)
         elif text:
             _print(text, sys.stdout)
 
@@ -64,11 +64,11 @@ class Output:
         self.result("", {**error_json(code, message), "exit_code": code})
 
 
-def table(rows: Iterable[Sequence[str]], indent: str = "  ") -> list[str]:
-    """Lines with aligned columns. Nothing is cut or wrapped."""
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
+    """Indented lines with aligned columns. Nothing is cut or wrapped."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+    return [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
 
 
 def is_interactive(stream: TextIO) -> bool:
@@ -76,15 +76,18 @@ def is_interactive(stream: TextIO) -> bool:
 
 
 def _print(text: str, stream: TextIO) -> None:
-    _emit(harmless(text), stream)
+    emit(harmless(text), stream)
 
 
-def _emit(text: str, stream: TextIO) -> None:
+def emit(text: str, stream: TextIO) -> bool:
+    """Prints text that is already harmless. Returns False if the stream's reader has gone."""
     encoding = stream.encoding or "utf-8"
     try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
     except BrokenPipeError:  # A reader that has gone must not end a rollout, or change its exit code.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return False
+    return True
 
 
 def _json_form(value: object) -> Any:
