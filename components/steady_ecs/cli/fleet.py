@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import click
 
-from steady_ecs.aws import connection
+from steady_ecs.cli.invocation import connect
 from steady_ecs.cli.output import Output
 from steady_ecs.cli.verb import combined, option
 from steady_ecs.errors import InputError
@@ -43,18 +43,14 @@ class Scope:
         return cls(checked, regions, profiles)
 
     def scanner(self, output: Output) -> Scanner:
-        regions = self.regions or [os.environ.get("AWS_REGION", "")]
-        connections = [
-            connection.Connection(region or None, profile or None)
-            for profile in self.profiles or [""]
-            for region in regions
-        ]
         names = ["SERVICE", "APPLICATION"] if self.clusters else ["CLUSTER", "SERVICE", "APPLICATION"]
         if unread := [f"STEADY_ECS_{name}" for name in names if os.environ.get(f"STEADY_ECS_{name}")]:
             verb = click.get_current_context().info_name
             output.progress(f"Note: `{verb}` does not read {' or '.join(unread)}. Only --cluster narrows it.")
         output.progress("Scanning...")
-        return Scanner([connection.connect(each) for each in connections], _Progress(output))
+        profiles, regions = self.profiles or [""], self.regions or [""]
+        connections = [connect(region, profile) for profile in profiles for region in regions]
+        return Scanner(connections, _Progress(output))
 
     @property
     def options(self) -> str:

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 import click
 
 from steady_ecs.aws import connection
+from steady_ecs.aws.session import Aws
 from steady_ecs.cli.choice import Choice
 from steady_ecs.cli.exits import Exit, error_json, error_of, exit_of_error, exit_of_outcome
 from steady_ecs.cli.interruption import explain
@@ -36,6 +37,12 @@ from steady_ecs.threads import each
 class Interrupted(BaseException):
     def __init__(self, code: Exit) -> None:
         self.code = code
+
+
+def connect(region: str | None, profile: str | None) -> Aws:
+    # botocore reads only AWS_DEFAULT_REGION. The AWS CLI prefers AWS_REGION.
+    region = region or os.environ.get("AWS_REGION") or None
+    return connection.connect(connection.Connection(region, profile or None))
 
 
 class Invocation:
@@ -61,10 +68,7 @@ class Invocation:
 
     @cached_property
     def context(self) -> Context:
-        # botocore reads only AWS_DEFAULT_REGION. The AWS CLI prefers AWS_REGION.
-        region = self.region or os.environ.get("AWS_REGION") or None
-        connected = connection.connect(connection.Connection(region, self.profile or None))
-        return Context(connected, progress=self.output.progress)
+        return Context(connect(self.region, self.profile), progress=self.output.progress)
 
     @property
     def identity_options(self) -> list[str]:
