@@ -19,7 +19,7 @@ class Choice:
     application: str | None = None
 
     @classmethod
-    def of(cls, services: Sequence[str] | None, application: str | None) -> Choice:
+    def of(cls, services: Sequence[str], application: str | None) -> Choice:
         """Either option wins over both variables."""
         given = "--service and --application"
         if not services and application is None:
@@ -28,7 +28,7 @@ class Choice:
             given = f"{SERVICE_VARIABLE} and {APPLICATION_VARIABLE}"
         if services and application is not None:
             raise InputError(f"{given} are both given. Give one of the two.")
-        return cls(list(dict.fromkeys(services or ())), application)
+        return cls(list(dict.fromkeys(services)), application)
 
     @property
     def is_one_service(self) -> bool:

@@ -6,7 +6,6 @@ from steady_ecs.cli import options, releasing
 from steady_ecs.cli.choice import Choice
 from steady_ecs.cli.invocation import Invocation
 from steady_ecs.cli.verb import option, verb
-from steady_ecs.errors import InputError
 from steady_ecs.pipeline.continuing import continue_goals, left_waiting_notes
 from steady_ecs.rollout.options import RolloutOptions
 
@@ -28,13 +27,10 @@ def command(
     dry_run: bool,
 ) -> None:
     """Let a paused release have production traffic, and watch it to its end. A failure is rolled back."""
-    if to == "":
-        raise InputError("is empty. Give a tag or a revision.", path="--to")
+    releasing.check_release_name(to, "--to")
     lives = run.choose(cluster, choice, templates=True)
-    goals, notes = (
-        continue_goals(run.context, lives, to),
-        [] if choice.application else left_waiting_notes(lives),
-    )
+    goals = continue_goals(run.context, lives, to)
+    notes = [] if choice.application else left_waiting_notes(lives)
     releasing.release(
         run, choice, goals, proof.added_to(rollout), is_dry_run=dry_run, proof=proof, notes=notes
     )

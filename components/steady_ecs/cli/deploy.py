@@ -18,12 +18,11 @@ from steady_ecs.text import shown
 
 
 def _before(before: str | None, before_container: str | None, before_timeout: int) -> OneOff:
-    """Its command is empty without --before."""
+    """Without --before, the task that is returned has an empty command."""
     if before is None and before_container:
         raise InputError("there is no command for it to run. Give --before.", path="--before-container")
-    return OneOff(
-        [] if before is None else options.words_of(before, "--before"), before_container, before_timeout
-    )
+    words = [] if before is None else options.words_of(before, "--before")
+    return OneOff(words, before_container, before_timeout)
 
 
 _BEFORE = combined(

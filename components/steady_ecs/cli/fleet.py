@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import textwrap
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -85,8 +84,9 @@ class Names:
         self._regions = len({service.region for service in listed}) > 1
 
     def __call__(self, service: ServiceId) -> str:
-        place = [service.account] * self._accounts + [service.region] * self._regions
-        return "/".join([*place, str(service)])
+        account = f"{service.account}/" if self._accounts else ""
+        region = f"{service.region}/" if self._regions else ""
+        return f"{account}{region}{service}"
 
 
 class _Progress:
@@ -115,7 +115,3 @@ def gap_lines(gaps: Sequence[Gap]) -> list[str]:
 
 def gaps_json(gaps: Sequence[Gap]) -> list[dict[str, str]]:
     return [{"subject": gap.subject, "problem": gap.problem} for gap in gaps]
-
-
-def indented(text: str) -> str:
-    return textwrap.indent(text, "  ")

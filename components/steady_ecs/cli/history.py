@@ -56,7 +56,8 @@ def _row(one: Try) -> tuple[list[str], list[str]]:
     took = "" if one.seconds is None or one.kind is Kind.START else duration(one.seconds)
     cells = [f"{one.started.astimezone(UTC):%Y-%m-%d %H:%M}", short_name(one.revision), one.verdict, took]
     fields = list(one.fields[:_MOST_FIELDS_SHOWN])
-    fields += [f"{len(one.fields) - len(fields)} more"] * (len(one.fields) > len(fields))
+    if len(one.fields) > _MOST_FIELDS_SHOWN:
+        fields.append(f"{len(one.fields) - _MOST_FIELDS_SHOWN} more")
     what = ", ".join([*(f"{name}={image}" for name, image in one.images.items()), *fields])
     who = [one.by and f"by {short_identity(one.by)}", one.commit and f"commit {one.commit[:_SHORT_COMMIT]}"]
     texts = [
@@ -72,9 +73,10 @@ def _total_lines(totals: Totals, since: datetime) -> Iterator[str]:
     parts = [plural(totals.releases, "release")]
     if totals.failed_share is not None:
         parts.append(f"{totals.failed} failed ({totals.failed_share:.0%})")
-    parts += [plural(totals.rollbacks, "rollback")] * bool(totals.rollbacks)
+    if totals.rollbacks:
+        parts.append(plural(totals.rollbacks, "rollback"))
     yield from wrapped(f"Since {since.astimezone(UTC):%Y-%m-%d %H:%M} UTC: {', '.join(parts)}.")
     medians = {"release": totals.median_seconds_to_release, "recover": totals.median_seconds_to_recover}
-    yield from (
-        f"Median time to {what}: {duration(took)}." for what, took in medians.items() if took is not None
-    )
+    for what, took in medians.items():
+        if took is not None:
+            yield f"Median time to {what}: {duration(took)}."

@@ -34,7 +34,7 @@ def explain(aws: Callable[[], Aws], services: Sequence[ServiceId], identity: Seq
         lines = found.result(_SECONDS_TO_LOOK)
     except (SteadyEcsError, TimeoutError, KeyboardInterrupt):
         lines = ["ECS could not be asked what it is doing. A rollout that had started goes on."]
-        lines += [f"  Follow it: {_command(identity, service, 'status', '--watch')}" for service in services]
+        lines += [_how_to_follow(identity, service) for service in services]
     return "\n".join(["interrupted.", *lines])
 
 
@@ -42,30 +42,26 @@ def _activity(aws: Aws, identity: Sequence[str], service: ServiceId) -> Iterator
     ecs = Ecs(aws.limited(retry_for=0))
     live = read_live(ecs, service.cluster, service.name)
     coming = live if live.is_starting else live.coming
-    follow = f"  Follow it: {_command(identity, service, 'status', '--watch')}"
     if coming is None or coming.revision is None:
         yield f"{service}: no rollout is in progress. Serving: {serving_now(live.service)}."
     elif live.is_rolling_back:
-        yield from (f"{service}: ECS is still rolling back to {coming.revision.name}.", follow)
+        yield f"{service}: ECS is still rolling back to {coming.revision.name}."
+        yield _how_to_follow(identity, service)
     else:
         guard = "Its circuit breaker" if live.service.rolls_back_by_itself and live.release else "Nothing"
         yield f"{service}: ECS is still deploying {coming.revision.name}. {guard} will roll it back if it fails."
+        yield _how_to_follow(identity, service)
         back = ("--to", live.release.name) if live.release else ()
-        yield from (follow, f"  Stop it:   {_command(identity, service, 'rollback', *back)}")
+        yield f"  Stop it:   {_command(identity, service, 'rollback', *back)}"
     for task in (one for one in running_one_offs(ecs, service.cluster) if is_one_off_of(one, live.service)):
         name = short_name(task["taskArn"])
-        stop = [
-            "aws",
-            "ecs",
-            "stop-task",
-            "--cluster",
-            service.cluster,
-            "--task",
-            name,
-            *identity,
-        ]
+        stop_options = shlex.join(["--cluster", service.cluster, "--task", name, *identity])
         yield f"{service}: one-off task {name} is still running, on {short_name(task['taskDefinitionArn'])}."
-        yield f"  Stop it:   {shlex.join(stop)}"
+        yield f"  Stop it:   aws ecs stop-task {stop_options}"
+
+
+def _how_to_follow(identity: Sequence[str], service: ServiceId) -> str:
+    return f"  Follow it: {_command(identity, service, 'status', '--watch')}"
 
 
 def _command(identity: Sequence[str], service: ServiceId, verb: str, *options: str) -> str:

@@ -57,9 +57,8 @@ def _moment(age_or_time: str) -> datetime:
             f"{shown(age_or_time)} is neither an age, such as 10m or 2h, nor a time, such as 2026-03-01T02:30.",
             path="--since",
         ) from None
-    return datetime.fromtimestamp(
-        min(max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()), _LAST_TIME), UTC
-    )
+    timestamp = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return datetime.fromtimestamp(min(max(0, timestamp), _LAST_TIME), UTC)
 
 
 def _images(image: Sequence[str]) -> dict[str, str]:

@@ -37,12 +37,9 @@ def command(run: Invocation, scope: fleet.Scope, keep: int, deleted_services: bo
     when its last tag goes."""
     pruner = Pruner(scope.scanner(run.output), scope.clusters, keep, deleted_services=deleted_services)
     plan = pruner.plan()
-    run.output.write("\n".join(_plan_lines(plan, pruner.fleet)))
-    data = {
-        "plan": _as_json(plan.removals, plan.revisions),
-        "cautions": _cautions(plan, pruner.fleet),
-        "done": None,
-    }
+    cautions = _cautions(plan, pruner.fleet)
+    run.output.write("\n".join(_plan_lines(plan, pruner.fleet, cautions)))
+    data = {"plan": _as_json(plan.removals, plan.revisions), "cautions": cautions, "done": None}
     if plan.is_empty:
         is_withheld = plan.withheld and not plan.withheld.is_empty
         run.finish("\nNothing was changed." if is_withheld else "\nThere is nothing to prune.", data)
@@ -54,7 +51,7 @@ def command(run: Invocation, scope: fleet.Scope, keep: int, deleted_services: bo
     run.finish(_result(done), result, Exit.REMOTE_ERROR if done.problems else Exit.OK)
 
 
-def _plan_lines(plan: PrunePlan, scanned: Fleet) -> Iterator[str]:
+def _plan_lines(plan: PrunePlan, scanned: Fleet, cautions: Sequence[str]) -> Iterator[str]:
     names = fleet.Names(service.id for service in scanned.services)
     yield f"Scanned {fleet.extent(scanned)}."
     if plan.removals:
@@ -80,17 +77,15 @@ def _plan_lines(plan: PrunePlan, scanned: Fleet) -> Iterator[str]:
         yield from table([("ACCOUNT", "REGION", "FAMILY", "REVISIONS"), *listed])
     if plan.foreign_tags:
         yield f"\nLeft alone: {plural(plan.foreign_tags, 'keep-tag')} of other or deleted services."
-    if cautions := _cautions(plan, scanned):
+    if cautions:
         yield from ("", *(f"Caution: {caution}" for caution in cautions))
 
 
 def _cautions(plan: PrunePlan, scanned: Fleet) -> list[str]:
     cautions = []
     if plan.withheld and not plan.withheld.is_empty:
-        tags, revisions = (
-            plural(len(plan.withheld.removals), "keep-tag"),
-            plural(len(plan.withheld.revisions), "revision"),
-        )
+        tags = plural(len(plan.withheld.removals), "keep-tag")
+        revisions = plural(len(plan.withheld.revisions), "revision")
         cautions += [
             f"{tags} and {revisions} stay, because a schedule in {region} of account {account} "
             f"might name them. {problem}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -66,7 +67,7 @@ def _roll(
             for service, ending in redeployer.roll(wave, rollout):
                 endings[service] = ending
                 report = ending.report() if isinstance(ending, Outcome) else f"{service}: {ending}"
-                run.output.write(fleet.indented(report))
+                run.output.write(textwrap.indent(report, "  "))
         except Interrupted:
             run.output.write("\n".join(_still_going([service for service in wave if service not in endings])))
             raise
@@ -90,7 +91,8 @@ def _plan_lines(image: str, plan: RedeployPlan, names: fleet.Names) -> Iterator[
     if plan.untagged:
         yield f"  Left alone, since a bare digest does not say its tag: {', '.join(map(names, plan.untagged))}"
     for service, reason in plan.refused:
-        yield fleet.indented(f"Cannot move {names(service)}:\n{fleet.indented(reason)}")
+        yield f"  Cannot move {names(service)}:"
+        yield textwrap.indent(reason, "    ")
     yield from fleet.gap_lines(plan.gaps)
 
 

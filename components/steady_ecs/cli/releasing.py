@@ -62,6 +62,11 @@ sequence = option(
 )
 
 
+def check_release_name(name: str | None, flag: str) -> None:
+    if name == "":
+        raise InputError("is empty. Give a tag or a revision.", path=flag)
+
+
 def release(
     run: Invocation,
     choice: Choice,

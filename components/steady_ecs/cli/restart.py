@@ -25,12 +25,8 @@ def command(run: Invocation, cluster: str, choice: Choice, rollout: RolloutOptio
     """Replace all tasks with new ones on the same digests, as after rotating a secret, and verify them."""
     lives = run.choose(cluster, choice)
     if dry_run:
-        run.show(
-            choice,
-            list(
-                map(_with_tasks, lives, plan_rollout(run.context, restart_goals(run.context, lives), rollout))
-            ),
-        )
+        planned = plan_rollout(run.context, restart_goals(run.context, lives), rollout)
+        run.show(choice, list(map(_with_tasks, lives, planned)))
     run.conclude(choice, restart(run.context, lives, rollout))
 
 

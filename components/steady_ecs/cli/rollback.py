@@ -8,7 +8,6 @@ from steady_ecs.cli import options, releasing
 from steady_ecs.cli.choice import Choice
 from steady_ecs.cli.invocation import Invocation
 from steady_ecs.cli.verb import option, verb
-from steady_ecs.errors import InputError
 from steady_ecs.pipeline.rollback import rollback_goals
 from steady_ecs.rollout.options import RolloutOptions
 
@@ -37,10 +36,8 @@ def command(
 
     A rollout in progress is stopped. This works during a hold.
     """
-    for name, value in (("--to", to), ("--from", leaving)):
-        if value == "":
-            raise InputError("is empty. Give a tag or a revision.", path=name)
-    goals = rollback_goals(
-        run.context, run.choose(cluster, choice, templates=True), to=to, leaving=leaving, note=note
-    )
+    releasing.check_release_name(to, "--to")
+    releasing.check_release_name(leaving, "--from")
+    lives = run.choose(cluster, choice, templates=True)
+    goals = rollback_goals(run.context, lives, to=to, leaving=leaving, note=note)
     releasing.release(run, choice, goals, replace(rollout, despite_hold=True), is_dry_run=dry_run)

@@ -43,12 +43,11 @@ def command(
     if dry_run:
         run.show(Choice([service]), plan_rollout(context, goals, rollout), notes)
     outcome = roll_out(context, goals, rollout).noting(*notes).alone()
-    code = exit_of_outcome(outcome)
     data = {**outcome.to_json(), "previous_count": before, "count": count, "autoscaler": autoscaler}
     run.finish(
         [*wrapped(f"{outcome.service}: {_headline(outcome, before, count)}."), *labelled(outcome.rows())],
         data | error_of(outcome),
-        code,
+        exit_of_outcome(outcome),
     )
 
 
@@ -59,8 +58,6 @@ def _headline(outcome: Outcome, before: int, count: int) -> str:
         return f"going from {before} to {plural(count, 'task')}; not waiting for that"
     if outcome.tasks not in (None, count):
         return f"the count was set to {count}, but something has changed it since: {outcome.tasks} running"
-    return (
-        f"already at {plural(count, 'task')}"
-        if before == count
-        else f"went from {before} to {plural(count, 'task')}"
-    )
+    if before == count:
+        return f"already at {plural(count, 'task')}"
+    return f"went from {before} to {plural(count, 'task')}"
