@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +12,7 @@ from steady_ecs.automation import worker
 from steady_ecs.automation.engine import Command, Run, environment_of, problem_of, run_engine
 from steady_ecs.automation.pack import Pack
 from steady_ecs.automation.results import Operation, Problem, Result, ServiceState
-from steady_ecs.automation.state import State, masked, name_in, read_state
+from steady_ecs.automation.state import State, keys_by_urn, masked, name_in, read_state
 from steady_ecs.automation.survey import survey
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.diff import Difference
@@ -91,9 +90,6 @@ class Driver:
 
 def _previews(reports: Reports, services: Mapping[str, ServiceState]) -> dict[str, ServicePreview]:
     found = {urn: report["preview"] for (urn, kind), report in sorted(reports.items()) if kind == "preview"}
-    keys = {service.resource: key for key, service in services.items()}
-    uses = Counter(map(name_in, found.keys() | keys.keys()))
-    return {
-        keys.get(urn, name_in(urn) if uses[name_in(urn)] == 1 else urn): ServicePreview.from_json(preview)
-        for urn, preview in found.items()
-    }
+    existing = {service.resource: key for key, service in services.items()}
+    keys = keys_by_urn(found.keys() | existing.keys()) | existing
+    return {keys[urn]: ServicePreview.from_json(preview) for urn, preview in found.items()}

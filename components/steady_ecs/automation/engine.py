@@ -62,8 +62,10 @@ def run_engine(
     return Run(command, failure is None, events, written, errors)
 
 
-def problem_of(error: auto.CommandError) -> Problem:
-    """Only what the CLI wrote to standard error: its output can be a decrypted state or config."""
+def problem_of(error: Exception) -> Problem:
+    """Of a failure of Pulumi's CLI, it keeps only stderr: stdout can be a decrypted state or config."""
+    if not isinstance(error, auto.CommandError):
+        return Problem.of(error)
     _, found, stderr = str(error).rpartition("\n stderr: ")
     return Problem(type(error).__name__, (found and stderr.strip()) or "The Pulumi CLI failed.")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steady_ecs.automation.results import ContainerState, Move, ServiceState
 from steady_ecs.automation.state import Record
@@ -84,10 +84,10 @@ def _move(sides: Sides, service: str, container: str, key: str | None) -> Move:
     running = _running(sides.source, service, container)
     # The pipeline may have moved to another repository since the code named one.
     current = target.containers.get(container) if mode == "pipeline" else None
-    repository = parse_reference(current.image if current else record.declared[container]).name
+    own_image = parse_reference(current.image if current else record.declared[container])
     tag = running.tag and parse_reference(running.tag).tag
     digest = running.digests[0]
-    return Move(service, container, digest, f"{repository}{f':{tag}' if tag else ''}@{digest}", key)
+    return Move(service, container, digest, str(replace(own_image, tag=tag, digest=digest)), key)
 
 
 def _running(source: Mapping[str, ServiceState], service: str, container: str) -> ContainerState:

@@ -13,7 +13,7 @@ from steady_ecs.automation.driver import Driver
 from steady_ecs.automation.engine import Run, problem_of
 from steady_ecs.automation.moves import Sides, config_of, plan_moves
 from steady_ecs.automation.releases import Batch, Request, ServicePart
-from steady_ecs.automation.results import Move, Problem, Result, checked
+from steady_ecs.automation.results import Move, Result, checked
 from steady_ecs.automation.stack import EcsStack
 from steady_ecs.automation.state import State, masked
 from steady_ecs.automation.survey import check_source, read_origins, read_variables
@@ -62,8 +62,7 @@ class _Promotion:
         try:
             self._steps(only, config_keys, dry_run)
         except (SteadyEcsError, auto.CommandError) as error:
-            problem = problem_of(error) if isinstance(error, auto.CommandError) else Problem.of(error)
-            self._result = replace(self._result, ok=False, errors=(*self._result.errors, problem))
+            self._result = replace(self._result, ok=False, errors=(*self._result.errors, problem_of(error)))
         return masked(
             self._target.with_services(self._result, self._engine_run, self._outcomes), self._masker
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeVar, cast
@@ -51,6 +51,12 @@ def name_in(urn: str) -> str:
     return urn.split("::", 3)[3]
 
 
+def keys_by_urn(urns: Collection[str]) -> dict[str, str]:
+    """Each service's key in a result: its name, or its URN where two share a name."""
+    uses = Counter(map(name_in, urns))
+    return {urn: name_in(urn) if uses[name_in(urn)] == 1 else urn for urn in urns}
+
+
 def read_state(deployment: Mapping[str, Any] | None) -> State:
     secrets: set[str] = set()
     children: dict[str, dict[str, list[dict[str, Any]]]] = {}
@@ -63,9 +69,9 @@ def read_state(deployment: Mapping[str, Any] | None) -> State:
                 raise RefusedError("This stack was last updated by a newer steady-ecs. Upgrade this one.")
             # The parent is used instead of the `owner` input, because renaming a stack rewrites only parents.
             children.setdefault(resource["parent"], {}).setdefault(resource["type"], []).append(inputs)
-    uses = Counter(map(name_in, children))
+    keys = keys_by_urn(children)
     services = {
-        name_in(urn) if uses[name_in(urn)] == 1 else urn: _record(urn, found)
+        keys[urn]: _record(urn, found)
         for urn, found in sorted(children.items())
         if found.keys() - {IMAGE_TYPE}
     }

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from pulumi.automation import CommandError
-
 from steady_ecs.automation.engine import problem_of
 from steady_ecs.automation.results import OperationError, Problem, Result, ServiceState
 from steady_ecs.automation.stack import EcsStack
@@ -110,8 +108,7 @@ def _attempt(action: Action, stack: EcsStack, wave: int, stop: threading.Event) 
     except OperationError as error:
         run = StackRun(stack.name, wave, "failed", error.result)
     except Exception as error:  # The caller's own code may raise anything, and must still learn what runs.
-        problem = problem_of(error) if isinstance(error, CommandError) else Problem.of(error)
-        run = StackRun(stack.name, wave, "failed", errors=(problem,))
+        run = StackRun(stack.name, wave, "failed", errors=(problem_of(error),))
     if run.status == "failed":
         stop.set()
     return run
