@@ -55,9 +55,8 @@ class Driver:
 
     def result(self, operation: Operation, run: Run, preview: Run | None = None) -> Result:
         """`preview` is the run that came before an `up`."""
-        if preview:
-            run = replace(run, reports=preview.reports | run.reports)
-        return self.with_services(self.bare_result(operation, run), run, {})
+        reports = preview.reports | run.reports if preview else run.reports
+        return self.with_services(self.bare_result(operation, run), reports, {})
 
     def bare_result(self, operation: Operation, run: Run) -> Result:
         applied, events = run.command != "preview", run.events
@@ -65,9 +64,8 @@ class Driver:
             self.stack.name, operation, run.ok, applied, events.changes(), events.violations(), run.errors
         )
 
-    def with_services(self, result: Result, run: Run | None, outcomes: Mapping[str, Outcome]) -> Result:
+    def with_services(self, result: Result, reports: Reports, outcomes: Mapping[str, Outcome]) -> Result:
         """`outcomes` are by URN. If the services cannot be read, the operation still counts as `ok`."""
-        reports = run.reports if run else {}
         outcomes = {
             urn: Outcome.from_json(report["outcome"])
             for (urn, kind), report in reports.items()

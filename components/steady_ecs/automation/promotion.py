@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pulumi import automation as auto
 
@@ -12,13 +13,14 @@ from steady_ecs.automation import releases
 from steady_ecs.automation.driver import Driver
 from steady_ecs.automation.engine import Run, problem_of
 from steady_ecs.automation.moves import Sides, config_of, plan_moves
-from steady_ecs.automation.releases import Batch, Request, ServicePart
+from steady_ecs.automation.releases import Batch, ServicePart
 from steady_ecs.automation.results import Move, Result, checked
 from steady_ecs.automation.stack import EcsStack
-from steady_ecs.automation.state import State, masked
+from steady_ecs.automation.state import Record, State, masked
 from steady_ecs.automation.survey import check_source, read_origins, read_variables
 from steady_ecs.errors import InputError, RefusedError, SteadyEcsError
 from steady_ecs.masking import Masker
+from steady_ecs.providers.reports import Reports
 from steady_ecs.report.outcome import Outcome
 
 
@@ -43,99 +45,102 @@ def promote(
     :param variables: Also give the target the source's values of the variables that it hands to the pipeline.
     :param dry_run: Only check.
     """
-    promotion = _Promotion(source._driver, target._driver, together=together, variables=variables)
-    return checked(promotion.run(only, config_keys or {}, dry_run), check)
+    promotion = _Promotion(
+        source._driver, target._driver, only, config_keys or {}, together, variables, dry_run
+    )
+    return checked(promotion.run(), check)
 
 
+@dataclass
 class _Promotion:
-    def __init__(self, source: Driver, target: Driver, *, together: bool, variables: bool) -> None:
-        self._together = together
-        self._carries_variables = variables
-        self._source = source
-        self._target = target
-        self._result = Result(target.stack.name, "promote", ok=True)
+    """The arguments of `promote`, and what has happened so far."""
+
+    source: Driver
+    target: Driver
+    only: Sequence[str] | None
+    config_keys: Mapping[str, str]
+    together: bool
+    variables: bool
+    dry_run: bool
+
+    def __post_init__(self) -> None:
+        self._result = Result(self.target.stack.name, "promote", ok=True)
         self._masker = Masker()
-        self._engine_run: Run | None = None
+        self._reports: Reports = {}
         self._outcomes: dict[str, Outcome] = {}
 
-    def run(self, only: Sequence[str] | None, config_keys: Mapping[str, str], dry_run: bool) -> Result:
+    def run(self) -> Result:
         try:
-            self._steps(only, config_keys, dry_run)
+            self._steps()
         except (SteadyEcsError, auto.CommandError) as error:
             self._result = replace(self._result, ok=False, errors=(*self._result.errors, problem_of(error)))
-        return masked(
-            self._target.with_services(self._result, self._engine_run, self._outcomes), self._masker
-        )
+        return masked(self.target.with_services(self._result, self._reports, self._outcomes), self._masker)
 
-    def _steps(self, only: Sequence[str] | None, config_keys: Mapping[str, str], dry_run: bool) -> None:
-        theirs, state = self._source.state(), self._target.state()
+    def _steps(self) -> None:
+        theirs, state = self.source.state(), self.target.state()
         self._masker = theirs.masker
-        sides = Sides(self._source.survey(theirs), self._target.survey(state), state.services)
-        moves = plan_moves(sides, only, config_keys)
+        sides = Sides(self.source.survey(theirs), self.target.survey(state), state.services)
+        moves = plan_moves(sides, self.only, self.config_keys)
         self._result = replace(self._result, moves=moves)
-        promoted = [theirs.services[name] for name in dict.fromkeys(move.service for move in moves)]
-        self._source.call(check_source, (promoted, self._together), theirs)
-        note, config = f"Promoted from {self._source.stack.name}", config_of(moves)
-        if config and self._together:
+        sources = {move.service: theirs.services[move.service] for move in moves}
+        self.source.call(partial(check_source, together=self.together), list(sources.values()), theirs)
+        note, config = f"Promoted from {self.source.stack.name}", config_of(moves)
+        if config and self.together:
             raise InputError(
                 "an `up` cannot be taken back with the other services. Promote the images that code owns by "
                 "themselves, with `only`, or leave out `together`.",
                 path="config_keys",
             )
-        planned = self._releases(sides, theirs, moves, only)
-        request = Request(planned, note, self._together, self._carries_variables)
-        batches, notes = self._target.call(releases.rehearse, request, state)
+        parts = self._parts(sides, sources, theirs)
+        rehearse = partial(
+            releases.rehearse, note=note, together=self.together, carries_variables=self.variables
+        )
+        batches, notes = self.target.call(rehearse, parts, state)
         self._result = replace(self._result, notes=tuple(notes))
         if config:
-            self._through_config(config, state, note, dry_run)
+            self._through_config(config, state, note)
         for batch in batches:
-            if self._result.ok and not dry_run:
+            if self._result.ok and not self.dry_run:
                 self._ship(batch, state)
 
-    def _releases(
-        self, sides: Sides, theirs: State, moves: Sequence[Move], only: Sequence[str] | None
-    ) -> list[ServicePart]:
-        names = list(dict.fromkeys(move.service for move in moves))
-        # Read from the surveyed revision, so that they ran with these digests.
-        revisions = [(theirs.services[name], str(sides.source[name].revision)) for name in names]
-        origins = dict(
-            zip(names, self._source.call(read_origins, [one for one, _ in revisions], theirs), strict=True)
-        )
-        planned = []
-        for name, variables in zip(names, self._source.call(read_variables, revisions, theirs), strict=True):
-            own = [move for move in moves if move.service == name]
-            chosen = variables if only is None or name in only else [move.container for move in own]
-            carried = {each: variables[each] for each in chosen}
-            planned.append(ServicePart(sides.records[name], own, carried, origins[name]))
-        return planned
+    def _parts(self, sides: Sides, sources: Mapping[str, Record], theirs: State) -> list[ServicePart]:
+        origins = self.source.call(read_origins, list(sources.values()), theirs)
+        # The variables are read from the revision that was surveyed, so they are those that ran with its digests.
+        revisions = [(record, str(sides.source[name].revision)) for name, record in sources.items()]
+        all_variables = self.source.call(read_variables, revisions, theirs)
+        parts = []
+        for name, origin, variables in zip(sources, origins, all_variables, strict=True):
+            moves = [move for move in self._result.moves if move.service == name]
+            is_whole_service = self.only is None or name in self.only
+            containers = variables if is_whole_service else [move.container for move in moves]
+            carried = {container: variables[container] for container in containers}
+            parts.append(ServicePart(sides.records[name], moves, carried, origin))
+        return parts
 
     def _ship(self, batch: Batch, state: State) -> None:
         self._result = replace(self._result, applied=True)
-        ended = self._target.call(releases.ship, batch, state)
-        for (release, _), outcome in zip(batch, ended.outcomes, strict=True):
-            self._outcomes[release.record.urn] = outcome
+        ended = self.target.call(releases.ship, batch, state)
+        for (part, _), outcome in zip(batch, ended.outcomes, strict=True):
+            self._outcomes[part.record.urn] = outcome
         self._result = replace(self._result, ok=ended.deciding.ok, notes=(*self._result.notes, *ended.notes))
 
-    def _through_config(self, config: Mapping[str, str], state: State, note: str, dry_run: bool) -> None:
+    def _through_config(self, config: Mapping[str, str], state: State, note: str) -> None:
         with ExitStack() as undo:
             for key, image in config.items():
-                undo.callback(_set_config(self._target.stack, key, image))
-            preview = self._record(self._target.run("preview"))
+                undo.callback(_set_config(self.target.stack, key, image))
+            preview = self._record(self.target.run("preview"))
             if not preview.ok:
                 return
             _check_preview(preview, self._result.moves, state)
-            if dry_run:
+            if self.dry_run:
                 return
             undo.pop_all()  # Keep the config, or the next `up` would undo what succeeded.
-        self._record(self._target.run("up", message=note))
+        self._record(self.target.run("up", message=note))
 
     def _record(self, run: Run) -> Run:
-        earlier = self._engine_run.reports if self._engine_run else {}  # What the preview said.
-        self._engine_run = replace(run, reports=earlier | run.reports)
-        so_far = self._result
-        self._result = replace(
-            self._target.bare_result("promote", run), moves=so_far.moves, notes=so_far.notes
-        )
+        self._reports |= run.reports
+        of_run = self.target.bare_result("promote", run)
+        self._result = replace(of_run, moves=self._result.moves, notes=self._result.notes)
         return run
 
 

@@ -63,23 +63,17 @@ class ServicePart:
         return [command] if command and not self.migrates_for_all else []
 
 
-@dataclass(frozen=True)
-class Request:
-    parts: Sequence[ServicePart]
-    note: str
-    together: bool
-    carries_variables: bool
-
-
 Batch = Sequence[tuple[ServicePart, Changes]]
 """Services that roll as one."""
 
 
-def rehearse(request: Request) -> tuple[list[Batch], list[str]]:
+def rehearse(
+    parts: Sequence[ServicePart], *, note: str, together: bool, carries_variables: bool
+) -> tuple[list[Batch], list[str]]:
     """What to ship, in order, and notes. Raises what would stop any of it from starting, and writes nothing."""
     due, notes = [], []
     # The others must not run the new image before its migration has.
-    for part in sorted(request.parts, key=lambda part: not part.migrates_for_all):
+    for part in sorted(parts, key=lambda part: not part.migrates_for_all):
         context = context_of(part.place, writing=True)
         live = _read(context, part)
         for move in part.moves:
@@ -87,16 +81,15 @@ def rehearse(request: Request) -> tuple[list[Batch], list[str]]:
             if move.config_key and move.digest not in live.running(move.container):
                 refuse_if_held(live.service)
         variables = _differing_variables(context, live, part.source_variables)
-        if not request.carries_variables:
+        if not carries_variables:
             notes += [_left_behind(part, container, names) for container, names in variables.items()]
             variables = {}
         images = {move.container: move.image for move in part.moves if not move.config_key}
         if images or variables:
-            note, commit = _joined(request.note, part.origin.note), part.origin.commit
-            due.append(
-                (part, Changes(images, variables, note, commit=commit, own_commands=part.own_commands))
-            )
-    batches: list[Batch] = [due] if request.together and due else [[one] for one in due]
+            whole_note, commit = _joined(note, part.origin.note), part.origin.commit
+            changes = Changes(images, variables, whole_note, commit=commit, own_commands=part.own_commands)
+            due.append((part, changes))
+    batches: list[Batch] = [due] if together and due else [[one] for one in due]
     for batch in batches:
         dry_run(*_rollout(batch))
     return batches, notes

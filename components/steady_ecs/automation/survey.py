@@ -35,15 +35,13 @@ def read_origins(records: Sequence[Record]) -> list[Changes]:
     return each(lambda one: with_origin(context_of(one.places[0]), _find(one), Changes()), records, _READERS)
 
 
-def check_source(request: tuple[Sequence[Record], bool]) -> None:
-    """Refuses what `steady-ecs promote` refuses, for each application. With the flag, all count as one."""
-    records, as_one = request
+def check_source(records: Sequence[Record], *, together: bool) -> None:
+    """Refuses what `steady-ecs promote` refuses, for each application. With `together`, all count as one."""
     groups = defaultdict(list)
     for record, live in zip(records, each(_find, records, _READERS), strict=True):
-        application = "all" if as_one else live.service.application
-        groups[record.places[0]["connection"], live.service.id.cluster, application or record.urn].append(
-            (record, live)
-        )
+        application = "all" if together else live.service.application
+        key = record.places[0]["connection"], live.service.id.cluster, application or record.urn
+        groups[key].append((record, live))
     for group in groups.values():
         check_promotable(context_of(group[0][0].places[0]), [live for _, live in group])
 
