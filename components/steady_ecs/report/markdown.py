@@ -39,7 +39,7 @@ def outcome_section(outcome: Outcome, changes: Iterable[str] = ()) -> Section:
     # A preview has foretold the images and some notes, which the outcome has too.
     said = {text for _, texts in rows for text in texts}
     lines = labelled([("Changes", [line for line in changes if line not in said]), *rows])
-    if outcome.headline.endswith(verdict):  # The heading says that already.
+    if outcome.headline_only_repeats_verdict:  # The section's heading has the verdict.
         opening = labelled([("Revision", [short_name(outcome.revision)])])
     else:
         opening = [f"{outcome.headline}."]

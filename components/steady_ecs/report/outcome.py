@@ -134,22 +134,31 @@ class Outcome:
 
     @property
     def headline(self) -> str:
-        words = _HEADLINES[self.verdict]
+        words = self._special_headline() or _HEADLINES[self.verdict]
+        return words.format(revision=short_name(self.revision))
+
+    @property
+    def headline_only_repeats_verdict(self) -> bool:
+        is_plain = self.verdict in (Verdict.PAUSED, Verdict.ROLLED_BACK, Verdict.FAILED)
+        return is_plain and self._special_headline() is None
+
+    def _special_headline(self) -> str | None:
+        """For the cases in which the verdict's usual headline would mislead."""
         if self.verdict is Verdict.SUCCEEDED and self.tasks == 0:
-            words = "{revision} is deployed, and has no tasks"
-        elif (
+            return "{revision} is deployed, and has no tasks"
+        if (
             self.verdict in (Verdict.PAUSED, Verdict.STARTED)
             and self.step == "deploy"
             and not self.deployment
         ):
-            words = "{revision} is registered, and waits for the other services' pause"
-        elif self.is_bystander and self.verdict is Verdict.ROLLED_BACK:
-            words = "{revision} was rolled back, because of another service"
-        elif self.is_bystander and self.verdict is Verdict.FAILED and self.deployment is None:
-            words = "not deployed to, because of another service"
-        elif self.verdict is Verdict.SUPERSEDED and self.deployment is None:
-            words = "this run was superseded by another deployment"
-        return words.format(revision=short_name(self.revision))
+            return "{revision} is registered, and waits for the other services' pause"
+        if self.is_bystander and self.verdict is Verdict.ROLLED_BACK:
+            return "{revision} was rolled back, because of another service"
+        if self.is_bystander and self.verdict is Verdict.FAILED and self.deployment is None:
+            return "not deployed to, because of another service"
+        if self.verdict is Verdict.SUPERSEDED and self.deployment is None:
+            return "this run was superseded by another deployment"
+        return None
 
     def rows(self) -> list[Row]:
         found = self.diagnosis.rows() if self.diagnosis else []
