@@ -25,6 +25,7 @@ from steady_ecs.model.revision import (
     containers_of,
     image_of,
     set_variables,
+    users_own,
     variables_of,
 )
 from steady_ecs.model.service import ServiceView
@@ -278,7 +279,7 @@ def _notes(service: ServiceView, revision: Revision) -> Iterator[str]:
             {each["name"] for each in entries if each.get("value", "") != last[each["name"]]}
         ):
             yield f"{name} has several values for {', '.join(repeated)}. The program keeps the last of each."
-    tags = to_arguments.own_tags(service.tags)
+    tags = users_own(service.tags)
     if other := sorted(key for key, value in revision.user_tags.items() if tags.get(key) != value):
         yield (
             f"Later revisions get the service's tags, not these of {revision.name}: {', '.join(other)}. "

@@ -70,15 +70,15 @@ class Secrets:
             return value
         result = dict(value)
         free_form = name in _FREE_FORM
-        for key in value if free_form else [key for key in value if key not in _NEVER_SECRET]:
+        for key, item in value.items():
             where = f"{query}.{_quoted(key) if free_form else key}"
             if key == "value":
-                result[key] = self.hide(value[key], source, where, label, value.get("name", ""))
-            else:
-                part = f"{label}-{key}" if free_form or key in ("command", "entryPoint") else label
-                result[key] = self.hide(
-                    value[key], source, where, part, key if free_form or key in _FREE_FORM else ""
-                )
+                result[key] = self.hide(item, source, where, label, value.get("name", ""))
+            elif free_form:
+                result[key] = self.hide(item, source, where, f"{label}-{key}", key)
+            elif key not in _NEVER_SECRET:
+                part = f"{label}-{key}" if key in ("command", "entryPoint") else label
+                result[key] = self.hide(item, source, where, part, key if key in _FREE_FORM else "")
         return result
 
     def _hide_item(self, items: list[Any], index: int, source: list[str], query: str, label: str) -> Any:

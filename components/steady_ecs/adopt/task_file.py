@@ -142,10 +142,10 @@ def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"expected an object. If this file is a service's, {_DESCRIBE}.", path="taskDefinition"
         )
-    for key in sorted(document.keys() - {"taskDefinition", "tags", "ResponseMetadata"}):
+    if strays := document.keys() - {"taskDefinition", "tags", "ResponseMetadata"}:
         raise InputError(
             "is beside taskDefinition, where only tags may be. Move it inside, or remove it.",
-            path=_at("", key),
+            path=_at("", min(strays)),
         )
     if document.get("tags") and inner.get("tags"):
         raise InputError("are both inside taskDefinition and beside it. Keep one list.", path="tags")

@@ -12,12 +12,14 @@ from steady_ecs.adopt import field_names
 from steady_ecs.errors import InputError
 from steady_ecs.model import fargate
 from steady_ecs.model.fields import CONTAINER, PORT, TASK, Field, copied, snake_case
-from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX, TAG_PREFIX
-from steady_ecs.model.revision import Container, Definition, floats, image_if_valid, labels_of
+from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX
+from steady_ecs.model.revision import Container, Definition, floats, image_if_valid, labels_of, users_own
 from steady_ecs.model.service import ServiceView
 from steady_ecs.text import shown, suggest
 
 Arguments = dict[str, Any]
+
+own_tags = users_own  # The name under which resources/task_file.py calls it.
 
 ROLES = {"task_role": "taskRoleArn", "execution_role": "executionRoleArn"}
 
@@ -104,11 +106,6 @@ def take_arguments(passed: Arguments, table: Sequence[Field]) -> Arguments:
         for field in copied(table)
         if field.provider_name in passed
     }
-
-
-def own_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """The tags without those that only AWS may set, or that steady-ecs sets."""
-    return {key: value for key, value in tags.items() if not key.lower().startswith(("aws:", TAG_PREFIX))}
 
 
 def by_name(entries: Sequence[Mapping[str, Any]], path: str, name: str, value: str) -> dict[str, Any]:
@@ -215,19 +212,18 @@ def _container(container: Container, network_mode: str, path: str) -> Arguments:
     variables = by_name(rest.pop("environment", []), f"{path}.environment", "name", "value")
     variables.pop(IMAGE_VARIABLE, None)
     secrets = by_name(rest.pop("secrets", []), f"{path}.secrets", "name", "valueFrom")
-    for name in sorted(variables.keys() & secrets.keys()):
+    if in_both := variables.keys() & secrets.keys():
         raise InputError(
-            f"{shown(name)} is also in environment. Keep one of the two.", path=f"{path}.secrets"
+            f"{shown(min(in_both))} is also in environment. Keep one of the two.", path=f"{path}.secrets"
         )
     mappings = [mapping for mapping in rest.pop("portMappings", []) if mapping]
-    _check_host_ports(mappings, network_mode, f"{path}.portMappings")
-    if all(
-        mapping.get("containerPort") and mapping.keys() <= {field.name for field in PORT}
-        for mapping in mappings
-    ):
-        arguments |= {"ports": [_port(mapping, network_mode) for mapping in mappings]} if mappings else {}
-    else:
+    if network_mode == "awsvpc":
+        _check_awsvpc_ports(mappings, f"{path}.portMappings")
+    port_fields = {field.name for field in PORT}
+    if not all(mapping.get("containerPort") and mapping.keys() <= port_fields for mapping in mappings):
         rest["portMappings"] = mappings
+    elif mappings:
+        arguments["ports"] = [_port(mapping, network_mode) for mapping in mappings]
     # `health_check` would put CMD before any other first word, so such a check is passed through as written.
     if rest.get("healthCheck", {}).get("command", [])[:1] in (["CMD"], ["CMD-SHELL"]):
         arguments["health_check"] = {snake_case(key): value for key, value in rest.pop("healthCheck").items()}
@@ -241,8 +237,8 @@ def _container(container: Container, network_mode: str, path: str) -> Arguments:
     return arguments | {key: value for key, value in optional.items() if value}
 
 
-def _check_host_ports(mappings: Sequence[Mapping[str, Any]], network_mode: str, path: str) -> None:
-    for index, mapping in enumerate(mappings if network_mode == "awsvpc" else ()):
+def _check_awsvpc_ports(mappings: Sequence[Mapping[str, Any]], path: str) -> None:
+    for index, mapping in enumerate(mappings):
         if mapping.get("hostPort", 0) not in (0, mapping.get("containerPort")):
             raise InputError(
                 "differs from containerPort, which ECS refuses with awsvpc networking. Leave it out.",
@@ -288,7 +284,7 @@ def service_arguments(service: ServiceView) -> Arguments:
     ):
         if service.configuration.get(field, default) != default:
             arguments[argument] = service.configuration[field]
-    tags = own_tags(service.tags)
+    tags = users_own(service.tags)
     return arguments | ({"tags": tags} if tags else {})
 
 
@@ -310,8 +306,8 @@ def passed_through(service: ServiceView, on_deployment: Mapping[str, Any], lost:
     # Behind a load balancer, 0 must be written out, because `Service` defaults to 60 there.
     grace = fields.get("healthCheckGracePeriodSeconds", 0)
     fields["healthCheckGracePeriodSeconds"] = grace if grace or fields.get("loadBalancers") else None
-    if fields["alarms"]:
-        fields["alarms"] = fields["alarms"] if fields["alarms"].get("alarmNames") else None
+    if fields["alarms"] and not fields["alarms"].get("alarmNames"):
+        del fields["alarms"]
     found = field_names.translate(dict(sorted(fields.items())), field_names.SERVICE, lost)
     return {key: value for key, value in found.items() if key not in _DEFAULTS or value != _DEFAULTS[key]}
 
