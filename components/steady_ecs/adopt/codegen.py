@@ -70,7 +70,8 @@ def _inline(value: Any) -> str:
 
 
 def _escaped(text: str) -> str:
-    # CI runners obey lines with "##[", so the command would alter those as it prints them.
+    # CI runners obey lines with "##[", so `harmless` adds a backslash to those when the program is printed.
+    # That would change the string's value. Writing the second "#" as its code does not.
     return text.encode("unicode_escape").decode("ascii").replace("##", r"#\x23")
 
 

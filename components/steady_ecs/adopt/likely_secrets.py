@@ -23,7 +23,7 @@ _HARMLESS_NAME = re.compile(
     r"|(^|_)(log|message|time|timestamp|date|tag|id|level|severity|partition|sort|cache|object|public|publishable"
     r"|kms)_key(_id)?$"
 )
-# Such an address is harmless, unless knowing it is what grants access.
+# A URL, an endpoint or a path is harmless, unless knowing it is what grants access, as with a webhook.
 _ADDRESS_NAME = re.compile(r"(?!.*(webhook|secret_(ur[il]|path)$|dsn|sas_|signed)).*_(ur[il]|endpoint|path)")
 _HARMLESS_VALUE = re.compile(
     r"(?i:|true|false|on|off|yes|no|none|null|enabled|disabled|required|optional|accept|[01yn])"
@@ -41,7 +41,7 @@ _ASSIGNMENT = re.compile(
     r"(?:passw(?:or)?d|pwd|secret|token|(?:api|access|account|secret)[_-]?key)\"?\s?[=:]\s?[\"']?([^\s$\"'][^\s\"',;&]*)",
     re.IGNORECASE,
 )
-# Users choose the keys of these maps, and the names in these lists.
+# Users choose the keys of these maps, so a key can tell that its value is a secret.
 _FREE_FORM = frozenset({"dockerLabels", "driverOpts", "labels", "options"})
 _SECRET_FLAG = re.compile(r"--?[\w-]*(password|passwd|requirepass|secret|token|api-?key)", re.IGNORECASE)
 # These fields name things. The program needs them as plain text.

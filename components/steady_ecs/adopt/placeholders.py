@@ -13,7 +13,7 @@ from steady_ecs.text import plural, shown
 
 _DOLLAR = r"\$\{[^{}]{1,200}\}"
 _BRACES = r"\$?\{\{(?!\s{0,9}\.)[^{}]{1,200}\}\}|#\{[\w.-]{1,200}\}#?"
-# Docker's log tags are Go templates too, so these count only where no such text can be meant.
+# Docker's log tags are Go templates too, so `{{.Name}}` is a placeholder only in fields that hold no free text.
 _GO_FIELD = r"\{\{\s{0,9}\.[^{}]{1,200}\}\}"
 _CAPITALS = r"(?<![?<])(?<!\?P)<[A-Z][A-Z0-9_-]{2,200}>"
 _ANY_ANGLES = r"<[\w .-]{1,200}>"

@@ -23,7 +23,7 @@ own_tags = users_own  # The name under which resources/task_file.py calls it.
 
 ROLES = {"task_role": "taskRoleArn", "execution_role": "executionRoleArn"}
 
-# A file that allows several gets the first.
+# A task definition that is compatible with several of these gets the one that is listed first here.
 _LAUNCH_TYPES = ("FARGATE", "EC2", "EXTERNAL", "MANAGED_INSTANCES")
 _NETWORK_MODES = ("awsvpc", "bridge", "host", "none")
 _SIZE = re.compile(r"\s*(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})\s*([a-z]*)\s*", re.ASCII)

@@ -72,7 +72,8 @@ def service_sections(
 def _with_joint_notes_once(previews: Mapping[str, ServicePreview]) -> dict[str, ServicePreview]:
     """Each member of an application describes all the others, so one of them is enough.
 
-    The shortest description is kept. It is that of a member with a migration, which has its own line for that.
+    The shortest description is kept. It is that of the member with a migration, whose section already has a
+    line about the migration.
     """
     result, described = dict(previews), set()
     for name, preview in sorted(previews.items(), key=lambda item: (len(item[1].joint_notes), item[0])):
@@ -103,7 +104,9 @@ def _policy_sections(violations: Iterable[Violation], level: str) -> Iterator[Se
     for violation in (each for each in violations if each.level == level):
         name = name_in(violation.resource) if violation.resource else ""
         container, text = None, violation.message
-        if found := messages.parts(text, name):  # The rules of another pack have messages of their own form.
+        # The engine passes on only a violation's text, so the container has to be read back from it. A message
+        # from another policy pack has another form, and stays whole.
+        if found := messages.parts(text, name):
             container, problem = found
             text = f"{'Each container' if container else 'Each'} {problem}"
         rules[violation.rule][text].setdefault(name, []).extend(filter(None, [container]))

@@ -49,7 +49,8 @@ def run_engine(
         if command != "preview":
             options["show_secrets"] = False
         if command == "destroy":
-            private.workspace.program = None  # It is not run, and before 3.181 the CLI refuses to take one.
+            # A destroy does not run the program, and before 3.181 Pulumi's CLI refuses to be given one.
+            private.workspace.program = None
         else:
             options |= pack.arguments(scratch) if pack else {}
             private.workspace.program = stack.workspace.program and partial(_declare, stack.workspace.program)

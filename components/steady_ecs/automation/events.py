@@ -75,7 +75,7 @@ class Events:
 def _change(step: StepEventMetadata, failed: bool) -> Change:
     digests = (_digest(step.old), _digest(step.new)) if step.type == IMAGE_TYPE else (None, None)
     fields = tuple(sorted(step.detailed_diff or step.diffs or ()))
-    # On its own, this deletes what an earlier, failed update had replaced.
+    # A "delete-replaced" step without a "replace" step deletes what an earlier, failed update had replaced.
     operation = "delete" if step.op == "delete-replaced" else step.op.value
     return Change(operation, step.urn, step.type, name_in(step.urn), fields, *digests, failed)
 

@@ -18,7 +18,7 @@ class Sides:
     source: Mapping[str, ServiceState]
     target: Mapping[str, ServiceState]
     records: Mapping[str, Record]
-    """The target's."""
+    """What the target stack's state records of each service."""
 
 
 def plan_moves(sides: Sides, only: Sequence[str] | None, config_keys: Mapping[str, str]) -> tuple[Move, ...]:
@@ -35,7 +35,7 @@ def plan_moves(sides: Sides, only: Sequence[str] | None, config_keys: Mapping[st
         raise RefusedError("The target stack has no service. Run `up` on it first.")
     chosen = dict.fromkeys(pair for name in names for pair in _containers(sides, name, known, config_keys))
     moves = tuple(_move(sides, *pair, config_keys.get("/".join(pair))) for pair in chosen)
-    config_of(moves)
+    config_of(moves)  # Refuses two images for one config key.
     return moves
 
 

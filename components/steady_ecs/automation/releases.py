@@ -72,7 +72,7 @@ def rehearse(
 ) -> tuple[list[Batch], list[str]]:
     """What to ship, in order, and notes. Raises what would stop any of it from starting, and writes nothing."""
     due, notes = [], []
-    # The others must not run the new image before its migration has.
+    # The service with the release's migration goes first: no service may run the new image before that migration.
     for part in sorted(parts, key=lambda part: not part.migrates_for_all):
         context = context_of(part.place, writing=True)
         live = _read(context, part)

@@ -20,7 +20,7 @@ from steady_ecs.errors import RemoteError, SteadyEcsError
 Say = Callable[[str], None]
 Request = TypeVar("Request")
 T = TypeVar("T")
-# No line of progress can start so: control characters are escaped in them.
+# Starts the line that holds the answer. No line of progress has it, because control characters are escaped there.
 _ANSWER = b"\x00"
 
 

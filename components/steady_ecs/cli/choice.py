@@ -13,14 +13,14 @@ SERVICE_VARIABLE, APPLICATION_VARIABLE = "STEADY_ECS_SERVICE", "STEADY_ECS_APPLI
 
 @dataclass(frozen=True)
 class Choice:
-    """Empty if none was named."""
+    """Some services, or an application. It is false if the user has named neither."""
 
     services: Sequence[str] = ()
     application: str | None = None
 
     @classmethod
     def of(cls, services: Sequence[str], application: str | None) -> Choice:
-        """Either option wins over both variables."""
+        """The environment variables are read only if neither option is given."""
         given = "--service and --application"
         if not services and application is None:
             services = os.environ.get(SERVICE_VARIABLE, "").replace(",", " ").split()

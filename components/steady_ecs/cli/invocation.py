@@ -55,11 +55,11 @@ class Invocation:
         self._summary: Summary | None = None
 
     def summarise(self, verb: str, file: str | None) -> None:
-        """However the run ends from here on, that is appended to `file`."""
+        """From here on, a summary of how the run ends is appended to `file`, even after an error."""
         self._summary = None if file is None else Summary(verb, file, self.output.progress)
 
     def fail(self, code: Exit, message: str) -> NoReturn:
-        if "context" in vars(self):  # AWS's errors can quote a value.
+        if "context" in vars(self):  # AWS has been called, and its errors can quote a secret.
             message = self.context.masker.message(message)
         if self._summary:
             self._summary.of_error(code, message)
@@ -72,7 +72,7 @@ class Invocation:
 
     @property
     def identity_options(self) -> list[str]:
-        """For a command that we suggest."""
+        """The --region and --profile that were given, to repeat in a command that we suggest."""
         given = {"--region": self.region, "--profile": self.profile}
         return [word for option, value in given.items() if value for word in (option, value)]
 
@@ -91,7 +91,7 @@ class Invocation:
     ) -> list[Live]:
         """The chosen services, each once. Without `digests`, their tasks are not read.
 
-        With `templates`, those are read at the same time as the revisions, instead of when they are first needed.
+        With `templates`, each service's template is read together with its revisions, instead of on first use.
         """
         ecs = self.context.ecs
         if not choice:

@@ -56,7 +56,8 @@ def command(
     )
     live = run.find(cluster, service)
     result = run_command(run.context, live, one_off, images, run.output.write)
-    facts = {key: value for key, value in vars(result).items() if key != "start_failure"}  # `reason` has it.
+    # `reason` already says why a task did not start.
+    facts = {key: value for key, value in vars(result).items() if key != "start_failure"}
     reason = f": {result.reason}" if result.reason and result.exit_code != 0 else ""
     run.output.progress(f"{live.service.id}: the command {result.ending}{reason}")
     run.finish(

@@ -83,7 +83,8 @@ def _run(command: list[str], environment: dict[str, str], output: int, cleanup: 
     finally:
         os.close(theirs)
     kept = b""
-    # Reading a terminal fails once its other end is closed. If our own reader has gone, so has the plugin's.
+    # An OSError ends the copying. Reading a terminal fails once its other end is closed. Writing fails once the
+    # reader of `output` has gone, and closing `source` then passes that on to the plugin.
     with process, os.fdopen(ours, "rb", buffering=0) as source, suppress(OSError):
         while chunk := source.read(65536):
             kept = (kept + chunk)[-_KEPT_BYTES:]
@@ -94,7 +95,7 @@ def _run(command: list[str], environment: dict[str, str], output: int, cleanup: 
 
 def _terminal_like(output: int, cleanup: ExitStack) -> tuple[int, int]:
     """The two ends of a terminal that keeps the size of `output`. The plugin sizes the remote shell by its stdout."""
-    import termios  # Windows has neither.
+    import termios  # Imported here, because Windows has neither termios nor tty.
     import tty
 
     ours, theirs = os.openpty()

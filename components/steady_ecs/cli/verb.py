@@ -43,7 +43,7 @@ class Number(click.IntRange):
 
 
 def option(flag: str, metavar: str | None, words: str, name: str = "", **settings: Any) -> Decorator:
-    """`name` is that of the function's parameter, where it is not the flag's."""
+    """`name` names the verb's parameter that gets the value. By default, Click derives it from the flag."""
     kind = click.Option if settings.get("multiple") else _Single
     return click.option(flag, *filter(None, [name]), cls=kind, metavar=metavar, help=words, **settings)
 

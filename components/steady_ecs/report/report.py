@@ -25,7 +25,7 @@ WORST_FIRST = (
 class Report:
     outcomes: Sequence[Outcome]
     notes: tuple[str, ...] = ()
-    """On the services as a whole."""
+    """The notes that concern all the services together. Each outcome has its service's own."""
     differences: Mapping[ServiceId, Sequence[Difference]] = field(default_factory=dict)
     """What was to change in each service."""
 
