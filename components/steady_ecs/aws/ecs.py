@@ -168,27 +168,20 @@ class Ecs:
 
     def service_deployments(self, service: ServiceId, *statuses: str) -> list[Mapping[str, Any]]:
         """Up to a page of the service's history, newest first."""
-        reply = self.call(
-            f"list the deployments of {service}",
-            "list_service_deployments",
-            cluster=service.cluster,
-            service=service.name,
-            maxResults=PAGE,
-            **({"status": list(statuses)} if statuses else {}),
-        )
-        return sorted(reply["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True)
+        filters = {"status": list(statuses)} if statuses else {}
+        return next(self._deployment_pages(service, **filters))
 
     def all_service_deployments(self, service: ServiceId) -> Iterator[Mapping[str, Any]]:
         """Those of the last 90 days, newest first. A page is read when it is reached."""
-        purpose, where = (
-            f"list the deployments of {service}",
-            {"cluster": service.cluster, "service": service.name},
-        )
-        call = partial(self.call, purpose, "list_service_deployments", maxResults=PAGE, **where)
+        for page in self._deployment_pages(service):
+            yield from page
+
+    def _deployment_pages(self, service: ServiceId, **filters: Any) -> Iterator[list[Mapping[str, Any]]]:
+        purpose = f"list the deployments of {service}"
+        filters |= {"cluster": service.cluster, "service": service.name}
+        call = partial(self.call, purpose, "list_service_deployments", maxResults=PAGE, **filters)
         for page in pages(call):
-            yield from sorted(
-                page["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True
-            )
+            yield sorted(page["serviceDeployments"], key=lambda record: record["createdAt"], reverse=True)
 
     def service_revisions(self, arns: Sequence[str]) -> list[Mapping[str, Any]]:
         """Describe service revisions. Those of a deleted service cannot be read, and are left out."""

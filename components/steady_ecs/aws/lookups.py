@@ -15,7 +15,7 @@ from steady_ecs.aws.paging import listed
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RemoteError
 from steady_ecs.model.identity import Arn, short_name
-from steady_ecs.model.needs import Dependency, Kind
+from steady_ecs.model.needs import Dependency, Kind, whole_secret
 
 T = TypeVar("T")
 
@@ -51,8 +51,7 @@ def secret_exists(aws: Aws, value_from: str, account: str, *, deadline: float | 
     """`value_from` is as a task definition has it: an ARN, or the name of an SSM parameter."""
     arn = Arn.parse(value_from)
     if arn and arn.service == "secretsmanager":
-        secret = ":".join(value_from.split(":")[:7])  # Without a JSON key, stage or version.
-        return until_found(aws, lambda: _is_live_secret(aws, secret, arn.region), deadline)
+        return until_found(aws, lambda: _is_live_secret(aws, whole_secret(value_from), arn.region), deadline)
     if arn and arn.account != account:
         raise RemoteError(f"Could not look up {value_from}: it is in another account.")
     name = (arn.resource.removeprefix("parameter") if arn else value_from).partition(":")[0]

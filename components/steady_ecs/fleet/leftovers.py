@@ -40,13 +40,13 @@ class Family:
         `pulumi destroy` deregisters that.
         """
         return {
-            self._service(template.tags.get(SERVICE_TAG, ""))
+            self._service_of(template)
             for template in self._templates
             if template.tags.get(SERVICE_TAG) not in self._live and not self._is_stray(template)
         }
 
     def built_for(self, revision: Revision) -> ServiceId | None:
-        return self._service(revision.tags[BUILT_FOR_TAG]) if BUILT_FOR_TAG in revision.tags else None
+        return self._service_of(revision, BUILT_FOR_TAG) if BUILT_FOR_TAG in revision.tags else None
 
     def leftovers(self, *, is_running: bool) -> dict[str, ServiceId]:
         """By ARN, the revisions that steady-ecs made for a deleted service. `is_running`: a service runs the family."""
@@ -59,7 +59,7 @@ class Family:
             and _has_our_images(revision)
         }
         for template in self._templates:
-            if self._is_deleted(service := self._service(template.tags.get(SERVICE_TAG, ""))):
+            if self._is_deleted(service := self._service_of(template)):
                 left[template.arn] = service
         if left or not is_running:
             left |= dict(self._left_one_offs())
@@ -69,7 +69,7 @@ class Family:
         """No tag names their service, so they belong to each one whose template has their roles and logs."""
         for revision in filter(_has_our_images, self._read(ONE_OFF_SUFFIX)):
             services = [
-                self._service(template.tags.get(SERVICE_TAG, ""))
+                self._service_of(template)
                 for template in (*self._templates, *self._former_templates)
                 if _roles_and_logs(template) == _roles_and_logs(revision)
             ]
@@ -108,8 +108,8 @@ class Family:
         )
         return (self._ecs.revision(arn) for arn in arns if family_of(arn) == family)
 
-    def _service(self, tag: str) -> ServiceId:
-        cluster, _, name = tag.partition("/")
+    def _service_of(self, revision: Revision, tag: str = SERVICE_TAG) -> ServiceId:
+        cluster, _, name = revision.tags.get(tag, "").partition("/")
         return ServiceId(self._ecs.aws.account, self._ecs.aws.region, cluster, name)
 
 

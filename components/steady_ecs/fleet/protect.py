@@ -84,5 +84,5 @@ def _keep(
         )
     if keep_tag(service, digest) in stored.tags and is_shielded(repository.policy):
         return ImageProtection(service, use, digest, True, "it already had a keep-tag.")
-    (kept,) = keep_images(scanner.aws_of(service.account, service.region), service, [(use.image, digest)])
+    (kept,) = keep_images(scanner.aws_of(*service.place), service, [(use.image, digest)])
     return ImageProtection(service, use, digest, kept.protected, kept.reason)

@@ -12,12 +12,12 @@ from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RefusedError, SteadyEcsError
 from steady_ecs.fleet.leftovers import service_family
 from steady_ecs.fleet.model import Depth, Fleet, ImageView, Location, RepositoryView, short_digest
-from steady_ecs.fleet.prune_plan import PrunePlan, TagRemoval, needed_images, plan_prune
+from steady_ecs.fleet.prune_plan import PrunePlan, TagRemoval, needed_images, needed_revisions, plan_prune
 from steady_ecs.fleet.regions import Regions, survey_regions
 from steady_ecs.fleet.repositories import read_repositories, readers_of
 from steady_ecs.fleet.scan import Scanner, require_clusters
 from steady_ecs.fleet.scheduled import with_scheduled
-from steady_ecs.model.identity import ServiceId, family_of, short_name
+from steady_ecs.model.identity import ServiceId, family_of, place_of, short_name
 from steady_ecs.model.image_ref import EcrRepository
 from steady_ecs.model.keep_tags import is_from, is_keep_tag, prefix_of, service_prefix
 from steady_ecs.model.manifest import Manifest
@@ -143,17 +143,17 @@ class Pruner:
 
     def _deregister(self, arns: Sequence[str], result: Pruned) -> None:
         """Deregisters revisions of one family. That takes a second each, so its services are read again each time."""
-        region, account = arns[0].split(":")[3:5]
+        place = place_of(arns[0])
         users = [
             service.id
             for service in self.fleet.services
-            if (service.id.account, service.id.region) == (account, region)
+            if service.id.place == place
             and (
                 family_of(arns[0]) in map(family_of, service.revisions)
                 or not set(arns).isdisjoint(self.fleet.replaced_templates.get(service.id, ()))
             )
         ]
-        used = {use.revision for use in self.fleet.loose}.union(*(s.revisions for s in self.fleet.services))
+        used = needed_revisions(self.fleet)
         try:
             for arn in arns:
                 is_spare = self._is_still_deleted(arn) if arn in self.fleet.leftovers else bool(users)
@@ -162,7 +162,7 @@ class Pruner:
                         f"Left {short_name(arn)}, because its services changed since the plan."
                     )
                     continue
-                ecs = self._scanner.ecs_of(account, region)
+                ecs = self._scanner.ecs_of(*place)
                 ecs.call(f"deregister {short_name(arn)}", "deregister_task_definition", taskDefinition=arn)
                 result.deregistered.append(arn)
         except SteadyEcsError as error:
@@ -171,7 +171,7 @@ class Pruner:
     def _is_still_deleted(self, leftover: str) -> bool:
         """False once the revision's service is back, or an update has registered a template for it."""
         service = self.fleet.leftovers[leftover]
-        ecs = self._scanner.ecs_of(service.account, service.region)
+        ecs = self._scanner.ecs_of(*service.place)
         template = ecs.newest_revision(service_family(leftover) + TEMPLATE_SUFFIX)
         if template and template.arn not in self.fleet.leftovers and is_template_of(service, template):
             return False
@@ -179,7 +179,7 @@ class Pruner:
         return view is None or not view.is_active
 
     def _is_deploying(self, service: ServiceId, revision: str) -> bool:
-        view = self._scanner.ecs_of(service.account, service.region).service(service.cluster, service.name)
+        view = self._scanner.ecs_of(*service.place).service(service.cluster, service.name)
         return view is not None and any(one.revision == revision for one in view.deployments)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from steady_ecs.fleet.model import Fleet, Location, RepositoryView, Role, ScannedService, Use
-from steady_ecs.model.identity import ServiceId, family_of
+from steady_ecs.model.identity import ServiceId, family_of, place_of
 from steady_ecs.model.image_ref import EcrRepository
 from steady_ecs.model.keep_tags import is_keep_tag, prefix_of, service_prefix
 from steady_ecs.model.names import TEMPLATE_SUFFIX
@@ -86,13 +86,12 @@ def plan_prune(
     if not fleet.unread_schedules:
         return PrunePlan(removals, revisions, foreign)
     # A schedule can name any revision of its own region, and that revision any image of any region.
-    named = [arn for arn in revisions if _place_of(arn) in fleet.unread_schedules]
+    named = [arn for arn in revisions if place_of(arn) in fleet.unread_schedules]
     return PrunePlan((), [arn for arn in revisions if arn not in named], foreign, PrunePlan(removals, named))
 
 
-def _place_of(arn: str) -> tuple[str, str]:
-    region, account = arn.split(":")[3:5]
-    return account, region
+def needed_revisions(fleet: Fleet) -> set[str]:
+    return {use.revision for use in fleet.loose}.union(*(service.revisions for service in fleet.services))
 
 
 def needed_images(fleet: Fleet) -> Mapping[Location, set[str]]:
@@ -162,9 +161,9 @@ def _removals(
 
 
 def _old_revisions(fleet: Fleet, chosen: Sequence[ScannedService], leftovers: Sequence[str]) -> list[str]:
-    used = {use.revision for use in fleet.loose}.union(*(service.revisions for service in fleet.services))
+    used = needed_revisions(fleet)
     families = {
-        (service.id.account, service.id.region, family_of(service.revision))
+        (*service.id.place, family_of(service.revision))
         for service in chosen
         if service.revision and not family_of(service.revision).endswith(TEMPLATE_SUFFIX)
     }

@@ -9,8 +9,8 @@ from functools import partial
 
 from steady_ecs.aws.ecs import batches
 from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, SteadyEcsError
-from steady_ecs.fleet.model import Gap, Role, ScannedService, Use
-from steady_ecs.fleet.scan import Depth, Scanner
+from steady_ecs.fleet.model import Depth, Gap, Role, ScannedService, Use
+from steady_ecs.fleet.scan import Scanner
 from steady_ecs.fleet.survey import outline_of
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import Reference
@@ -158,7 +158,7 @@ class Redeployer:
         return use.tag is None and use.image.same_repository(self._image)
 
     def _context(self, service: ServiceId) -> Context:
-        aws = self._scanner.aws_of(service.account, service.region)
+        aws = self._scanner.aws_of(*service.place)
         return Context(for_rollouts(aws), progress=self._say)
 
 

@@ -31,7 +31,7 @@ def survey_regions(scanner: Scanner, fleet: Fleet) -> tuple[Fleet, Regions]:
     leftovers: dict[str, ServiceId] = {}
     for place in scanner.places:
         ecs = scanner.ecs_of(*place)
-        live = {fitted(str(one.id)) for one in fleet.services if (one.id.account, one.id.region) == place}
+        live = {fitted(str(one.id)) for one in fleet.services if one.id.place == place}
         try:
             regions.repositories.extend(repositories_of(ecs.aws))
             for name in _families_of_services(ecs):

@@ -13,22 +13,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
-from steady_ecs.aws.ecs import PAGE, Ecs, batches
+from steady_ecs.aws.ecs import PAGE, SERVICES_PER_CALL, Ecs, Task, batches
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import NotFoundError, RemoteError, SteadyEcsError
-from steady_ecs.fleet.model import Depth as Depth
-from steady_ecs.fleet.model import Fleet, Gap, Role, ScannedService, Use
+from steady_ecs.fleet.model import Depth, Fleet, Gap, Role, ScannedService, Use
 from steady_ecs.fleet.past import joint_targets, read_past, released_together
-from steady_ecs.fleet.survey import (
-    Outline,
-    Past,
-    Task,
-    outline_of,
-    slim_task,
-    survey,
-    uses_of_tasks,
-    with_releases,
-)
+from steady_ecs.fleet.survey import Outline, Past, outline_of, slim_task, survey, uses_of_tasks, with_releases
 from steady_ecs.model.identity import ServiceId, family_of, short_name
 from steady_ecs.model.names import TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.revision import Revision
@@ -45,7 +35,6 @@ Progress = Callable[[str, int, int], None]
 """Gets what is being counted, how many are done, and how many there are. Any thread may call it."""
 
 WORKERS = 16
-_SERVICES_PER_CALL = 10
 
 
 @dataclass
@@ -151,7 +140,7 @@ class _Scan:
         clusters = [one for one in each("clusters listed", self._list, named) if one]
         if not self._gaps:
             require_clusters(names, [cluster.name for cluster in clusters])
-        work = [(one, batch) for one in clusters for batch in batches(one.services, _SERVICES_PER_CALL)]
+        work = [(one, batch) for one in clusters for batch in batches(one.services, SERVICES_PER_CALL)]
         services = _flat(each("services read", lambda job: self._read(*job), work, lambda job: len(job[1])))
         sets = _flat(released_together(cluster.pasts) for cluster in clusters)
         joint = defaultdict(list)

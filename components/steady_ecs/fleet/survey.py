@@ -4,27 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from steady_ecs.aws.ecs import Task
 from steady_ecs.fleet.model import Role, ScannedService, Unfinished, Use
+from steady_ecs.model.identity import place_of
 from steady_ecs.model.needs import Dependency, Kind, needs_of
-from steady_ecs.model.revision import Revision, floats, image_if_valid, tagged_image
+from steady_ecs.model.revision import Revision, credentials_of, floats, image_if_valid, tagged_image
 from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.model.strategy import built_in_waiting
 from steady_ecs.release.member import Member, PastDeployment
 from steady_ecs.rollout.verification import digests_by_container
-
-Task = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class Outline:
     """A revision, reduced to what its tasks need."""
 
-    active: bool
-    uses: tuple[Use, ...]
-    malformed: tuple[str, ...]
-    dependencies: tuple[Dependency, ...]
+    active: bool = True
+    uses: tuple[Use, ...] = ()
+    malformed: tuple[str, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,19 +58,13 @@ def outline_of(revision: Revision) -> Outline:
                 tag=(tagged.tag or "latest") if tagged and is_known else None,
                 floats=floats(container),
                 digests=frozenset({image.digest} if image.digest else ()),
-                credentials=(container.get("repositoryCredentials") or {}).get("credentialsParameter"),
+                credentials=credentials_of(container),
             )
         )
     dependencies: tuple[Dependency, ...] = ()
     if revision.released and revision.arn.startswith("arn:"):
-        region, account = revision.arn.split(":")[3:5]
-        dependencies = tuple(
-            needs_of(
-                revision.definition | {"containerDefinitions": list(revision.released.values())},
-                account,
-                region,
-            )
-        )
+        released = revision.definition | {"containerDefinitions": list(revision.released.values())}
+        dependencies = tuple(needs_of(released, *place_of(revision.arn)))
     return Outline(revision.active, tuple(uses), tuple(malformed), dependencies)
 
 
@@ -116,9 +109,10 @@ def survey(
     revisions |= {task["taskDefinitionArn"] for task in strays}
     for revision in recent:
         uses += uses_in(read(revision), Role.RECENT)
-    primary, where = service.primary, (service.id.account, service.id.region)
+    primary = service.primary
+    outline = read(primary.revision) if primary else Outline()
     arns = [arn for pair, _ in service.target_groups for arn in pair]
-    groups = [Dependency(Kind.TARGET_GROUP, arn, *where, f"target group {arn}") for arn in arns]
+    groups = [Dependency(Kind.TARGET_GROUP, arn, *service.id.place, f"target group {arn}") for arn in arns]
     scanned = ScannedService(
         service.id,
         primary.revision if primary else None,
@@ -126,11 +120,11 @@ def survey(
         tuple(dict.fromkeys(uses)),
         frozenset(revisions.union(recent)),
         service.controller,
-        is_inactive=bool(primary and not read(primary.revision).active),
+        is_inactive=not outline.active,
         lacks=_missing_safeguard(service),
         unfinished=_unfinished(service),
-        malformed=read(primary.revision).malformed if primary else (),
-        dependencies=(*(read(primary.revision).dependencies if primary else ()), *groups),
+        malformed=outline.malformed,
+        dependencies=(*outline.dependencies, *groups),
     )
     return with_releases(scanned, past.releases)
 

@@ -12,6 +12,10 @@ class ServiceId:
     cluster: str
     name: str
 
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.account, self.region
+
     def __str__(self) -> str:
         return f"{self.cluster}/{self.name}"
 
@@ -31,6 +35,12 @@ class Arn:
 
     def __str__(self) -> str:
         return f"arn:{self.partition}:{self.service}:{self.region}:{self.account}:{self.resource}"
+
+
+def place_of(arn: str) -> tuple[str, str]:
+    """Its account and region."""
+    region, account = arn.split(":")[3:5]
+    return account, region
 
 
 def short_name(name_or_arn: str) -> str:

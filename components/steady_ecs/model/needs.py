@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.log_options import creates_log_group
-from steady_ecs.model.revision import Definition, containers_of
+from steady_ecs.model.revision import Definition, containers_of, credentials_of
 
 
 class Kind(StrEnum):
@@ -33,6 +33,11 @@ class Dependency:
     """For a role: its name or ARN, as the task definition has it."""
 
 
+def whole_secret(value_from: str) -> str:
+    """A secret's `valueFrom`, without the JSON key, stage or version that may follow its ARN."""
+    return ":".join(value_from.split(":")[:7])
+
+
 def needs_of(definition: Definition, account: str, region: str) -> Iterator[Dependency]:
     for key in ("executionRoleArn", "taskRoleArn"):
         if role := definition.get(key):
@@ -47,11 +52,11 @@ def needs_of(definition: Definition, account: str, region: str) -> Iterator[Depe
             where = options.get("awslogs-region", region)
             yield Dependency(Kind.LOG_GROUP, group, account, where, f"log group {group}", name)
         secrets = [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]
-        login = (container.get("repositoryCredentials") or {}).get("credentialsParameter", "")
-        if login.startswith("arn:"):
+        login = credentials_of(container)
+        if login and login.startswith("arn:"):
             secrets.append({"valueFrom": login})
         for secret in secrets:
-            source = ":".join(secret["valueFrom"].split(":")[:7])  # Without a JSON key, stage or version.
+            source = whole_secret(secret["valueFrom"])
             # A bare word is not shown: the usual mistake is to give the secret's value.
             is_name = source.startswith(("arn:", "/"))
             shown = f"secret {source}" if is_name else f"the parameter for {secret['name']}"

@@ -13,7 +13,7 @@ from steady_ecs.model.service import ServiceView
 from steady_ecs.model.strategy import pause_stages
 
 _BEFORE_TASKS = ("RECONCILE_SERVICE", "PRE_SCALE_UP")
-_BEFORE_TRAFFIC = ("POST_SCALE_UP", "POST_TEST_TRAFFIC_SHIFT")
+_BEFORE_TRAFFIC = (*_BEFORE_TASKS, "POST_SCALE_UP", "POST_TEST_TRAFFIC_SHIFT")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Pause:
 
     def __str__(self) -> str:
         where = f"at {self.stage}"
-        if self.stage in (*_BEFORE_TASKS, *_BEFORE_TRAFFIC):
+        if self.stage in _BEFORE_TRAFFIC:
             where = "before it gets production traffic" if self.has_tasks else "before its tasks start"
         if self.expires_at is None:
             return f"paused {where}"
@@ -59,8 +59,9 @@ class Pause:
 
 def is_last_before_traffic(pause: Pause, service: ServiceView) -> bool:
     """Whether the new tasks get production traffic once this pause is continued."""
-    stages = (*_BEFORE_TASKS, *_BEFORE_TRAFFIC)
-    later = stages[stages.index(pause.stage) + 1 :] if pause.stage in stages else ()
+    if pause.stage not in _BEFORE_TRAFFIC:
+        return True
+    later = _BEFORE_TRAFFIC[_BEFORE_TRAFFIC.index(pause.stage) + 1 :]
     return not any(stage in later for stage in pause_stages(service.configuration))
 
 

@@ -108,6 +108,12 @@ def image_if_valid(container: Container) -> Reference | None:
         return None
 
 
+def credentials_of(container: Container) -> str | None:
+    """The secret that holds the login for the container's registry."""
+    secret: str | None = (container.get("repositoryCredentials") or {}).get("credentialsParameter")
+    return secret
+
+
 def floats(container: Container) -> bool:
     """Whether each new task pulls whatever the tag names then."""
     return container.get("versionConsistency") == "disabled" and "@" not in container["image"]

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from steady_ecs.model.hold import Holder
-from steady_ecs.model.identity import ServiceId, family_of, short_name
+from steady_ecs.model.identity import ServiceId, family_of, place_of, short_name
 from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG, TEMPLATE_SUFFIX
 from steady_ecs.model.tag_text import unescape
 
@@ -60,11 +60,8 @@ class ServiceView:
 
     @cached_property
     def id(self) -> ServiceId:
-        region, account = self.arn.split(":")[3:5]
-        # The cluster comes from its own ARN: old service ARNs lack it.
-        return ServiceId(
-            account, region, short_name(self.described["clusterArn"]), self.described["serviceName"]
-        )
+        cluster = short_name(self.described["clusterArn"])  # Old service ARNs lack the cluster.
+        return ServiceId(*place_of(self.arn), cluster, self.described["serviceName"])
 
     @property
     def application(self) -> str | None:
