@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from steady_ecs.fleet.model import Fleet, ImageView, RepositoryView, Role, ScannedService, Use, short_digest
 from steady_ecs.model.identity import ServiceId, short_name
@@ -14,6 +15,7 @@ from steady_ecs.model.lifecycle import Rule, threat, threat_to_kept
 from steady_ecs.text import plural
 
 STUCK_AFTER = 30 * 60
+_PUSH_AGAIN = "Push it again, or deploy another image."
 
 
 class Severity(StrEnum):
@@ -62,6 +64,15 @@ class Finding:
     digests: tuple[str, ...] = ()
     rule: int | None = None
     """The priority of the lifecycle rule."""
+
+
+class _Danger(NamedTuple):
+    """How a lifecycle rule can remove an image."""
+
+    severity: Severity
+    when: str
+    """Completes "The image ... lifecycle rule 2"."""
+    rule: Rule
 
 
 def findings_of(fleet: Fleet, now: datetime) -> list[Finding]:
@@ -142,7 +153,7 @@ def _about_running(use: Use, repository: RepositoryView, *, is_idle: bool) -> It
     needed = repository.needed_by(use)
     if not needed:
         problem = f"{use.shown} does not exist."
-        yield Finding(worst, Check.IMAGE_GONE, problem, "Push it again, or deploy another image.")
+        yield Finding(worst, Check.IMAGE_GONE, problem, _PUSH_AGAIN)
     for digest in sorted(needed):
         name, stored = f"{use.shown} at {short_digest(digest)}", repository.images.get(digest)
         if stored is None or stored.archived:
@@ -151,11 +162,8 @@ def _about_running(use: Use, repository: RepositoryView, *, is_idle: bool) -> It
                 worst, Check.IMAGE_GONE, problem, _fix_for_gone(use, repository, digest), digests=(digest,)
             )
         elif danger := _danger(use, repository, digest):
-            severity, when, rule = danger
-            problem = f"{name} {when} lifecycle {rule}."
-            fix = _fix_for_expiring(repository, digest)
-            severity = max(severity, worst, key=lambda one: one.rank)
-            yield Finding(severity, Check.IMAGE_EXPIRING, problem, fix, digests=(digest,), rule=rule.priority)
+            severity = max(danger.severity, worst, key=lambda one: one.rank)
+            yield _expiring(severity, name, danger, repository, digest)
     lineages = [repository.lineage(digest) for digest in use.digests]
     if lineages and not frozenset.intersection(*lineages):
         digests = tuple(sorted(use.digests))
@@ -169,7 +177,7 @@ def _about_running(use: Use, repository: RepositoryView, *, is_idle: bool) -> It
 
 
 def _about_tag(use: Use, repository: RepositoryView) -> Iterator[Finding]:
-    intact = [digest for digest in sorted(use.digests) if not repository.images.get(digest, _GONE).archived]
+    intact = [digest for digest in sorted(use.digests) if _can_be_pulled(repository, digest)]
     if use.tag is None or not intact:
         return
     is_pinned = use.image.digest is not None
@@ -200,15 +208,19 @@ def _about_rollback(use: Use, repository: RepositoryView, running: set[str]) -> 
             problem = f"{name} {_how_it_went(stored, repository)}."
             fix = "`steady-ecs protect` keeps future rollback targets." if use.image.ecr else "Push it again."
             yield Finding(Severity.LOW, Check.ROLLBACK_GONE, problem, fix, digests=(digest,))
-        elif (danger := _danger(use, repository, digest)) and danger[0] is not Severity.MEDIUM:
-            _, when, rule = danger
-            problem, fix = f"{name} {when} lifecycle {rule}.", _fix_for_expiring(repository, digest)
-            yield Finding(
-                Severity.LOW, Check.IMAGE_EXPIRING, problem, fix, digests=(digest,), rule=rule.priority
-            )
+        elif (danger := _danger(use, repository, digest)) and danger.severity is not Severity.MEDIUM:
+            yield _expiring(Severity.LOW, name, danger, repository, digest)
 
 
-_GONE = ImageView(archived=True)
+def _expiring(
+    severity: Severity, name: str, danger: _Danger, repository: RepositoryView, digest: str
+) -> Finding:
+    problem, fix = f"{name} {danger.when} lifecycle {danger.rule}.", _fix_for_expiring(repository, digest)
+    return Finding(severity, Check.IMAGE_EXPIRING, problem, fix, digests=(digest,), rule=danger.rule.priority)
+
+
+def _can_be_pulled(repository: RepositoryView, digest: str) -> bool:
+    return digest in repository.images and not repository.images[digest].archived
 
 
 def _how_it_went(stored: ImageView | None, repository: RepositoryView) -> str:
@@ -217,31 +229,30 @@ def _how_it_went(stored: ImageView | None, repository: RepositoryView) -> str:
     return "was deleted" if repository.exists else "was deleted with its repository"
 
 
-def _danger(use: Use, repository: RepositoryView, digest: str) -> tuple[Severity, str, Rule] | None:
-    """How a lifecycle rule can remove the image, if one can. It is as safe as the safest index that lists it."""
+def _danger(use: Use, repository: RepositoryView, digest: str) -> _Danger | None:
+    """None if no lifecycle rule can remove the image. An image is as safe as the safest index that lists it."""
     dangers = []
     for member in sorted(repository.lineage(digest) & repository.images.keys()):
-        if (
-            danger := _own_danger(repository.images[member], repository, follows_tag=use.follows_tag)
-        ) is None:
+        danger = _own_danger(repository.images[member], repository, follows_tag=use.follows_tag)
+        if danger is None:
             return None
         dangers.append(danger)
-    return max(dangers, key=lambda danger: danger[0].rank)
+    return max(dangers, key=lambda danger: danger.severity.rank)
 
 
-def _own_danger(
-    image: ImageView, repository: RepositoryView, *, follows_tag: bool
-) -> tuple[Severity, str, Rule] | None:
+def _own_danger(image: ImageView, repository: RepositoryView, *, follows_tag: bool) -> _Danger | None:
     if image.due:
-        return Severity.CRITICAL, "is due for removal now, by", image.due
+        return _Danger(Severity.CRITICAL, "is due for removal now, by", image.due)
     if rule := threat(repository.policy, image.tags):
-        return Severity.HIGH, "can be removed by", rule
-    lasting = [tag for tag in image.tags if tag not in repository.movable]
+        return _Danger(Severity.HIGH, "can be removed by", rule)
     if keep_tag := next(filter(is_keep_tag, image.tags), None):
         rule = threat_to_kept(repository.policy, keep_tag, image.tags)
-    elif not follows_tag:
-        rule = threat(repository.policy, lasting)
-    return (Severity.MEDIUM, "can lose its tag to a push, and then be removed by", rule) if rule else None
+    elif follows_tag:
+        return None
+    else:
+        rule = threat(repository.policy, [tag for tag in image.tags if tag not in repository.movable])
+    when = "can lose its tag to a push, and then be removed by"
+    return _Danger(Severity.MEDIUM, when, rule) if rule else None
 
 
 def _fix_for_expiring(repository: RepositoryView, digest: str) -> str:
@@ -255,8 +266,8 @@ def _fix_for_expiring(repository: RepositoryView, digest: str) -> str:
 def _fix_for_gone(use: Use, repository: RepositoryView, digest: str) -> str:
     if digest in repository.images:
         return "Restore it with `aws ecr update-image-storage-class`."
-    can_move = not repository.images.get(repository.tags.get(use.tag or "", ""), _GONE).archived
-    return _redeploy(use) if can_move else "Push it again, or deploy another image."
+    can_move = _can_be_pulled(repository, repository.tags.get(use.tag or "", ""))
+    return _redeploy(use) if can_move else _PUSH_AGAIN
 
 
 def _redeploy(use: Use) -> str:
