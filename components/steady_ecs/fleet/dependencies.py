@@ -51,11 +51,12 @@ def look_up_dependencies(scanner: Scanner, fleet: Fleet) -> Fleet:
 
 def _parameter_name(dependency: Dependency) -> str | None:
     """Its name in SSM, if it is a parameter of the service's own account and region."""
+    if dependency.kind is not Kind.SECRET:
+        return None
     arn = Arn.parse(dependency.name)
     if arn and (arn.service, arn.account, arn.region) != ("ssm", dependency.account, dependency.region):
         return None
-    name = arn.resource.removeprefix("parameter") if arn else dependency.name
-    return name if dependency.kind is Kind.SECRET else None
+    return arn.resource.removeprefix("parameter") if arn else dependency.name
 
 
 def _listed_parameters(scanner: Scanner, regions: Mapping[Dependency, str]) -> set[Dependency]:
@@ -69,7 +70,9 @@ def _listed_parameters(scanner: Scanner, regions: Mapping[Dependency, str]) -> s
             by_place[dependency.account, region][name] = dependency
     listed: set[Dependency] = set()
     for place, named in by_place.items():
-        for batch in batches(sorted(named), _PARAMETERS_PER_CALL) if len(named) > 1 else ():
+        if len(named) == 1:  # Listing it would save no call.
+            continue
+        for batch in batches(sorted(named), _PARAMETERS_PER_CALL):
             filters = [{"Key": "Name", "Option": "Equals", "Values": batch}]
             query: dict[str, Any] = {"ParameterFilters": filters, "MaxResults": _PARAMETERS_PER_CALL}
             call = partial(

@@ -74,15 +74,11 @@ def released_together(pasts: Sequence[Past]) -> list[list[Member]]:
 def joint_targets(members: Sequence[Member], depth: Depth) -> Iterator[tuple[Member, Role, PastDeployment]]:
     """Where `rollback` of them all would take each. That can lie further back than its own rollback target."""
     for number, targets in enumerate(itertools.islice(ways_back(members), max(depth.keep - 1, 1))):
+        role = Role.RECENT if number else Role.ROLLBACK
         for member, release in targets.items():
-            revision = replace(
-                release.revision, definition=release.on(member.present.revision, member.owners)
-            )
-            yield (
-                member,
-                Role.RECENT if number else Role.ROLLBACK,
-                PastDeployment(revision, "", member.since, {}),
-            )
+            definition = release.on(member.present.revision, member.owners)
+            revision = replace(release.revision, definition=definition)
+            yield member, role, PastDeployment(revision, "", member.since, {})
 
 
 def _present(ecs: Ecs, view: ServiceView, newest: PastDeployment) -> Live:
@@ -107,15 +103,14 @@ def _with_other_images(ecs: Ecs, records: Sequence[DeploymentRecord]) -> Iterato
         return old is not None and record.images[old] != records[0].images[name]
 
     def has_failed(record: DeploymentRecord, later: DeploymentRecord) -> bool:
-        return past_deployment(ecs.revision, later).revision.tags.get(FAILED_TAG) == short_name(
-            record.revision
-        )
+        tags = past_deployment(ecs.revision, later).revision.tags
+        return tags.get(FAILED_TAG) == short_name(record.revision)
 
     for name in today:
-        pairs = itertools.pairwise(records)
-        yield from itertools.islice(
-            (one for later, one in pairs if differs(one, name) and not has_failed(one, later)), 1
-        )
+        for later, record in itertools.pairwise(records):
+            if differs(record, name) and not has_failed(record, later):
+                yield record
+                break
 
 
 def _containers(record: DeploymentRecord) -> dict[str, Container]:

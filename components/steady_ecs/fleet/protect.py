@@ -44,9 +44,8 @@ class Protected:
 
 
 def protect(scanner: Scanner, clusters: Collection[str] = ()) -> Protected:
-    fleet = read_repositories(
-        scanner, scanner.services(clusters, Depth(history=True, earlier_images=True)), datetime.now(UTC)
-    )
+    fleet = scanner.services(clusters, Depth(history=True, earlier_images=True))
+    fleet = read_repositories(scanner, fleet, datetime.now(UTC))
     images = scanner.each(
         "services tagged", lambda service: _protect_service(scanner, fleet, service), fleet.services
     )
@@ -59,16 +58,19 @@ def _protect_service(scanner: Scanner, fleet: Fleet, service: ScannedService) ->
         repository = fleet.repositories.get(use.image.location)
         digests = sorted(repository.needed_by(use)) if repository else []
         if repository is None or not digests:
-            reason = "its tag no longer exists." if repository else "its repository could not be read."
-            reason = reason if use.image.ecr else "it is outside private ECR."
-            images.setdefault(
-                (use.image.location, use.shown), ImageProtection(service.id, use, None, False, reason)
-            )
+            unprotected = ImageProtection(service.id, use, None, False, _why_no_digest(use, repository))
+            images.setdefault((use.image.location, use.shown), unprotected)
             continue
         for digest in digests:
             if (use.image.location, digest) not in images:
                 images[use.image.location, digest] = _keep(scanner, service.id, use, repository, digest)
     return list(images.values())
+
+
+def _why_no_digest(use: Use, repository: RepositoryView | None) -> str:
+    if not use.image.ecr:
+        return "it is outside private ECR."
+    return "its tag no longer exists." if repository else "its repository could not be read."
 
 
 def _keep(
@@ -79,9 +81,8 @@ def _keep(
     digest = indexes[0] if indexes else digest
     stored = repository.images.get(digest)
     if stored is None or stored.archived:
-        return ImageProtection(
-            service, use, None, False, "it is archived." if stored else "it was already deleted."
-        )
+        reason = "it is archived." if stored else "it was already deleted."
+        return ImageProtection(service, use, None, False, reason)
     if keep_tag(service, digest) in stored.tags and is_shielded(repository.policy):
         return ImageProtection(service, use, digest, True, "it already had a keep-tag.")
     (kept,) = keep_images(scanner.aws_of(*service.place), service, [(use.image, digest)])

@@ -85,8 +85,9 @@ class Pruner:
         if plan.removals:
             self._remove_tags(plan.removals, result)
         families = defaultdict(list)
-        for arn in plan.revisions if not result.problems else ():
-            families[arn.rpartition(":")[0]].append(arn)
+        if not result.problems:
+            for arn in plan.revisions:
+                families[arn.rpartition(":")[0]].append(arn)
         jobs = list(families.values())
         self._scanner.each("revisions deregistered", lambda arns: self._deregister(arns, result), jobs, len)
         return result
@@ -125,11 +126,8 @@ class Pruner:
                     result.removed.append(removal)
 
     def _tags_now(self, removal: TagRemoval) -> Sequence[str]:
-        return (
-            self.fleet.repositories.get(removal.repository, RepositoryView())
-            .images.get(removal.digest, ImageView())
-            .tags
-        )
+        repository = self.fleet.repositories.get(removal.repository, RepositoryView())
+        return repository.images.get(removal.digest, ImageView()).tags
 
     def _is_needed_again(self, removal: TagRemoval, needed: Mapping[Location, set[str]]) -> bool:
         """Whether its own service needs the image again, or anyone does and no keep-tag is left on it."""
@@ -137,9 +135,8 @@ class Pruner:
             return False
         owners = (one for one in self.fleet.services if service_prefix(one.id) == prefix_of(removal.tag))
         own = (use for service in owners for use in service.uses)
-        return any(removal.digest in use.digests for use in own) or not any(
-            map(is_keep_tag, self._tags_now(removal))
-        )
+        is_kept = any(map(is_keep_tag, self._tags_now(removal)))
+        return any(removal.digest in use.digests for use in own) or not is_kept
 
     def _deregister(self, arns: Sequence[str], result: Pruned) -> None:
         """Deregisters revisions of one family. That takes a second each, so its services are read again each time."""

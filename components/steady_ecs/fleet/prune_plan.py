@@ -97,9 +97,8 @@ def needed_revisions(fleet: Fleet) -> set[str]:
 def needed_images(fleet: Fleet) -> Mapping[Location, set[str]]:
     needed: dict[Location, set[str]] = defaultdict(set)
     for use in fleet.uses():
-        needed[use.image.location] |= _needs(
-            use, fleet.repositories.get(use.image.location, RepositoryView())
-        )
+        repository = fleet.repositories.get(use.image.location, RepositoryView())
+        needed[use.image.location] |= _needs(use, repository)
     return needed
 
 

@@ -68,11 +68,8 @@ class Redeployer:
             "repositoryCredentials": {"credentialsParameter": use.credentials},
         }
         self._digest = self._context(users[0].id).digest(container, self._image)
-        found = dict(
-            zip(
-                (s.id for s in users), self._scanner.each("services checked", self._check, users), strict=True
-            )
-        )
+        answers = self._scanner.each("services checked", self._check, users)
+        found = {service.id: answer for service, answer in zip(users, answers, strict=True)}
         moving = [service for service, answer in found.items() if answer is True]
         return RedeployPlan(
             self._digest,
@@ -127,8 +124,8 @@ class Redeployer:
                 )
             if use.image.digest:
                 self._repin(containers[use.container], use)
-        for use in uses if stale else ():
-            if not self._matches(use):
+        for use in uses:
+            if stale and not self._matches(use):
                 _refuse_if_moved(context, live, containers[use.container], use)
         # A reference by tag stays as its deployer wrote it. ECS resolves it again for a new deployment.
         by_tag = [use for use in stale if use.image.digest is None]

@@ -37,10 +37,11 @@ def survey_regions(scanner: Scanner, fleet: Fleet) -> tuple[Fleet, Regions]:
             for name in _families_of_services(ecs):
                 family, is_running = Family(ecs, name, live), (*place, name) in fleet.revisions
                 regions.declared.update(map(service_prefix, family.declared))
-                for revision in family.revisions if family.declared else ():
-                    # While a service is being renamed, its template already has the new name.
-                    if not is_running or family.built_for(revision) in family.declared:
-                        loose += uses_in(outline_of(revision), Role.RECENT)
+                if family.declared:
+                    for revision in family.revisions:
+                        # While a service is being renamed, its template already has the new name.
+                        if not is_running or family.built_for(revision) in family.declared:
+                            loose += uses_in(outline_of(revision), Role.RECENT)
                 if is_running or not family.declared:
                     leftovers |= family.leftovers(is_running=is_running)
         except SteadyEcsError as error:

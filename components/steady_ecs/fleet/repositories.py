@@ -45,20 +45,22 @@ def read_repositories(
     def read(location: Location) -> RepositoryView | Gap:
         needs = list(uses[location])
         subject = f"repository {needs[0].image.name if needs else getattr(location, 'arn', '')}"
+        if not isinstance(location, EcrRepository):
+            try:
+                return _read_other_registry(Context(readers[location][0]), needs)
+            except SteadyEcsError as error:
+                fix = "Log in with `docker login`, or try again."
+                return Gap(subject, str(error), is_essential=False, fix=fix)
         for aws in readers[location]:
             try:
-                if isinstance(location, EcrRepository):
-                    return _read_ecr(Ecr(aws, location), needs, now, kept_indexes)
-                return _read_other_registry(Context(aws), needs)
+                return _read_ecr(Ecr(aws, location), needs, now, kept_indexes)
             except RepositoryNotFoundError:
                 return RepositoryView(exists=False)
+            except AccessDeniedError as error:  # The next identity may be allowed.
+                denial = str(error)
             except SteadyEcsError as error:
-                if not isinstance(location, EcrRepository):
-                    return Gap(subject, str(error), None, False, "Log in with `docker login`, or try again.")
-                gap = Gap(subject, str(error))
-                if not isinstance(error, AccessDeniedError):
-                    break
-        return gap
+                return Gap(subject, str(error))
+        return Gap(subject, denial)
 
     answers = dict(zip(uses, scanner.each("repositories read", read, list(uses)), strict=True))
     return replace(
@@ -92,7 +94,7 @@ def _read_ecr(ecr: Ecr, uses: Sequence[Use], now: datetime, kept_indexes: bool) 
     kept = {image.digest for image in listed if any(map(is_keep_tag, image.tags))}
     indexes = _possible_parents(uses, images, tags) | (kept if kept_indexes else set())
     children = _children(ecr, sorted(digest for digest in indexes if _is_readable_index(images[digest])))
-    images |= {digest: replace(images[digest], children=listed) for digest, listed in children.items()}
+    images |= {digest: replace(images[digest], children=children[digest]) for digest in children}
     due = evaluate(policy, images.values(), now)
     wanted = {digest for use in uses for digest in use.digests}.union(tags.values(), kept, children)
     views = {

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import TypeVar, cast
 
 from steady_ecs.aws.ecs import PAGE, SERVICES_PER_CALL, Ecs, Task, batches
@@ -147,8 +147,8 @@ class _Scan:
         for member, role, past in _flat(each("applications read", self._joint_targets, sets) if sets else ()):
             joint[member.service].append((role, past))
         services = [with_releases(one, joint[one.id]) for one in services]
-        loose = _flat(map(self._loose, clusters))
-        services.sort(key=lambda one: tuple(vars(one.id).values()))
+        loose = _flat(map(self._loose, clusters)) if self._depth.keep else []
+        services.sort(key=lambda one: astuple(one.id))
         places = [cluster.place for cluster in clusters]
         gaps = sorted(self._gaps, key=lambda gap: gap.subject)
         return Fleet(
@@ -200,9 +200,11 @@ class _Scan:
             views = [view for view in ecs.services(cluster.name, arns) if view.is_active]
             for view in views:
                 tasks, past = cluster.tasks.pop(f"service:{view.id.name}", []), Past()
-                with self._as_gap(str(view.id), view.id):
-                    past = read_past(ecs, view, self._depth) if self._depth.history else past
-                cluster.pasts += [past] if past.member else []
+                if self._depth.history:
+                    with self._as_gap(str(view.id), view.id):
+                        past = read_past(ecs, view, self._depth)
+                if past.member:
+                    cluster.pasts.append(past)
                 with self._as_gap(str(view.id), view.id):
                     services.append(survey(view, tasks, past, read, self._recent(ecs, view)))
                     if self._depth.keep:
@@ -239,7 +241,7 @@ class _Scan:
     def _loose(self, cluster: _Cluster) -> list[Use]:
         with self._as_gap(f"tasks of cluster {cluster.name} in {cluster.ecs.aws.region}"):
             read = functools.partial(self._scanner.outline, cluster.ecs)
-            return uses_of_tasks(_flat(cluster.tasks.values()), read) if self._depth.keep else []
+            return uses_of_tasks(_flat(cluster.tasks.values()), read)
         return []
 
 

@@ -32,5 +32,6 @@ def _uses(scanner: Scanner, account: str, region: str) -> list[Use]:
         if place in scanner.places:
             with suppress(NotFoundError):
                 revision = scanner.ecs_of(*place).revision(short_name(name))
-                uses += uses_in(outline_of(revision), Role.RECENT) if revision.active else []
+                if revision.active:
+                    uses += uses_in(outline_of(revision), Role.RECENT)
     return uses

@@ -157,9 +157,8 @@ def _missing_safeguard(service: ServiceView) -> str | None:
     is_classic = any(one.get("loadBalancerName") for one in service.described.get("loadBalancers", []))
     if is_classic or not service.is_rolling or service.rolls_back_by_itself:
         return None
-    return (
-        "rollback" if service.configuration.get("deploymentCircuitBreaker", {}).get("enable") else "breaker"
-    )
+    breaker = service.configuration.get("deploymentCircuitBreaker", {})
+    return "rollback" if breaker.get("enable") else "breaker"
 
 
 def _unfinished(service: ServiceView) -> Unfinished | None:
