@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -87,9 +87,7 @@ def with_ambient_credentials(text: str) -> list[str]:
 
 
 def _as_record(value: object) -> dict[str, Any]:
-    assert is_dataclass(value)
-    record = {each.name: getattr(value, each.name) for each in fields(value)}
-    return {name: item for name, item in record.items() if item or name in _ALWAYS_WRITTEN}
+    return {name: item for name, item in vars(value).items() if item or name in _ALWAYS_WRITTEN}
 
 
 def _with_tuples(value: Any) -> Any:

@@ -125,11 +125,11 @@ class Ecr:
                 imageTag=tag,
             )
         except RemoteError as error:
+            if error.code == "ImageAlreadyExistsException":
+                return
             # An immutable repository may say that the tag is taken even when this image has it.
             holder = self.manifest(tag) if error.code == "ImageTagAlreadyExistsException" else None
-            if error.code != "ImageAlreadyExistsException" and (
-                not holder or holder.digest != manifest.digest
-            ):
+            if holder is None or holder.digest != manifest.digest:
                 raise
 
     def remove_tags(self, tags: Iterable[str]) -> dict[str, str]:

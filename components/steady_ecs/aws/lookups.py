@@ -38,13 +38,25 @@ def until_found(aws: Aws, look: Callable[[], T], deadline: float | None = None) 
     return found
 
 
+def exists(aws: Aws, dependency: Dependency, *, deadline: float) -> bool:
+    match dependency.kind:
+        case Kind.LOG_GROUP:
+            return log_group_exists(aws, dependency.name, dependency.region, deadline=deadline)
+        case Kind.SECRET:
+            return secret_exists(aws, dependency.name, dependency.account, deadline=deadline)
+        case Kind.ROLE:
+            return role(aws, dependency.name, deadline=deadline) is not None
+        case Kind.TARGET_GROUP:
+            return target_group(aws, dependency.name, deadline=deadline) is not None
+
+
 def role(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
     name = short_name(name_or_arn)
 
-    def look() -> Any:
+    def look() -> Mapping[str, Any] | None:
         return _call(aws, f"role {name}", "iam", "get_role", "NoSuchEntity", RoleName=name).get("Role")
 
-    return until_found(aws, look, deadline) or None
+    return until_found(aws, look, deadline)
 
 
 def secret_exists(aws: Aws, value_from: str, account: str, *, deadline: float | None = None) -> bool:
@@ -85,13 +97,13 @@ def log_group_tags(aws: Aws, arn: str) -> dict[str, str]:
 
 
 def target_group(aws: Aws, arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
-    def look() -> Any:
+    def look() -> Mapping[str, Any] | None:
         reply = _call(
             aws, arn, "elbv2", "describe_target_groups", "TargetGroupNotFound", TargetGroupArns=[arn]
         )
         return next(iter(reply.get("TargetGroups", [])), None)
 
-    return until_found(aws, look, deadline) or None
+    return until_found(aws, look, deadline)
 
 
 def deregistration_delay(aws: Aws, arn: str) -> int:
@@ -102,7 +114,7 @@ def deregistration_delay(aws: Aws, arn: str) -> int:
 
 
 def cluster(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> Mapping[str, Any] | None:
-    def look() -> Any:
+    def look() -> Mapping[str, Any] | None:
         reply = _call(
             aws, f"cluster {short_name(name_or_arn)}", "ecs", "describe_clusters", clusters=[name_or_arn]
         )
@@ -111,7 +123,7 @@ def cluster(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> Map
             (found for found in reply["clusters"] if found["status"] in ("ACTIVE", "PROVISIONING")), None
         )
 
-    return until_found(aws, look, deadline) or None
+    return until_found(aws, look, deadline)
 
 
 def namespace_exists(aws: Aws, name_or_arn: str, *, deadline: float | None = None) -> bool:
@@ -119,15 +131,11 @@ def namespace_exists(aws: Aws, name_or_arn: str, *, deadline: float | None = Non
     call = partial(_call, aws, f"namespace {name_or_arn}", "servicediscovery", "list_namespaces")
 
     def look() -> bool:
-        return any(
-            name_or_arn
-            in (
-                one.get("Arn"),
-                one.get("Name"),
-                one.get("Properties", {}).get("HttpProperties", {}).get("HttpName"),
-            )
-            for one in listed(call, "Namespaces", "NextToken")
-        )
+        for one in listed(call, "Namespaces", "NextToken"):
+            http_name = one.get("Properties", {}).get("HttpProperties", {}).get("HttpName")
+            if name_or_arn in (one.get("Arn"), one.get("Name"), http_name):
+                return True
+        return False
 
     return until_found(aws, look, deadline)
 
@@ -210,15 +218,3 @@ def _call(
         if missing and error.code == missing:
             return {}
         raise
-
-
-def exists(aws: Aws, dependency: Dependency, *, deadline: float) -> bool:
-    match dependency.kind:
-        case Kind.LOG_GROUP:
-            return log_group_exists(aws, dependency.name, dependency.region, deadline=deadline)
-        case Kind.SECRET:
-            return secret_exists(aws, dependency.name, dependency.account, deadline=deadline)
-        case Kind.ROLE:
-            return role(aws, dependency.name, deadline=deadline) is not None
-        case Kind.TARGET_GROUP:
-            return target_group(aws, dependency.name, deadline=deadline) is not None

@@ -58,13 +58,16 @@ def _task_definitions_in(document: Any) -> Iterator[str]:
     if isinstance(document, str):
         yield from _ARN.findall(document.replace("\\/", "/"))
         with suppress(ValueError, RecursionError):  # A definition is JSON, and an input often is.
-            yield from _task_definitions_in(json.loads(document)) if document.lstrip()[:1] in "{[" else ()
-    for item in document if isinstance(document, list) else ():
-        yield from _task_definitions_in(item)
-    for key, value in document.items() if isinstance(document, dict) else ():
-        if key.lower() in ("taskdefinition", "taskdefinitionarn") and _NAME.fullmatch(str(value)):
-            yield str(value)
-        yield from _task_definitions_in(value)
+            if document.lstrip().startswith(("{", "[")):
+                yield from _task_definitions_in(json.loads(document))
+    elif isinstance(document, list):
+        for item in document:
+            yield from _task_definitions_in(item)
+    elif isinstance(document, dict):
+        for key, value in document.items():
+            if key.lower() in ("taskdefinition", "taskdefinitionarn") and _NAME.fullmatch(str(value)):
+                yield str(value)
+            yield from _task_definitions_in(value)
 
 
 def _call(aws: Aws, purpose: str, service: str, operation: str, **arguments: Any) -> dict[str, Any]:

@@ -61,8 +61,9 @@ def _convert(value: Any, shape: Any, path: str, *, is_part: bool = True) -> Any:
         _expect(value, (Mapping,), "a dictionary", path)
         given = {key: item for key, item in value.items() if item is not None}
         members = {key: _member(str(key), shape, path) for key in given}
-        for missing in sorted(set(shape.required_members) - set(members.values()) if is_part else ()):
-            raise InputError("is required.", path=f"{path}.{missing}")
+        missing = set(shape.required_members) - set(members.values())
+        if missing and is_part:
+            raise InputError("is required.", path=f"{path}.{min(missing)}")
         return {
             name: _convert(given[key], shape.members[name], f"{path}.{key}") for key, name in members.items()
         }
@@ -90,9 +91,8 @@ def _member(key: str, shape: Any, path: str) -> str:
 
 def _expect(value: Any, types: tuple[type, ...], expected: str, path: str) -> None:
     if not isinstance(value, types) or (isinstance(value, bool) and bool not in types):
-        # Text may be a secret.
-        found = "a string" if isinstance(value, str) else type(value).__name__
-        raise InputError(
-            f"expected {expected}, not {shown(value) if isinstance(value, int | float) else found}.",
-            path=path,
-        )
+        if isinstance(value, int | float):
+            found = shown(value)
+        else:  # Only its type is named, because text may be a secret.
+            found = "a string" if isinstance(value, str) else type(value).__name__
+        raise InputError(f"expected {expected}, not {found}.", path=path)

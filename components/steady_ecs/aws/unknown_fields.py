@@ -101,4 +101,7 @@ def _unknown(value: Any, shape: Any, path: str) -> Iterator[tuple[str, str]]:
     elif shape.type_name == "structure" and not shape.is_document_type and isinstance(value, Mapping):
         for key, item in value.items():
             inner = f"{path}.{key}" if path else key
-            yield from _unknown(item, shape.members[key], inner) if key in shape.members else [(inner, key)]
+            if key in shape.members:
+                yield from _unknown(item, shape.members[key], inner)
+            else:
+                yield inner, key

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -65,5 +66,5 @@ def deadlock_problem(counts: range, minimum_percent: int, maximum_percent: int) 
     return (
         f"with a count of {count}, {minimum_percent}/{maximum_percent} percent lets ECS neither stop an old task "
         f"nor start a new one, so a deployment would never move. Raise the maximum to "
-        f"{-(-100 * (count + 1) // count)}, or lower the minimum to {100 * (count - 1) // count}."
+        f"{math.ceil(100 * (count + 1) / count)}, or lower the minimum to {100 * (count - 1) // count}."
     )

@@ -184,10 +184,10 @@ def _compare(before: Any, after: Any, path: tuple[str, ...], *, secret: bool) ->
             yield from _compare(before.get(name), after.get(name), (*path, name), secret=secret)
     elif not secret and all(_can_show(key, side) for side in (before, after)):
         yield Difference(".".join(path), f"{_show(before)} -> {_show(after)}")
+    elif one_sided:
+        yield Difference(".".join(path), "added" if before is None else "removed")
     else:
-        yield Difference(
-            ".".join(path), "added" if before is None else "removed" if after is None else "changed"
-        )
+        yield Difference(".".join(path), "changed")
 
 
 def _can_show(key: str, value: Any) -> bool:

@@ -53,14 +53,16 @@ def from_tags(tags: Mapping[str, str], service: ServiceId) -> list[DeploymentRec
     """Nothing if the tags were written for another service. A damaged list counts up to the damage."""
     text = "".join(unescape(tags[key]) for key in itertools.takewhile(tags.__contains__, _keys()))
     owner, *entries = text.split(_SEPARATOR)
+    if owner != hashed(str(service)):
+        return []
     records = []
-    for match in map(_RELEASE.fullmatch, entries if owner == hashed(str(service)) else ()):
+    for match in map(_RELEASE.fullmatch, entries):
         if match is None:
             break
-        digests = dict(pair.split("@") for pair in match[4].split())
-        records.append(
-            DeploymentRecord(match[1], match[2], datetime.fromtimestamp(int(match[3]), UTC), digests)
-        )
+        revision, deployment, seconds, pairs = match.groups()
+        finished_at = datetime.fromtimestamp(int(seconds), UTC)
+        digests = dict(pair.split("@") for pair in pairs.split())
+        records.append(DeploymentRecord(revision, deployment, finished_at, digests))
     return records
 
 

@@ -90,13 +90,16 @@ class Reference:
         if ecr := self.ecr:
             return ecr
         host = canonical_host(self.registry)
-        return "public.ecr.aws" if host in _PUBLIC_ECR_HOSTS else host, self.repository
+        if host in _PUBLIC_ECR_HOSTS:
+            host = "public.ecr.aws"
+        return host, self.repository
 
     def same_repository(self, other: Reference) -> bool:
         return self.location == other.location
 
     def pinned(self, digest: str, *, keep_tag: bool = False) -> str:
-        return f"{(keep_tag and self.tagged) or self.name}@{digest}"
+        name = self.tagged if keep_tag and self.tagged else self.name
+        return f"{name}@{digest}"
 
 
 def canonical_host(registry: str) -> str:
@@ -136,7 +139,8 @@ def _parse(text: str) -> Reference | None:
     has_registry = slash and (first == "localhost" or "." in first or ":" in first or first != first.lower())
     registry, repository = (first, rest) if has_registry else (DOCKER_HUB, parts["name"])
     if registry in (DOCKER_HUB, "index.docker.io"):
-        registry, repository = DOCKER_HUB, repository if "/" in repository else f"library/{repository}"
+        registry = DOCKER_HUB
+        repository = repository if "/" in repository else f"library/{repository}"
     if not (_REGISTRY.fullmatch(registry) and _REPOSITORY.fullmatch(repository)) or len(repository) > 255:
         return None
     return Reference(parts["name"], registry, repository, parts["tag"], parts["digest"])

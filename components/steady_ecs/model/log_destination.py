@@ -59,7 +59,9 @@ class CloudWatchLog:
         """The task's id in a stream's name: empty if the name has none, None if it is not such a stream."""
         pattern = re.escape(self.stream).replace(re.escape(_TASK_ID), "([0-9a-f-]{32,36})")
         found = re.fullmatch(pattern, stream)
-        return found and (found[1] if found.groups() else "")
+        if found is None:
+            return None
+        return found[1] if found.groups() else ""
 
     def read(self, message: str) -> Record:
         with suppress(ValueError, RecursionError):

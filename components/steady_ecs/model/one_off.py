@@ -45,14 +45,13 @@ class OneOff:
 
 def choose_container(containers: Mapping[str, Container], named: str | None, pipelines: Sequence[str]) -> str:
     """Where a command runs. Default: the only container, the pipeline's only one, or the only one with a port."""
-    if named and named not in containers:
-        raise InputError(f"the task has no container {named!r}. {suggest(named, containers)}")
+    if named:
+        if named not in containers:
+            raise InputError(f"the task has no container {named!r}. {suggest(named, containers)}")
+        return named
+    of_pipeline = [name for name in pipelines if name in containers]
     with_ports = [name for name, found in containers.items() if found.get("portMappings")]
-    for candidates in (
-        [named] if named else list(containers),
-        [name for name in pipelines if name in containers],
-        with_ports,
-    ):
+    for candidates in (list(containers), of_pipeline, with_ports):
         if len(candidates) == 1:
             return candidates[0]
     raise InputError(f"say which container runs the command. {suggest('', containers)}")

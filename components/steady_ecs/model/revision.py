@@ -122,8 +122,10 @@ def floats(container: Container) -> bool:
 def tag_of(container: Container) -> str | None:
     """The `repo:tag` that the container's image came from, if that is known."""
     image = image_if_valid(container)
-    if image is None or image.tagged:
-        return image.tagged if image else None
+    if image is None:
+        return None
+    if image.tagged:
+        return image.tagged
     labels = labels_of(container)
     return labels.get(IMAGE_LABEL) if labels.get(DIGEST_LABEL) == image.digest else None
 
@@ -136,10 +138,10 @@ def tagged_image(container: Container) -> Reference | None:
 def short_image(container: Container, *, with_digest: bool = False) -> str:
     """The image as a report names it: `repository:tag`, or with the start of its digest if it has no tag."""
     name, _, digest = container["image"].partition("@")
-    tagged = tagged_image(container)
-    has_tag = tagged is not None and tagged.tagged is not None
-    name = short_name(str(tagged.tagged if tagged and has_tag else name))
-    return f"{name}@{digest[:19]}" if digest and (with_digest or not has_tag) else name
+    source = tagged_image(container)
+    tagged = source.tagged if source else None
+    name = short_name(tagged or name)
+    return f"{name}@{digest[:19]}" if digest and (with_digest or not tagged) else name
 
 
 def set_image(container: Container, image: str, *, tagged: str | None = None) -> None:

@@ -93,19 +93,16 @@ def pauses(strategy: Strategy) -> bool:
 
 def built_in_waiting(service: ServiceView) -> float:
     """The seconds that ECS spends waiting on purpose in a deployment. The deadline does not count them."""
-    configuration, steps, between = service.configuration, 1, 0
+    configuration = service.configuration
+    steps, minutes = 1, configuration.get("bakeTimeInMinutes", 0)
     if configuration.get("strategy") == "CANARY":
-        steps, between = 2, configuration.get("canaryConfiguration", {}).get("canaryBakeTimeInMinutes", 10)
-    if configuration.get("strategy") == "LINEAR":
+        steps = 2
+        minutes += configuration.get("canaryConfiguration", {}).get("canaryBakeTimeInMinutes", 10)
+    elif configuration.get("strategy") == "LINEAR":
         linear = configuration.get("linearConfiguration", {})
         steps = math.ceil(100 / linear.get("stepPercent", 10))
-        between = linear.get("stepBakeTimeInMinutes", 6)
-    # A linear deployment may also wait after its last step.
-    minutes = configuration.get("bakeTimeInMinutes", 0) + between * (
-        steps - (configuration.get("strategy") == "CANARY")
-    )
-    if not service.is_rolling and any(
-        ":listener/net/" in rule for rule in service.listener_rules("production")
-    ):
+        minutes += steps * linear.get("stepBakeTimeInMinutes", 6)  # It may also wait after its last step.
+    has_network_balancer = any(":listener/net/" in rule for rule in service.listener_rules("production"))
+    if has_network_balancer and not service.is_rolling:
         minutes += _NETWORK_BALANCER_MINUTES * (1 + steps)  # For the test traffic, and for each step.
     return float(minutes * 60)

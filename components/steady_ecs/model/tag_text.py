@@ -61,11 +61,10 @@ def split(text: str, most: int, what: str) -> list[str]:
 def packed(*fields: str) -> str:
     """Several texts in one tag's value. What does not fit is cut from the end."""
     value = _BETWEEN_FIELDS.join(map(escape, fields))
-    return (
-        value
-        if len(value) <= LONGEST_VALUE
-        else re.sub(r"(=[0-9A-F]{0,2})*$", "", value[: LONGEST_VALUE - 3]) + "..."
-    )
+    if len(value) <= LONGEST_VALUE:
+        return value
+    # Escapes at the end are dropped, because the cut may have split one.
+    return re.sub(r"(=[0-9A-F]{0,2})*$", "", value[: LONGEST_VALUE - 3]) + "..."
 
 
 def unpacked(value: str, count: int) -> list[str] | None:

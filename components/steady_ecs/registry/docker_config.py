@@ -72,8 +72,10 @@ def _entry_for(host: str, config: Mapping[str, Any], section: str, path: Path) -
     if host in entries:
         return entries[host]
     # A key may be a whole URL.
-    matching = (key for key in entries if canonical_host(key.split("://")[-1].partition("/")[0]) == host)
-    return next((entries[key] for key in matching), None)
+    for key, entry in entries.items():
+        if canonical_host(key.split("://")[-1].partition("/")[0]) == host:
+            return entry
+    return None
 
 
 def _login_in(entry: object, where: str) -> Login | None:

@@ -106,7 +106,8 @@ class Web:
             raise _unreachable(url, error) from None
 
     def _pool(self, url: str) -> urllib3.PoolManager:
-        key = proxy, is_tls = proxy_for(url), _parse(url).scheme == "https"
+        proxy, is_tls = proxy_for(url), _parse(url).scheme == "https"
+        key = proxy, is_tls
         with self._lock:
             if key not in self._pools:
                 # Loading the certificates takes longer than most requests.

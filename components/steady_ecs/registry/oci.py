@@ -63,7 +63,8 @@ class Registry:
         for _ in range(_TAG_PAGES):
             reply = self._request("GET", f"tags/list?{query}")
             page = json_object(reply.body).get("tags")
-            tags += [tag for tag in page if isinstance(tag, str)] if isinstance(page, list) else []
+            if isinstance(page, list):
+                tags += [tag for tag in page if isinstance(tag, str)]
             if not (link := _NEXT_PAGE.search(reply.headers.get("Link", ""))):
                 break
             query = link[1].partition("?")[2]
