@@ -47,6 +47,7 @@ def _forms(secret: str) -> list[str]:
 
 
 def _masked(text: str, pattern: re.Pattern[str] | None) -> str:
+    """Each search begins just after the start of the last match, so that overlapping secrets are found too."""
     pieces, done, position = [], 0, 0
     while pattern and (found := pattern.search(text, position)):
         if found.start() >= done:

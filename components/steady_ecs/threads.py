@@ -15,7 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_THREADS = 100
-"""Work that finds none free is done by the thread that asked for it, so nothing ever waits for one."""
+"""When no thread is free, the caller does the work itself, so nothing ever waits for a thread."""
 
 _free_threads = BoundedSemaphore(MOST_THREADS)
 
@@ -93,7 +93,10 @@ def _settle(future: Future[R], work: Callable[[T], R], item: T) -> None:
 
 
 def _start(work: Callable[[], None]) -> bool:
-    """False if no thread is free. A pool's threads would keep an interrupted command alive until they end."""
+    """Runs `work` in a daemon thread, or returns False if no thread is free.
+
+    No pool is used, because a pool's threads would keep an interrupted command alive until they end.
+    """
     if not _free_threads.acquire(blocking=False):
         return False
 

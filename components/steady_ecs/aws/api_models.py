@@ -17,14 +17,14 @@ def quick_loader(data_path: str | None) -> Loader:
 
 class _Loader(Loader):
     def list_available_services(self, type_name: str) -> list[str]:
-        """By their folders' names. botocore would look inside each of some 400, and do that twice."""
+        """Reads only the folders' names. botocore would look inside each of some 400 folders, twice."""
         folders = filter(Path.is_dir, map(Path, self.search_paths))
         return sorted({service.name for folder in folders for service in folder.iterdir()})
 
 
 class _Files(JSONFileLoader):
     def load_file(self, file_path: str) -> Any:
-        """Into plain dictionaries, which are built much faster than botocore's OrderedDicts."""
+        """Parses into plain dictionaries, which are built much faster than botocore's OrderedDicts."""
         for suffix, unpack in ((".json", bytes), (".json.gz", gzip.decompress)):
             if (path := Path(file_path + suffix)).is_file():
                 return json.loads(unpack(path.read_bytes()))

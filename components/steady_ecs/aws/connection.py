@@ -21,7 +21,8 @@ from steady_ecs.errors import AccessDeniedError, InputError
 
 _SESSION_NAME = "steady-ecs"
 _STS_CONFIG = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard"})
-# The first release wrote these fields even when they were empty. Doing the same leaves its state as it is.
+# The first release of steady-ecs wrote these fields even when they were empty. Leaving them out would change
+# the state of the stacks that it made.
 _ALWAYS_WRITTEN = {"region", "profile", "roles", "endpoints", "arn", "session_name", "external_id"}
 
 
@@ -65,7 +66,7 @@ class Connection:
 
     @property
     def holds_credentials(self) -> bool:
-        """If so, its text must be a Pulumi secret."""
+        """The text of a connection that holds credentials must be a Pulumi secret."""
         has_proxy_login = any("@" in url for _, url in self.proxies)
         return bool(self.keys) or has_proxy_login or any(role.token for role in self.roles)
 
@@ -131,7 +132,7 @@ class _Session(botocore.session.Session):
         if service_name == "sts":
             region_name = connection.sts_region or region_name
         if endpoint := dict(connection.endpoints).get(service_name):
-            # The AWS provider lets an endpoint win over these two. botocore would refuse the pair.
+            # The AWS provider lets an endpoint win over FIPS and dual-stack. botocore refuses it with either.
             config = config.merge(Config(use_fips_endpoint=False, use_dualstack_endpoint=False))
             options["endpoint_url"] = endpoint
         if connection.insecure:
@@ -149,7 +150,7 @@ class _Session(botocore.session.Session):
 
 def _proxies_for(url: str, given: dict[str, str]) -> dict[str, str]:
     proxies = getproxies_environment() | given
-    if "http" in given:  # The AWS provider uses it for HTTPS too, unless that has a setting of its own.
+    if "http" in given:  # The AWS provider uses the HTTP proxy for HTTPS too, unless HTTPS has its own.
         proxies.setdefault("https", given["http"])
     if proxy_bypass_environment(urlsplit(url).netloc, proxies):
         return {}

@@ -19,7 +19,7 @@ from steady_ecs.model.needs import Dependency, Kind, whole_secret
 
 T = TypeVar("T")
 
-# A check that fails is skipped, so it is not worth a long wait.
+# Callers skip a check whose look-up fails, so a look-up is not worth a long wait.
 _RETRY_FOR = 5
 _SECONDS_TO_APPEAR = 12
 _SECONDS_BETWEEN_LOOKS = 2

@@ -39,7 +39,7 @@ def shape_named(name: str) -> Any:
 
 
 def squashed(key: str) -> str:
-    """A field's name without what its spellings differ in."""
+    """A field's name in lower case and without separators, which is the same for all its spellings."""
     return key.replace("_", "").replace("-", "").lower()
 
 

@@ -21,7 +21,7 @@ UPGRADE_BOTO3 = f"If ECS added it after botocore {botocore.__version__}, upgrade
 
 
 def guard(ecs: Any) -> None:
-    """Add both halves to an ECS client."""
+    """Make an ECS client keep unknown fields in its replies, and refuse them in its requests."""
     events = ecs.meta.events
     events.register("after-call.ecs.DescribeTaskDefinition", _restore_revision)
     for operation in ("DescribeServices", "DescribeServiceRevisions", "UpdateService"):

@@ -23,7 +23,7 @@ _DENIALS_BEFORE_GIVING_UP = 20
 
 
 def look_up_dependencies(scanner: Scanner, fleet: Fleet) -> Fleet:
-    """Looks each one up once. Those that cannot be looked up become gaps."""
+    """Looks each dependency up once. Those that cannot be looked up become gaps."""
     regions = {one: service.id.region for service in fleet.services for one in service.dependencies}
     listed = _listed_parameters(scanner, regions)
     wanted = [one for one in regions if one not in listed]
@@ -62,7 +62,7 @@ def _parameter_name(dependency: Dependency) -> str | None:
 def _listed_parameters(scanner: Scanner, regions: Mapping[Dependency, str]) -> set[Dependency]:
     """The parameters that exist, fifty to a call: SSM answers only three calls a second.
 
-    It only saves calls. Whatever it does not find, for any reason, is then looked up alone.
+    This listing only saves calls. Whatever it does not find, for any reason, is then looked up alone.
     """
     by_place: dict[tuple[str, str], dict[str, Dependency]] = defaultdict(dict)
     for dependency, region in regions.items():

@@ -152,7 +152,8 @@ def _removals(
     for digest, image in repository.images.items():
         going = sorted(tag for tag in image.tags if tag in spare)
         staying = [tag for tag in image.tags if tag not in spare]
-        # A service with no keep-tag of its own may depend on this one.
+        # One tag stays on a needed image that would lose its last keep-tag, because a service with no keep-tag
+        # of its own may depend on it. One also stays on an image that would be deleted, and may not be.
         if (digest in needed and not any(map(is_keep_tag, staying))) or not (staying or may_delete):
             staying, going = staying + going[:1], going[1:]
         for tag in going:

@@ -22,7 +22,7 @@ from steady_ecs.model.keep_tags import is_keep_tag
 from steady_ecs.model.lifecycle import Policy, StoredImage, can_remove_images, evaluate
 from steady_ecs.rollout.context import Context
 
-# An index is pushed moments after its children.
+# An index is pushed moments after its children, so only the first few indexes after an image are read.
 _LIKELY_PARENTS = 5
 
 

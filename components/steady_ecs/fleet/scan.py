@@ -43,9 +43,9 @@ class _Cluster:
     name: str
     services: list[str] = field(default_factory=list)
     tasks: dict[str, list[Task]] = field(default_factory=lambda: defaultdict(list))
-    """By group. Each service takes its own out."""
+    """By task group. Reading a service removes its group, so the tasks that remain belong to no service."""
     pasts: list[Past] = field(default_factory=list)
-    """Of the services that may be rolled back together."""
+    """The histories of the services that may be rolled back together."""
 
     @property
     def place(self) -> tuple[str, str, str]:
@@ -115,7 +115,7 @@ class Scanner:
         return _Scan(self, depth).run(self._accounts, [short_name(name) for name in clusters])
 
     def claim(self, aws: Aws) -> bool:
-        """False if another profile has reached the same account and region."""
+        """Makes this the identity for its account and region. False if another profile has claimed them."""
         return self._reached.setdefault((aws.account, aws.region), aws) is aws
 
     def outline(self, ecs: Ecs, revision: str) -> Outline:
@@ -188,7 +188,7 @@ class _Scan:
                 raise
             # One listing for the cluster takes a hundredth of the calls that one for each service would.
             tasks = list(ecs.pages(f"list the tasks of {name}", "list_tasks", "taskArns", cluster=name))
-            for batch in batches(tasks, PAGE):
+            for batch in batches(tasks, PAGE):  # So that only one page of whole tasks is in memory.
                 for task in ecs.tasks(name, batch):
                     cluster.tasks[task.get("group", "")].append(slim_task(task))
         return cluster

@@ -17,10 +17,10 @@ class Alarm:
     name: str
     is_firing: bool = True
     value: float | None = None
-    """The one that made it fire."""
+    """The data point that made the alarm fire."""
     threshold: float | None = None
     is_on_errors: bool = False
-    """It is one of `max_error_percent`."""
+    """Whether the alarm was made for the argument `max_error_percent`."""
     reason: str = ""
     """In CloudWatch's words."""
     since: datetime | None = None

@@ -29,7 +29,7 @@ class Holder:
         return None
 
     def tag_value(self, reason: str) -> str:
-        """`reason` is the value of the hold's own tag. Its mark tells when this tag is left from an earlier hold."""
+        """`reason` is the hold tag's value. A hash of it is stored, to spot a holder left from an earlier hold."""
         return packed(_mark(reason), self.since.isoformat(timespec="seconds"), self.by)
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ PREFIX = "steady-ecs-keep-"
 _NAME_DIGITS = 12
 _DIGEST_DIGITS = 32
 _FORM = re.compile(PREFIX + r"(\d+)-([a-z0-9-]+)-([0-9a-f]{12})-[0-9a-f]{12}-[0-9a-f]{32}")
-# In place of a cluster's name, which cannot have a colon.
+# These stand in for a cluster's name. No real cluster can match, because its name cannot have a colon.
 _RESOURCE, _FORMER = "steady-ecs:resource", "steady-ecs:former"
 
 

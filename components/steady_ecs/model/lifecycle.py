@@ -39,7 +39,7 @@ __all__ = [
     "with_shield",
 ]
 
-# ECR documents no upper bound for a count; this one is in AWS's own examples.
+# A count that is meant never to be reached. ECR documents no upper bound; AWS's own examples use this one.
 SHIELD_COUNT = 9999
 
 

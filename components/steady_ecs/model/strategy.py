@@ -40,7 +40,7 @@ def strategy_of(service: ServiceView) -> Strategy:
 
 
 def configuration_with(service: ServiceView, strategy: Strategy) -> dict[str, Any]:
-    """What to send. Whether ECS keeps the fields that are left out is not documented, so none is."""
+    """What to send. It has every field, because AWS does not document whether ECS keeps those left out."""
     kept = {key: value for key, value in service.configuration.items() if key not in _STEPS.values()}
     return {**kept, **strategy}
 
