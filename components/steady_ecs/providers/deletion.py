@@ -8,15 +8,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
-
 from steady_ecs.aws.connection import with_ambient_credentials
 from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.model.names import OWNER_TAG
 from steady_ecs.model.owner import described, stack_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, differ, only, without_traceback
+from steady_ecs.providers.host import Provider, only, without_traceback
 from steady_ecs.rollout.writer import refuse_if_held
 
 KEYS = ("cluster", "service_name", "owner_tag")
@@ -26,14 +24,11 @@ KEYS = ("cluster", "service_name", "owner_tag")
 class DeletionGuardProvider(Provider):
     """Depends on all of a Service's resources, so that Pulumi deletes it before the autoscaler or a DNS record."""
 
-    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=differ(_olds, _news, *KEYS))
+    state_id = "deletion-guard"
+    tracked = KEYS
 
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("deletion-guard", outputs(props))
-
-    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(outputs(_news))
+    def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        return outputs(news)
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         with without_traceback():

@@ -9,7 +9,7 @@ from steady_ecs.errors import RefusedError
 from steady_ecs.model.names import ATTEMPT_TAG
 from steady_ecs.model.service import ServiceView
 from steady_ecs.providers import run
-from steady_ecs.providers.host import is_known, only, say, without_traceback
+from steady_ecs.providers.host import is_known, say
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.up.last_run import is_unused
@@ -54,13 +54,11 @@ def to_delete(service: run.ServiceRun) -> list[ServiceView]:
     return [*service.last_run.unused, *([unrecorded] if unrecorded else [])]
 
 
-def delete(props: dict[str, Any]) -> dict[str, Any]:
-    with without_traceback():
-        if unused := to_delete(run.service_run(props)):
-            context = run.context_of(props, writing=True)
-            for service in unused:
-                _delete(context, service)
-    return only(props, "attempt")
+def delete(news: dict[str, Any]) -> None:
+    if unused := to_delete(run.service_run(news)):
+        context = run.context_of(news, writing=True)
+        for service in unused:
+            _delete(context, service)
 
 
 def _delete(context: Context, service: ServiceView) -> None:

@@ -10,7 +10,15 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Literal
 
 from pulumi import contains_unknowns
-from pulumi.dynamic import CheckFailure, CheckResult, ConfigureRequest, ResourceProvider
+from pulumi.dynamic import (
+    CheckFailure,
+    CheckResult,
+    ConfigureRequest,
+    CreateResult,
+    DiffResult,
+    ResourceProvider,
+    UpdateResult,
+)
 
 from steady_ecs.errors import InputError, SteadyEcsError
 from steady_ecs.model.records import check_version
@@ -29,6 +37,10 @@ class Provider(ResourceProvider):
     """Stateless, so that it is pickled by name alone."""
 
     serialize_as_secret_always = False
+    state_id: ClassVar[str]
+    """The id in Pulumi state of every resource of this kind."""
+    tracked: ClassVar[tuple[str, ...]] = ()
+    """The inputs that are saved as outputs too. A change to one of them updates the resource."""
     not_stored: ClassVar[tuple[str, ...]] = ()
     """The inputs that only `check` sees. They hold secrets, or differ between a saved plan and its update."""
 
@@ -61,6 +73,21 @@ class Provider(ResourceProvider):
     def after_refusal(self, news: dict[str, Any]) -> str:
         """Called when `check` fails. Returns what to add to the error."""
         return ""
+
+    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
+        return DiffResult(changes=differ(_olds, _news, *self.tracked))
+
+    def create(self, props: dict[str, Any]) -> CreateResult:
+        with without_traceback():
+            return CreateResult(self.state_id, self.apply({}, plain(props)))
+
+    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
+        with without_traceback():
+            return UpdateResult(self.apply(plain(_olds), plain(_news)))
+
+    def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        """Does the work of `create` and `update`, and returns the outputs. For `create`, `olds` is empty."""
+        return only(news, *self.tracked)
 
 
 def say(urn: str, text: str) -> None:

@@ -13,7 +13,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from pulumi import UNKNOWN
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import DiffResult
 
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import InputError, SteadyEcsError
@@ -28,10 +28,11 @@ from steady_ecs.rollout.keep_tags import hand_over, keep_images
 from steady_ecs.text import printable
 from steady_ecs.up.pins import Pin, choose, former_name, in_place_of_declared
 
-_OUTPUTS = ("reference", "digest", log_group.KEEPS)
-
 
 class ImageProvider(Provider):
+    state_id = "image"
+    tracked = ("reference", "digest", log_group.KEEPS)
+
     def after_refusal(self, news: dict[str, Any]) -> str:
         return application.call_off(news)
 
@@ -84,16 +85,13 @@ class ImageProvider(Provider):
                 printable(f"{_news['path']}: the tag has moved from {before} to {after}"),
             )
         is_kept = "kept_by" in _olds
-        return DiffResult(changes=differ(_olds, _news, *_OUTPUTS) or is_kept != bool(_to_keep(_news)))
+        return DiffResult(changes=differ(_olds, _news, *self.tracked) or is_kept != bool(_to_keep(_news)))
 
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("image", only(props, *_OUTPUTS) | _keep(props, {}))
-
-    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        outputs = only(_news, *_OUTPUTS) | _keep(_news, _olds)
-        if _kept(_olds) != _kept(outputs):
-            _stop_keeping(_olds | only(_news, "connection"))
-        return UpdateResult(outputs)
+    def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        outputs = only(news, *self.tracked) | _keep(news, olds)
+        if _kept(olds) != _kept(outputs):
+            _stop_keeping(olds | only(news, "connection"))
+        return outputs
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         _stop_keeping(_props)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, cast
 
 from pulumi import UNKNOWN
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
 
 from steady_ecs.errors import AccessDeniedError, InputError, RefusedError
 from steady_ecs.model.identity import Arn, principal_of, short_name
@@ -17,7 +16,7 @@ from steady_ecs.model.service import alternate_group
 from steady_ecs.providers import application, capacity_change, log_group, renames, run
 from steady_ecs.providers.downtime import announce_downtime, of_move, refuse_unless_accepted
 from steady_ecs.providers.handover import with_history
-from steady_ecs.providers.host import Provider, differ, is_known, only
+from steady_ecs.providers.host import Provider, is_known
 from steady_ecs.providers.inputs import LastRunInputs
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -26,12 +25,12 @@ from steady_ecs.up.move import Slot, next_slot
 from steady_ecs.up.ownership import Claimant, check_log_group_is_free
 from steady_ecs.up.pins import Pin, refuse_exchanged_names
 
-_OUTPUTS = (capacity_change.KEY, "slot", "as_before", log_group.KEEPS)
-
 
 class LastRunProvider(Provider):
     """Pulumi saves a resource's inputs even when nothing differs, so a kill during a replacement loses nothing."""
 
+    state_id = "last-run"
+    tracked = (capacity_change.KEY, "slot", "as_before", log_group.KEEPS)
     not_stored = LastRunInputs.NOT_STORED
 
     def after_refusal(self, news: dict[str, Any]) -> str:
@@ -117,15 +116,6 @@ class LastRunProvider(Provider):
         if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
             service.reading = _with_history(context, service.last_run, old, here)
         return {"memory": service.last_run.record.to_text()}
-
-    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=differ(_olds, _news, *_OUTPUTS))
-
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("last-run", only(props, *_OUTPUTS))
-
-    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(only(_news, *_OUTPUTS))
 
 
 def _declaration(news: dict[str, Any], inputs: LastRunInputs) -> run.Declaration:

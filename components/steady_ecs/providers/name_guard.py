@@ -5,18 +5,17 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult
-
 from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.providers import renames, run
-from steady_ecs.providers.host import Provider, is_known, only, warn
+from steady_ecs.providers.host import Provider, is_known, warn
 from steady_ecs.up.ownership import refuse_renamed_task_definition
 
 
 class NameGuardProvider(Provider):
     """It stores nothing. Pulumi has no state for it exactly when the component is new, or has lost its name."""
 
+    state_id = "name-guard"
     not_stored = ("connection", "owner", "owner_tag", "log_groups", "images", renames.KEY)
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
@@ -34,9 +33,3 @@ class NameGuardProvider(Provider):
         except AccessDeniedError as error:
             warn(news["owner"], f"Whether this is a renamed TaskDefinition could not be checked. {error}")
         return {}
-
-    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=False)
-
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("name-guard", only(props))

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import DiffResult
 
 from steady_ecs.aws import lookups
 from steady_ecs.errors import InputError, RefusedError, RemoteError
@@ -26,7 +26,7 @@ from steady_ecs.model.service import ServiceView
 from steady_ecs.providers import application, empty_services, renames, run
 from steady_ecs.providers.downtime import DOWNTIME, TO_ACCEPT, announce_downtime, of_move
 from steady_ecs.providers.handover import Handover, left_behind, with_history
-from steady_ecs.providers.host import Failed, Provider, differ, is_known, say, warn
+from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, say, warn
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -50,6 +50,7 @@ from steady_ecs.up.successor import (
 class ReplacementProvider(Provider):
     """It stores the names of routes and rules. Its only write deletes the empty services of a killed update."""
 
+    state_id = "replacement"
     not_stored = ("successor", "logins", renames.KEY)
 
     def after_refusal(self, news: dict[str, Any]) -> str:
@@ -85,11 +86,9 @@ class ReplacementProvider(Provider):
             )
         )
 
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("replacement", empty_services.delete(props))
-
-    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(empty_services.delete(_news))
+    def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        empty_services.delete(news)
+        return only(news, "attempt")
 
 
 def is_about_to_be_deleted(rollout: Mapping[str, Any]) -> bool:

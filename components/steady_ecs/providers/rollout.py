@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
+from pulumi.dynamic import DiffResult
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
 from steady_ecs.providers import application, deletion, renames, replacement, reports, run
@@ -42,6 +42,7 @@ _SECONDS_TO_APPEAR = 15
 
 
 class RolloutProvider(Provider):
+    state_id = "rollout"
     not_stored = ("draft", "members", renames.KEY)
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
@@ -75,11 +76,20 @@ class RolloutProvider(Provider):
         with without_traceback():
             return DiffResult(changes=_has_drift(plain(_olds), plain(_news)) or edited)
 
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("rollout", _update({}, plain(props)))
-
-    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(_update(plain(_olds), plain(_news)))
+    def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        owner = news["owner"]
+        try:
+            outcome = _roll_out(olds, news)
+        except SteadyEcsError as error:
+            reports.write(owner, "error", error=type(error).__name__, message=str(error))
+            raise _failure(news, str(error)) from None
+        except Failed as failure:
+            raise _failure(news, str(failure)) from None
+        reports.write(owner, "outcome", outcome=outcome.to_json())
+        if not outcome.ok:
+            raise _failure(news, outcome.report())
+        say(owner, outcome.report())
+        return only(news, *WANTED, "awaiting_image") | deletion.outputs(news)
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         with without_traceback():
@@ -116,22 +126,9 @@ def _has_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
     return bool(found)
 
 
-def _update(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-    owner = news["owner"]
-    try:
-        with without_traceback():
-            try:
-                outcome = _roll_out(olds, news)
-            except SteadyEcsError as error:
-                reports.write(owner, "error", error=type(error).__name__, message=str(error))
-                raise
-        reports.write(owner, "outcome", outcome=outcome.to_json())
-        if not outcome.ok:
-            raise Failed(outcome.report())
-    except Failed as failure:
-        raise Failed(f"{failure}{application.call_off(news)}") from None
-    say(owner, outcome.report())
-    return only(news, *WANTED, "awaiting_image") | deletion.outputs(news)
+def _failure(news: dict[str, Any], report: str) -> Failed:
+    """Takes back the applications' unfinished releases, and adds their reports to this service's."""
+    return Failed(report + application.call_off(news))
 
 
 def _roll_out(olds: dict[str, Any], news: dict[str, Any]) -> Outcome:

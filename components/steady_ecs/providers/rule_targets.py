@@ -8,34 +8,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
-
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, differ, only, without_traceback
-
-_KEYS = ("rule", "target_groups")
+from steady_ecs.providers.host import Provider, only
 
 
 class RuleTargetsProvider(Provider):
-    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=differ(_olds, _news, *_KEYS))
+    state_id = "rule-targets"
+    tracked = ("rule", "target_groups")
 
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("rule-targets", _write(props))
-
-    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(_write(_news))
-
-
-def _write(props: dict[str, Any]) -> dict[str, Any]:
-    rule, groups = props["rule"], props["target_groups"]
-    with without_traceback():
-        aws = run.context_of(props, writing=True).aws
+    def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        rule, groups = news["rule"], news["target_groups"]
+        aws = run.context_of(news, writing=True).aws
         reply = aws.call(f"read rule {rule}", "elbv2", "describe_rules", RuleArns=[rule])
         actions = reply["Rules"][0]["Actions"]
-        if [action for action in actions if _retarget(action, groups)]:
+        edited = [action for action in actions if _retarget(action, groups)]
+        if edited:
             aws.call(f"change rule {rule}", "elbv2", "modify_rule", RuleArn=rule, Actions=actions)
-    return only(props, *_KEYS)
+        return only(news, *self.tracked)
 
 
 def _retarget(action: dict[str, Any], groups: list[str]) -> bool:

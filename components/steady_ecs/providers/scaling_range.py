@@ -7,36 +7,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult, UpdateResult
-
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, differ, only, plain, without_traceback
-
-_KEYS = ("resource_id", "min", "max")
+from steady_ecs.providers.host import Provider, only
 
 
 class ScalingRangeProvider(Provider):
-    def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        return DiffResult(changes=differ(_olds, _news, *_KEYS))
+    state_id = "scaling-range"
+    tracked = ("resource_id", "min", "max")
 
-    def create(self, props: dict[str, Any]) -> CreateResult:
-        return CreateResult("scaling-range", _write(plain(props)))
-
-    def update(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> UpdateResult:
-        return UpdateResult(_write(plain(_news)))
-
-
-def _write(props: dict[str, Any]) -> dict[str, Any]:
-    with without_traceback():
-        aws = run.context_of(props, writing=True).aws
-        aws.call(
-            f"set the scaling range of {props['resource_id']}",
+    def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        run.context_of(news, writing=True).aws.call(
+            f"set the scaling range of {news['resource_id']}",
             "application-autoscaling",
             "register_scalable_target",
             ServiceNamespace="ecs",
             ScalableDimension="ecs:service:DesiredCount",
-            ResourceId=props["resource_id"],
-            MinCapacity=props["min"],
-            MaxCapacity=props["max"],
+            ResourceId=news["resource_id"],
+            MinCapacity=news["min"],
+            MaxCapacity=news["max"],
         )
-    return only(props, *_KEYS)
+        return only(news, *self.tracked)
