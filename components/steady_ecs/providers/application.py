@@ -38,17 +38,14 @@ PartOf = Callable[[dict[str, Any], dict[str, Any]], Part | None]
 def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Outcome | None:
     """For a member of an application. None if its images stay, so that it is not part of a release."""
     service = run.service_run(news)
-    release = run.release_of(service)
+    release = run.releases.setdefault(service.declared.release_key, JointRelease())
     if not (changes_release(own.plan) or own.service in release.taken_along):
         # Before its turn, it only seemed that its images would change.
         release.awaited.discard(str(own.service))
         return None
     others = service.other_members
-    expected = [
-        found
-        for one in others
-        if one.progress == "ready" and (found := run.service_at(run.area_of(news), one.place))
-    ]
+    ready = [_run_of(news, one) for one in others if one.progress == "ready"]
+    expected = [found for found in ready if found]
     with run.checking:
         run.checking.wait_for(lambda: all(found.checked for found in expected), _SECONDS_FOR_CHECKS)
     with release.turn:
@@ -74,17 +71,12 @@ def _lead_wave(
     news: Mapping[str, Any], release: JointRelease, own: Part, others: Sequence[OtherMember], part_of: PartOf
 ) -> Report:
     waiting = [one for one in others if one.place not in map(str, release.taken_along)]
-    checked = {
-        one.place: found.checked
-        for one in waiting
-        if (found := run.service_at(run.area_of(news), one.place)) and found.checked
-    }
+    checked = {one.place: found.checked for one in waiting if (found := _run_of(news, one)) and found.checked}
+    unchecked = [one for one in waiting if one.place not in checked]
     try:
         ready = each(lambda found: part_of(found.olds, found.news), list(checked.values()))
         parts = [own, *(part for part in ready if part and changes_release(part.plan))]
-        later = _outlooks(
-            news, [one for one in waiting if one.place not in checked], [one.plan.definition for one in parts]
-        )
+        later = _outlooks(news, unchecked, [part.plan.definition for part in parts], writing=True)
         release.awaited |= {one.member.place for one in later if one.moves and _is_targeted(news, one.member)}
         parts += filter(None, (_deferred(news, one) for one in later if one.moves))
         if release.awaited and run.failed.is_set():
@@ -92,10 +84,10 @@ def _lead_wave(
                 f"{own.service} was not deployed, because the rest of its release could not follow."
             )
     except SteadyEcsError as error:
-        report = release.call_off(f"{own.service} could not be deployed")
-        raise Failed(
-            "\n\n".join([str(error), *([_written(report, run.area_of(news)).text()] if report else [])])
-        ) from None
+        text = str(error)
+        if report := release.call_off(f"{own.service} could not be deployed"):
+            text += f"\n\n{_written(report, run.area_of(news)).text()}"
+        raise Failed(text) from None
     return _written(release.carry_out(parts), run.area_of(news))
 
 
@@ -132,11 +124,7 @@ def preview_notes(news: Mapping[str, Any], definition: Definition) -> list[str]:
 
 
 def _outlooks(
-    news: Mapping[str, Any],
-    others: Sequence[OtherMember],
-    moving: Sequence[Definition],
-    *,
-    writing: bool = True,
+    news: Mapping[str, Any], others: Sequence[OtherMember], moving: Sequence[Definition], *, writing: bool
 ) -> list[Outlook]:
     """A member that `--target` leaves out counts only if its migration is for an image that is `moving`."""
     images = [
@@ -147,18 +135,16 @@ def _outlooks(
         if not (_is_targeted(news, member) or member.before_rollout):
             return None
         ask = partial(_outlook, news, _context_for(news, member, writing=writing), member)
-        found = (
-            ask()
-            if writing
-            else run.memo().get(("outlook", run.area_of(news), member.name, member.place), ask)
-        )
+        # In a preview every member asks about all the others, so the answers are shared.
+        key = "outlook", run.area_of(news), member.name, member.place
+        found = ask() if writing else run.memo().get(key, ask)
         return found if _is_targeted(news, member) or members.shares_migration_image(found, images) else None
 
     return [found for found in each(look, others) if found]
 
 
 def _outlook(news: Mapping[str, Any], context: Context, member: OtherMember) -> Outlook:
-    service = run.service_at(run.area_of(news), member.place)
+    service = _run_of(news, member)
     if service is None:
         return members.outlook_for(context, member, None)
     known = Desired(
@@ -169,11 +155,12 @@ def _outlook(news: Mapping[str, Any], context: Context, member: OtherMember) -> 
 
 def _is_targeted(news: Mapping[str, Any], member: OtherMember) -> bool:
     """Pulumi checks no resource that `--target` leaves out. Of a member that comes later, that cannot be known."""
-    return (
-        member.progress == "later"
-        or member.cluster is None
-        or run.service_at(run.area_of(news), member.place) is not None
-    )
+    return member.progress == "later" or member.cluster is None or _run_of(news, member) is not None
+
+
+def _run_of(news: Mapping[str, Any], member: OtherMember) -> run.ServiceRun | None:
+    """None unless Pulumi has checked the member's LastRun."""
+    return run.service_at(run.area_of(news), member.place)
 
 
 def _context_for(news: Mapping[str, Any], member: OtherMember, *, writing: bool) -> Context:
@@ -187,7 +174,8 @@ def call_off(news: Mapping[str, Any]) -> str:
     """
     run.failed.set()
     service = run.services.get(news.get("owner", ""))
-    why = f"{(service.declared.place if service else run.place_of(news)) or 'another service'} could not be updated"
+    place = service.declared.place if service else run.place_of(news)
+    why = f"{place or 'another service'} could not be updated"
     texts = []
     for (area, _, _), release in list(run.releases.items()):
         if release.awaited:
@@ -215,5 +203,6 @@ def _with_split(context: Context, report: Report, others: Sequence[OtherMember])
         services = context.ecs.services(report.deciding.service.cluster, names)
         lives = [live_of(context.ecs, one) for one in services if one.is_active]
         note = split_note([member_of(context.ecs, live) for live in lives if live.release])
-        report = report.noting(note) if note and note not in report.notes else report
+        if note and note not in report.notes:
+            report = report.noting(note)
     return report.text() if len(report.outcomes) > 1 else report.alone().report()

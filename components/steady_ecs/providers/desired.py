@@ -24,7 +24,8 @@ def desired_of(
     template: Revision | None = None,
 ) -> Desired:
     """`template` takes the place of the one that the inputs name."""
-    inputs, last_run = RolloutInputs.parse(news), run.service_run(news).last_run
+    inputs, service = RolloutInputs.parse(news), run.service_run(news)
+    last_run = service.last_run
     created_at = live and live.service.described["createdAt"]
     was_recreated = last_run.live is None or last_run.live.service.described["createdAt"] != created_at
     restored = last_run.count_to_restore if inputs.desired_count is None else None
@@ -36,5 +37,5 @@ def desired_of(
         start_count=restored or inputs.start_count,
         earlier=last_run.earlier_release,
         created_on=inputs.first_revision if was_recreated else None,
-        joins=release_to_join(context, run.service_run(news)),
+        joins=release_to_join(context, service),
     )

@@ -20,7 +20,7 @@ def announce_downtime(service: run.ServiceRun, old: ServiceView, what: str) -> N
 
 def refuse_unless_accepted(service: run.ServiceRun, old: ServiceView, what: str) -> None:
     """A service with no tasks has none to lose."""
-    if old.desired_count and service.declared.replacement != "stop_first":
+    if old.desired_count and not service.declared.stops_first:
         raise RefusedError(f"{what} {TO_ACCEPT}")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from steady_ecs.errors import RefusedError
@@ -17,14 +16,13 @@ from steady_ecs.up.last_run import is_unused
 _SECONDS_TO_DRAIN = 600
 
 
-def derive(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+def derive(olds: dict[str, Any], news: dict[str, Any], replacing: run.Replacing) -> dict[str, Any]:
     """Replacement's input `attempt`, which becomes a tag of the service."""
     service = run.service_run(news)
     live = service.last_run.live
     attempt = olds.get("attempt") or (live and live.service.tags.get(ATTEMPT_TAG))
     if live and is_known(news["connection"]) and _may_be_unrecorded(run.context_of(news), service, live):
-        assert service.replacing is not None
-        service.replacing = replace(service.replacing, unrecorded=live.service)
+        replacing.unrecorded = live.service
         say(
             service.owner,
             f"{live.service.id} has never run a task, and an update that was cut short may have left it out of "

@@ -110,7 +110,7 @@ class LastRunProvider(Provider):
                 name: Pin(cast("ImageMode", mode), image, image)
                 for name, (mode, image) in inputs.images.items()
             }
-            renames.check(news, [pin.declared for pin in asked.values()])
+            renames.check(news, asked)
             refuse_exchanged_names(asked, service.last_run.released)
         launch_types = {(side.get("capacity") or {}).get("launch_type") for side in (olds, news)}
         if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
@@ -120,14 +120,15 @@ class LastRunProvider(Provider):
 
 def _declaration(news: dict[str, Any], inputs: LastRunInputs) -> run.Declaration:
     declaration = run.Declaration(
-        run.place_of(news),
-        run.area_of(news),
-        inputs.application if is_known(inputs.application) else None,
-        "start_first" if inputs.starts_first else "stop_first" if inputs.stops_first else None,
-        inputs.owner_tag,
-        inputs.containers or (),
-        bool(inputs.is_protected),
-        inputs.connection,
+        place=run.place_of(news),
+        area=run.area_of(news),
+        application=inputs.application if is_known(inputs.application) else None,
+        starts_first=bool(inputs.starts_first),
+        stops_first=bool(inputs.stops_first),
+        owner_tag=inputs.owner_tag,
+        containers=inputs.containers or (),
+        is_protected=bool(inputs.is_protected),
+        connection=inputs.connection,
     )
     other = run.service_at(declaration.area, declaration.place) if declaration.area else None
     if other and other.owner != inputs.owner:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from steady_ecs.errors import NotFoundError, SteadyEcsError
-from steady_ecs.model.identity import short_name
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.providers import application, reports, run
@@ -22,8 +21,10 @@ from steady_ecs.up.draft import Draft
 from steady_ecs.up.preview import Edit, ServicePreview, preview_existing, preview_new, preview_returning
 
 
-def announce(olds: dict[str, Any], news: dict[str, Any], draft: Draft | None) -> None:
-    """`olds` and `news` are the Rollout's inputs. A service that is not affected gets no lines."""
+def announce(checked: run.RolloutCheck) -> None:
+    """A service that is not affected gets no lines."""
+    olds, news = checked.olds, checked.news
+    draft = Draft.from_text(news["draft"]) if "draft" in news else None
     service = run.service_run(news)
     live = service.last_run.live
     if live is None and olds and is_known(news["service_arn"]):
@@ -36,20 +37,14 @@ def announce(olds: dict[str, Any], news: dict[str, Any], draft: Draft | None) ->
     except SteadyEcsError as error:
         # Only `diff` fails a preview. The rest of this update may remove the cause, as by granting access.
         preview = ServicePreview(_name(news), "refused", notes=(str(error),))
-    assert service.checked is not None
-    service.checked = replace(
-        service.checked,
-        secret_fields=draft.secret if draft else (),
-        has_nothing_to_do=preview.action == "nothing",
-    )
+    checked.secret_fields = draft.secret if draft else ()
+    checked.has_nothing_to_do = preview.action == "nothing"
     if is_edited or preview.action != "nothing" or preview.ignored:
         (warn if preview.is_blocked else say)(service.owner, preview.report())
         if service.replacing and service.replacing.announcement:  # It has been printed already.
             preview = replace(preview, notes=(service.replacing.announcement, *preview.notes))
         if preview.joint_notes:
-            declared = service.declared
-            where = (declared.area, declared.place.partition("/")[0], declared.application or "")
-            preview = replace(preview, joint_release="/".join(where))
+            preview = replace(preview, joint_release="/".join(service.declared.release_key))
         reports.write(news["owner"], "preview", preview=asdict(preview))
     if live and preview.stopped_by_hold is None:
         mention_hold(service.owner, live)
@@ -116,5 +111,4 @@ def _preview(
 
 
 def _name(news: dict[str, Any]) -> str:
-    cluster, name = news["cluster"], news["service_name"]
-    return f"{short_name(cluster)}/{name}" if is_known(cluster, name) else news["owner"].split("::", 3)[3]
+    return run.place_of(news) or news["owner"].split("::", 3)[3]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -17,12 +17,13 @@ from steady_ecs.providers import run
 from steady_ecs.providers.host import is_known, warn
 from steady_ecs.threads import each
 from steady_ecs.up.ownership import NewService, refuse_rename_without_alias
+from steady_ecs.up.pins import Pin
 
 KEY = "other_services"
 """An input that is never stored: the owner tags and service names of the program's other components, as JSON."""
 
 
-def check(news: Mapping[str, Any], images: Iterable[str]) -> None:
+def check(news: Mapping[str, Any], asked: Mapping[str, Pin]) -> None:
     """In an update LastRun asks, because a LastRun under the new name would be in the way of the alias.
 
     With "start_first" LastRun cannot wait for the rest of the program, so Replacement asks too. A preview leaves it to
@@ -70,7 +71,7 @@ def check(news: Mapping[str, Any], images: Iterable[str]) -> None:
     new = NewService(
         service.declared.owner_tag,
         last_run.record.service,
-        list(map(parse_reference, images)),
+        [parse_reference(pin.declared) for pin in asked.values()],
         has_no_image=bool(service.containers_with(run.ImageState.AWAITED)),
     )
     refuse_rename_without_alias(context.ecs, new, undeclared)

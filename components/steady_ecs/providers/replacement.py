@@ -61,8 +61,8 @@ class ReplacementProvider(Provider):
         last_run = service.last_run
         known = {one.name: given.get(one.name) for one in fields(Successor) if is_known(given.get(one.name))}
         successor = Successor(**known)
-        service.replacing = run.Replacing(successor, news)
-        renames.check(news, [pin.declared for pin in service.asked.values()])
+        replacing = service.replacing = run.Replacing(successor, news)
+        renames.check(news, service.asked)
         refuse_exchanged_names(service.asked, last_run.released)
         if old := last_run.predecessor or last_run.live:
             _check_renames(olds.get("claims", {}), news.get("claims", {}))
@@ -70,31 +70,21 @@ class ReplacementProvider(Provider):
             context = run.context_of(news)
             check_namespace(context.aws, old.service if old else None, successor, _deadline(context, service))
         if service.leaving and is_known(news["connection"]):
-            _check_move(service, service.leaving)
+            _check_move(service, replacing, service.leaving)
         elif last_run.live and is_known(news["connection"]):
             context = run.context_of(news)
             check_new_providers(context, last_run.live.service, successor, _deadline(context, service))
-        return empty_services.derive(olds, news)
+        return empty_services.derive(olds, news, replacing)
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         service = run.services.get(_news["owner"])
-        return DiffResult(
-            changes=bool(
-                service
-                and service.replacing
-                and (empty_services.to_delete(service) or differ(_olds, _news, "attempt"))
-            )
-        )
+        if service is None or service.replacing is None:
+            return DiffResult(changes=False)
+        return DiffResult(changes=bool(empty_services.to_delete(service)) or differ(_olds, _news, "attempt"))
 
     def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         empty_services.delete(news)
         return only(news, "attempt")
-
-
-def is_about_to_be_deleted(rollout: Mapping[str, Any]) -> bool:
-    """True if Pulumi calls the Rollout's `diff` because it is about to delete the service. No `check` precedes that."""
-    service = run.services.get(rollout["owner"])
-    return not is_known(rollout["service_arn"]) and not (service and service.checked)
 
 
 def before_deletion(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
@@ -116,11 +106,13 @@ def before_deletion(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
             f'{old.service.id} must be replaced, and "start_first" needs a new service_name or cluster for that, '
             'because two services cannot share a name. Give one, or accept the downtime of "stop_first".'
         )
-    context = _check(service, old)
+    _check(service, service.replacing, old)
     how = without_downtime(old.service, 'give it a new service_name too, and set replacement="start_first"')
-    _announce_downtime(service, old, f"{old.service.id} will be replaced, {DOWNTIME} To avoid that, {how}.")
+    line = f"{old.service.id} will be replaced, {DOWNTIME} To avoid that, {how}."
+    _announce_downtime(service, service.replacing, old, line)
     last_run = service.last_run
     if last_run.earlier_release and old.release and not (service.is_previewed or last_run.record.history):
+        context = run.context_of(service.replacing.inputs)
         release = with_history(context, old, last_run.earlier_release, old.service.id)
         service.reading = replace(last_run, earlier_release=release)
 
@@ -146,8 +138,8 @@ def move(
 
 def end_move(rollout: Mapping[str, Any]) -> None:
     """Runs when the old service's Rollout is deleted. The old service is deleted next, unless this raises."""
-    for service in [found for found in list(run.services.values()) if found.declared.starts_first]:
-        old = service.last_run.predecessor
+    for service in list(run.services.values()):
+        old = service.last_run.predecessor if service.declared.starts_first else None
         if old is None or old.service.arn != rollout.get("service_arn"):
             continue
         if service.arrived is None:  # With --continue-on-error, the engine goes on to delete.
@@ -222,31 +214,26 @@ def _before_deletion_with_another(olds: Mapping[str, Any], news: Mapping[str, An
         warn(news["owner"], line)
 
 
-def _check_move(service: run.ServiceRun, old: Live) -> None:
-    assert service.replacing is not None
-    new, place = service.replacing.successor, service.declared.place or "a new service"
-    if service.declared.starts_first:
-        check_side_by_side(old.service, new)
-    _check(service, old)
-    if service.declared.starts_first:
-        line = printable(
-            f"{old.service.id} will be replaced by {place}, with no downtime: it is deleted once that serves."
-        )
-        service.replacing = replace(service.replacing, announcement=line)
-        say(service.owner, line)
-    else:
-        _announce_downtime(service, old, of_move(service, old.service))
+def _check_move(service: run.ServiceRun, replacing: run.Replacing, old: Live) -> None:
+    if not service.declared.starts_first:
+        _check(service, replacing, old)
+        _announce_downtime(service, replacing, old, of_move(service, old.service))
+        return
+    check_side_by_side(old.service, replacing.successor)
+    _check(service, replacing, old)
+    place = service.declared.place or "a new service"
+    line = f"{old.service.id} will be replaced by {place}, with no downtime: it is deleted once that serves."
+    replacing.announcement = printable(line)
+    say(service.owner, replacing.announcement)
 
 
-def _announce_downtime(service: run.ServiceRun, old: Live, line: str) -> None:
-    assert service.replacing is not None
+def _announce_downtime(service: run.ServiceRun, replacing: run.Replacing, old: Live, line: str) -> None:
     announce_downtime(service, old.service, line)
-    service.replacing = replace(service.replacing, announcement=f"warning: {printable(line)}")
+    replacing.announcement = f"warning: {printable(line)}"
 
 
-def _check(service: run.ServiceRun, old: Live) -> Context:
-    assert service.replacing is not None
-    context, last_run = run.context_of(service.replacing.inputs), service.last_run
+def _check(service: run.ServiceRun, replacing: run.Replacing, old: Live) -> None:
+    context, last_run = run.context_of(replacing.inputs), service.last_run
     refuse_if_held(context.ecs.service(old.service.id.cluster, old.service.id.name) or old.service)
     refuse_if_paused(old)
     release = last_run.earlier_release
@@ -259,9 +246,8 @@ def _check(service: run.ServiceRun, old: Live) -> Context:
             "in the next."
         )
     deadline = _deadline(context, service)
-    for note in check_successor(context, old.service, service.replacing.successor, release, deadline):
+    for note in check_successor(context, old.service, replacing.successor, release, deadline):
         say(service.owner, printable(f"{old.service.id}: {note}"))
-    return context
 
 
 def _changes_own_images(service: run.ServiceRun, release: EarlierRelease) -> bool:

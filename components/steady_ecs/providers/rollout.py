@@ -32,13 +32,13 @@ from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import forecast
 from steady_ecs.rollout.read import read_live
 from steady_ecs.up import members
-from steady_ecs.up.draft import Draft
 from steady_ecs.up.joint_release import Part
 from steady_ecs.up.plan import Desired, dropped_release, plan, without_release
 from steady_ecs.up.preview import without_secret
 
 # ECS can take a moment to show a service that was just created.
 _SECONDS_TO_APPEAR = 15
+_TO_BRING_BACK = "To bring it back, run `pulumi up --refresh`."
 
 
 class RolloutProvider(Provider):
@@ -48,33 +48,29 @@ class RolloutProvider(Provider):
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         service = run.service_run(news)
         _ = service.last_run  # Raises what went wrong in a preview's background read, if nothing else has.
-        renames.check(news, [pin.declared for pin in service.asked.values()])
+        renames.check(news, service.asked)
         service.other_members = members.from_text(news.get("members", "[]"))
         with run.checking:
             service.checked = run.RolloutCheck(olds, news)
             run.checking.notify_all()
         if service.is_previewed or "draft" in news:
-            announce(olds, news, Draft.from_text(news["draft"]) if "draft" in news else None)
+            announce(service.checked)
         return {"awaiting_image": bool(service.containers_with(run.ImageState.AWAITED))}
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         """It reads ECS, so a failed rollout is tried again and a hand edit shows without a refresh."""
+        service = run.services.get(_news["owner"])
         with without_traceback():
-            if replacement.is_about_to_be_deleted(_news):
+            if service and service.checked:
+                service.arrived = None if differ(_olds, _news, "service_arn") else run.Arrived()
+                replacement.warn_of_release_left_behind(_news)
+                return DiffResult(changes=_needs_update(plain(_olds), plain(_news), service.checked))
+            # Pulumi asks with no `check` before in two cases. The first is that it is about to delete the service.
+            if not is_known(_news["service_arn"]):
                 replacement.before_deletion(_olds, _news)
                 return DiffResult(changes=True)
-            # A refresh asks before any `check`, and with stored inputs, whose credentials may have expired.
-            if run.is_refresh(_news) or run.service_run(_news).checked is None:
-                return DiffResult(changes=False)
-            run.service_run(_news).arrived = None if differ(_olds, _news, "service_arn") else run.Arrived()
-            replacement.warn_of_release_left_behind(_news)
-        # An autoscaler's minimum waits on this output.
-        started = _news.get("autoscaled") and differ(_olds, _news, "awaiting_image")
-        edited = bool(started) or differ(_olds, _news, *WANTED, "owner_tag")
-        if differ(_olds, _news, "service_arn", "template") or not _can_compare(_news):
-            return DiffResult(changes=edited)
-        with without_traceback():
-            return DiffResult(changes=_has_drift(plain(_olds), plain(_news)) or edited)
+            # The second is a refresh. That gives us the stored inputs, whose credentials may have expired.
+            return DiffResult(changes=False)
 
     def apply(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         owner = news["owner"]
@@ -97,23 +93,26 @@ class RolloutProvider(Provider):
             replacement.end_move(_props)
 
 
-def _can_compare(news: dict[str, Any]) -> bool:
-    return is_known(
-        *(news.get(key) for key in (*WANTED, "connection", "cluster", "service_name", "start_count"))
-    )
+def _needs_update(olds: dict[str, Any], news: dict[str, Any], checked: run.RolloutCheck) -> bool:
+    # An autoscaler's minimum waits on this output.
+    started = news.get("autoscaled") and differ(olds, news, "awaiting_image")
+    edited = bool(started) or differ(olds, news, *WANTED, "owner_tag")
+    needed = [news.get(key) for key in (*WANTED, "connection", "cluster", "service_name", "start_count")]
+    if differ(olds, news, "service_arn", "template") or not is_known(*needed):
+        return edited
+    return _has_drift(olds, news, checked) or edited
 
 
-def _has_drift(olds: dict[str, Any], news: dict[str, Any]) -> bool:
-    service = run.service_run(news)
-    checked = service.checked
-    assert checked is not None
+def _has_drift(olds: dict[str, Any], news: dict[str, Any], checked: run.RolloutCheck) -> bool:
     if checked.has_nothing_to_do:
         return False
+    service = run.service_run(news)
     context, inputs = run.context_of(news), RolloutInputs.parse(news)
+    already_read = service.last_run.live if service.is_previewed else None
     try:
-        live = service.previewed or read_live(context.ecs, inputs.cluster, inputs.service_name)
+        live = already_read or read_live(context.ecs, inputs.cluster, inputs.service_name)
     except NotFoundError as error:
-        warn(inputs.owner, f"{error} To bring it back, run `pulumi up --refresh`.")
+        warn(inputs.owner, f"{error} {_TO_BRING_BACK}")
         reports.write(inputs.owner, "drift", differences=[{"field": "service", "change": "deleted"}])
         return True
     ahead = forecast(live, partial(plan, context, desired_of(context, olds, news, live)))
@@ -164,5 +163,5 @@ def _await_service(context: Context, inputs: RolloutInputs) -> Live:
             return read_live(context.ecs, inputs.cluster, inputs.service_name)
         except NotFoundError as error:
             if context.clock.monotonic() >= give_up_at:
-                raise NotFoundError(f"{error} To bring it back, run `pulumi up --refresh`.") from None
+                raise NotFoundError(f"{error} {_TO_BRING_BACK}") from None
         context.clock.sleep(1)

@@ -36,19 +36,23 @@ _RETRY_READS_FOR = 20.0
 class Declaration:
     """From LastRun: what the code says of the service."""
 
-    place: str = ""
+    place: str
     """`cluster/service`. Empty if a preview does not know that yet."""
-    area: str = ""
-    application: str | None = None
-    replacement: str | None = None
-    owner_tag: str = ""
-    containers: Sequence[str] = ()
-    is_protected: bool = False
-    connection: str = field(default="", repr=False)
+    area: str
+    """`account/region`. Empty if a preview does not know that yet."""
+    application: str | None
+    starts_first: bool
+    stops_first: bool
+    """The code accepts downtime."""
+    owner_tag: str
+    containers: Sequence[str]
+    is_protected: bool
+    connection: str = field(repr=False)
 
     @property
-    def starts_first(self) -> bool:
-        return self.replacement == "start_first"
+    def release_key(self) -> tuple[str, str, str]:
+        """The area, cluster and application. The members that share them are released together."""
+        return self.area, self.place.partition("/")[0], self.application or ""
 
 
 class ImageState(Enum):
@@ -60,7 +64,7 @@ class ImageState(Enum):
     """The code's image was edited, but the pipeline has already released one."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Replacing:
     """From Replacement: the service that would be created if this one were replaced."""
 
@@ -72,7 +76,7 @@ class Replacing:
     """An empty service that may be missing from Pulumi's state."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class RolloutCheck:
     """From the Rollout's `check`."""
 
@@ -104,7 +108,7 @@ class ServiceRun:
     """The URN of the Service."""
     reading: LastRun | Future[LastRun]
     """A preview reads it in the background, and uses that one read for everything."""
-    declared: Declaration = Declaration()
+    declared: Declaration
     images: dict[str, ImageState] = field(default_factory=dict)
     asked: dict[str, Pin] = field(default_factory=dict)
     """Each container's image as the code declares it, with its digest, if they are known."""
@@ -129,15 +133,11 @@ class ServiceRun:
         """The service that a new name or cluster replaces. A name or cluster that is not known yet counts as new."""
         return self.last_run.predecessor or (None if self.declared.place else self.last_run.live)
 
-    @property
-    def previewed(self) -> Live | None:
-        return self.last_run.live if self.is_previewed else None
-
 
 services: dict[str, ServiceRun] = {}
 """By the URN of the Service."""
 releases: dict[tuple[str, str, str], JointRelease] = {}
-"""By account and region, cluster and application."""
+"""By `Declaration.release_key`."""
 failed = threading.Event()
 """Is set once a resource of any Service has failed."""
 checking = threading.Condition()
@@ -158,22 +158,10 @@ def area_of(props: Mapping[str, Any]) -> str:
 
 def service_at(area: str, place: str) -> ServiceRun | None:
     """The Service that declares `cluster/service` in this account and region."""
-    wanted = area, place
-    return next(
-        (
-            one
-            for one in list(services.values())
-            if place and (one.declared.area, one.declared.place) == wanted
-        ),
-        None,
-    )
-
-
-def release_of(service: ServiceRun) -> JointRelease:
-    """For a member of an application."""
-    declared = service.declared
-    key = declared.area, declared.place.partition("/")[0], declared.application or ""
-    return releases.setdefault(key, JointRelease())
+    for service in list(services.values()):
+        if place and service.declared.place == place and service.declared.area == area:
+            return service
+    return None
 
 
 def is_refresh(props: Mapping[str, Any]) -> bool:
