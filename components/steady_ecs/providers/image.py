@@ -37,45 +37,7 @@ class ImageProvider(Provider):
         return application.call_off(news)
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        return self._pinned(olds, news) | log_group.derive(olds, news)
-
-    def _pinned(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        old = Pin(**{field.name: olds.get(field.name, "") for field in fields(Pin)}) if olds else None
-        service = run.service_run(news) if news.get("owner") else None
-        name = news["container"]
-        if "declared" not in news:
-            raise InputError("has no value, because the resource that it comes from has failed.")
-        # An image that a preview does not know yet may well be the one that it was.
-        is_edited = old and is_known(news["declared"]) and differ(olds, news, "declared")
-        if service and is_edited and news["mode"] == "pipeline" and name in service.last_run.released:
-            service.images[name] = run.ImageState.EDIT_IGNORED
-        if not is_known(news["declared"], news["connection"], news.get("logins"), news.get("credentials")):
-            is_ignored = old and service and news["mode"] == "pipeline" and name in service.last_run.released
-            # A saved plan must have every key that its update will have.
-            others = {"chosen_after": "", "platform": news.get("platform", "")}
-            return others | (only(olds, "reference", "digest") if is_ignored else {"digest": UNKNOWN})
-        platform = news.get("platform", "")
-        asked = Pin(
-            news["mode"], news["declared"], news["declared"], platform=platform if is_known(platform) else ""
-        )
-        container = {"name": name, "repositoryCredentials": {"credentialsParameter": news.get("credentials")}}
-        context = run.context_of(news)
-        if service is None:
-            return asdict(choose(context, container, asked, old, None))
-        service.asked[name] = asked
-        ran_as = former_name(name, asked, service.last_run, service.declared.containers)
-        is_released = ran_as in service.last_run.released
-        if not is_released and (joined := _as_new_member(context, service, container, asked, old)):
-            line = (
-                f"{news['path']}: as a new member of application {service.declared.application}, it starts on that "
-                f"application's present release, {joined.reference}, with the pipeline's variables."
-            )
-            say(service.owner, printable(line))
-            return asdict(joined)
-        chosen = service.asked[name] = choose(context, container, asked, old, service.last_run, ran_as)
-        if chosen.mode == "pipeline" and not (chosen.digest or is_released):
-            service.images[name] = run.ImageState.AWAITED
-        return asdict(chosen)
+        return _pinned(olds, news) | log_group.derive(olds, news)
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
         before, after = _olds.get("digest"), _news.get("digest")
@@ -95,6 +57,44 @@ class ImageProvider(Provider):
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         _stop_keeping(_props)
+
+
+def _pinned(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `Pin`, as inputs."""
+    old = Pin(**{field.name: olds.get(field.name, "") for field in fields(Pin)}) if olds else None
+    service = run.service_run(news) if news.get("owner") else None
+    name, platform = news["container"], news.get("platform", "")
+    if "declared" not in news:
+        raise InputError("has no value, because the resource that it comes from has failed.")
+    ignores_edits = old and service and news["mode"] == "pipeline" and name in service.last_run.released
+    # An image that a preview does not know yet may well be unchanged, so it does not count as an edit.
+    if service and ignores_edits and is_known(news["declared"]) and differ(olds, news, "declared"):
+        service.images[name] = run.ImageState.EDIT_IGNORED
+    if not is_known(news["declared"], news["connection"], news.get("logins"), news.get("credentials")):
+        # A saved plan must have every key that its update will have.
+        others = {"chosen_after": "", "platform": platform}
+        return others | (only(olds, "reference", "digest") if ignores_edits else {"digest": UNKNOWN})
+    asked = Pin(
+        news["mode"], news["declared"], news["declared"], platform=platform if is_known(platform) else ""
+    )
+    container = {"name": name, "repositoryCredentials": {"credentialsParameter": news.get("credentials")}}
+    context = run.context_of(news)
+    if service is None:
+        return asdict(choose(context, container, asked, old, None))
+    service.asked[name] = asked
+    ran_as = former_name(name, asked, service.last_run, service.declared.containers)
+    is_released = ran_as in service.last_run.released
+    if not is_released and (joined := _as_new_member(context, service, container, asked, old)):
+        line = (
+            f"{news['path']}: as a new member of application {service.declared.application}, it starts on that "
+            f"application's present release, {joined.reference}, with the pipeline's variables."
+        )
+        say(service.owner, printable(line))
+        return asdict(joined)
+    chosen = service.asked[name] = choose(context, container, asked, old, service.last_run, ran_as)
+    if chosen.mode == "pipeline" and not (chosen.digest or is_released):
+        service.images[name] = run.ImageState.AWAITED
+    return asdict(chosen)
 
 
 def _as_new_member(

@@ -38,7 +38,7 @@ class LastRunProvider(Provider):
 
     def derive(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         derived = (
-            self._remember(olds, news) | capacity_change.derive(olds, news) | log_group.derive(olds, news)
+            {"memory": _read(olds, news)} | capacity_change.derive(olds, news) | log_group.derive(olds, news)
         )
         service = run.service_run(news)
         _check_new_targets(service, olds.get("targets", {}), news.get("targets", {}))
@@ -47,75 +47,82 @@ class LastRunProvider(Provider):
         optional = {"slot": _slot(olds.get("slot"), service), "as_before": _as_before(olds, news)}
         return derived | {key: value for key, value in optional.items() if value}
 
-    def _remember(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        earlier, inputs = _earlier_record(olds), LastRunInputs.parse(news)
-        where = inputs.cluster, inputs.service_name, inputs.family
-        connection = news if is_known(inputs.connection) else olds
-        if not is_known(*where):  # A preview of a new cluster: what counts is what the old service runs.
-            where = (earlier.cluster, earlier.service, earlier.family) if earlier else ()  # type: ignore[assignment]
-        declaration = _declaration(news, inputs)
-        if not where or not connection:
-            run.services[inputs.owner] = run.ServiceRun(
-                inputs.owner, LastRun(LastRunRecord("", "", "")), declaration
-            )
-            return {"memory": ""}
-        context = run.context_of(connection)
-        cluster, name, family = where
-        _check_cluster(cluster, context.aws.account, context.aws.region)
-        if earlier and olds["account"] != context.aws.account:
-            raise AccessDeniedError(
-                f"This stack's service {earlier.cluster}/{earlier.service} is in account {olds['account']}, but "
-                f"the credentials are for account {context.aws.account}. Use that account's credentials. To "
-                "move it there, declare it as a new Service."
-            )
-        here = LastRunRecord(short_name(cluster), name, family)
-        _check_caller(inputs.caller, context)
-        slot: Slot | None = olds.get("slot")
-        was_starting = bool(slot and slot["starts_first"] and slot["place"] == declaration.place)
-        claimant = Claimant(
-            inputs.owner_tag,
-            (olds.get("owner_tag", ""), earlier.owner if earlier else ""),
-            is_new=not olds,
-            takes_over=bool(
-                (inputs.takes_over and not olds) or (inputs.is_imported and not olds.get("is_imported"))
-            ),
-        )
-        declared = DeclaredService(
-            here,
-            claimant,
-            inputs.desired_count,
-            bool(inputs.starts_first),
-            bool(inputs.is_imported),
-            was_starting,
-        )
 
-        def read() -> LastRun:
-            last_run = read_last_run(context.ecs, declared, earlier, stores=not inputs.preview)
-            if inputs.log_group and claimant.is_new and not claimant.takes_over:
-                check_log_group_is_free(context.aws, inputs.log_group)
-            return _checked(last_run, inputs)
-
-        service = run.services[inputs.owner] = run.ServiceRun(
-            inputs.owner,
-            run.read_ahead().start(context, read, inputs.followed or ()) if inputs.preview else read(),
-            declaration,
+def _read(olds: dict[str, Any], news: dict[str, Any]) -> Any:
+    """Reads the service and enters it in `run.services`. Returns the record to store, which a preview does not know."""
+    earlier, inputs = _earlier_record(olds), LastRunInputs.parse(news)
+    declaration = _declaration(news, inputs)
+    where = _where_to_read(inputs, earlier)
+    connection = news if is_known(inputs.connection) else olds
+    if where is None or not connection:
+        run.services[inputs.owner] = run.ServiceRun(
+            inputs.owner, LastRun(LastRunRecord("", "", "")), declaration
         )
-        if inputs.preview:
-            return {"memory": UNKNOWN}
-        # Replacement would refuse only after other changes.
-        if (leaving := service.leaving) and not declaration.starts_first:
-            refuse_unless_accepted(service, leaving.service, of_move(service, leaving.service))
-        if inputs.images:
-            asked = {
-                name: Pin(cast("ImageMode", mode), image, image)
-                for name, (mode, image) in inputs.images.items()
-            }
-            renames.check(news, asked)
-            refuse_exchanged_names(asked, service.last_run.released)
-        launch_types = {(side.get("capacity") or {}).get("launch_type") for side in (olds, news)}
-        if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
-            service.reading = _with_history(context, service.last_run, old, here)
-        return {"memory": service.last_run.record.to_text()}
+        return ""
+    context = run.context_of(connection)
+    cluster, name, family = where
+    _check_cluster(cluster, context.aws.account, context.aws.region)
+    if earlier and olds["account"] != context.aws.account:
+        raise AccessDeniedError(
+            f"This stack's service {earlier.place} is in account {olds['account']}, but "
+            f"the credentials are for account {context.aws.account}. Use that account's credentials. To "
+            "move it there, declare it as a new Service."
+        )
+    _check_caller(inputs.caller, context)
+    here = LastRunRecord(short_name(cluster), name, family)
+    claimant = _claimant(olds, inputs, earlier)
+    slot: Slot | None = olds.get("slot")
+    declared = DeclaredService(
+        here,
+        claimant,
+        count=inputs.desired_count,
+        starts_first=declaration.starts_first,
+        is_imported=bool(inputs.is_imported),
+        was_starting=bool(slot and slot["starts_first"] and slot["place"] == declaration.place),
+    )
+
+    def read() -> LastRun:
+        last_run = read_last_run(context.ecs, declared, earlier, stores=not inputs.preview)
+        if inputs.log_group and claimant.is_new and not claimant.takes_over:
+            check_log_group_is_free(context.aws, inputs.log_group)
+        _check_alternates(last_run, inputs)
+        return last_run
+
+    reading = run.read_ahead().start(context, read, inputs.followed or ()) if inputs.preview else read()
+    service = run.services[inputs.owner] = run.ServiceRun(inputs.owner, reading, declaration)
+    if inputs.preview:
+        return UNKNOWN
+    _refuse_before_any_change(service, news, inputs)
+    launch_types = {(side.get("capacity") or {}).get("launch_type") for side in (olds, news)}
+    if old := service.last_run.predecessor or (service.last_run.live if len(launch_types) > 1 else None):
+        service.reading = _with_history(context, service.last_run, old, here)
+    return service.last_run.record.to_text()
+
+
+def _where_to_read(inputs: LastRunInputs, earlier: LastRunRecord | None) -> tuple[str, str, str] | None:
+    """The cluster, service and family. In a preview of a new cluster, what counts is what the old service runs."""
+    if is_known(inputs.cluster, inputs.service_name, inputs.family):
+        return inputs.cluster, inputs.service_name, inputs.family
+    return (earlier.cluster, earlier.service, earlier.family) if earlier else None
+
+
+def _claimant(olds: dict[str, Any], inputs: LastRunInputs, earlier: LastRunRecord | None) -> Claimant:
+    moves_in = inputs.takes_over and not olds
+    imports = inputs.is_imported and not olds.get("is_imported")
+    earlier_owners = olds.get("owner_tag", ""), earlier.owner if earlier else ""
+    return Claimant(inputs.owner_tag, earlier_owners, is_new=not olds, takes_over=bool(moves_in or imports))
+
+
+def _refuse_before_any_change(service: run.ServiceRun, news: dict[str, Any], inputs: LastRunInputs) -> None:
+    """Replacement makes these checks too, but in an update its turn comes after other resources have changed."""
+    if (leaving := service.leaving) and not service.declared.starts_first:
+        refuse_unless_accepted(service, leaving.service, of_move(service, leaving.service))
+    if inputs.images:
+        asked = {
+            name: Pin(cast("ImageMode", mode), image, image) for name, (mode, image) in inputs.images.items()
+        }
+        renames.check(news, asked)
+        refuse_exchanged_names(asked, service.last_run.released)
 
 
 def _declaration(news: dict[str, Any], inputs: LastRunInputs) -> run.Declaration:
@@ -139,10 +146,10 @@ def _declaration(news: dict[str, Any], inputs: LastRunInputs) -> run.Declaration
     return declaration
 
 
-def _check_caller(providers: str | None, context: Context) -> None:
-    if providers and is_known(providers) and principal_of(providers) != principal_of(context.aws.caller_arn):
+def _check_caller(caller: str | None, context: Context) -> None:
+    if caller and is_known(caller) and principal_of(caller) != principal_of(context.aws.caller_arn):
         raise AccessDeniedError(
-            f"The AWS provider calls AWS as {providers}, but steady-ecs's own calls would be made as "
+            f"The AWS provider calls AWS as {caller}, but steady-ecs's own calls would be made as "
             f"{context.aws.caller_arn}. They cannot follow the option env_var_mappings: give the provider its "
             "credentials, profile or role as arguments instead."
         )
@@ -213,8 +220,8 @@ def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
     if not olds:
         return {}
     before = {"name": olds["owner"].split("::", 3)[-1], "cluster": olds["cluster"]}
-    kept: dict[str, Any] = {}
     before |= olds.get("as_before", {})
+    kept: dict[str, Any] = {}
     if news.get("named_after", before["name"]) != before["name"]:
         kept["name"] = before["name"]
     cluster = news["cluster"]
@@ -232,7 +239,7 @@ def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _checked(last_run: LastRun, inputs: LastRunInputs) -> LastRun:
+def _check_alternates(last_run: LastRun, inputs: LastRunInputs) -> None:
     balancers = last_run.live.service.described.get("loadBalancers", []) if last_run.live else []
     most = inputs.most_alternates
     if most is not None and sum(1 for balancer in balancers if alternate_group(balancer)) > most:
@@ -242,7 +249,6 @@ def _checked(last_run: LastRun, inputs: LastRunInputs) -> LastRun:
             'set "alternate_target_group": True on each route.',
             path="strategy",
         )
-    return last_run
 
 
 def _check_cluster(cluster: str, account: str, region: str) -> None:
