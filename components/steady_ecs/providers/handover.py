@@ -56,7 +56,7 @@ class Handover:
         """`record` is the old service's."""
         self._context, self._record, self._new = context, record, new
         self._desired, self._options = desired, options
-        self._old = f"{record.cluster}/{record.service}"
+        self._old = record.place
         self._carried: str | None = None
         """The old service's deployment whose release the new one runs."""
         self.outcome: Outcome | None = None

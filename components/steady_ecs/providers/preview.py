@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from steady_ecs.errors import NotFoundError, SteadyEcsError
+from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.providers import application, reports, run
@@ -102,11 +101,10 @@ def _preview(
         template = draft.template({})
     hands_over = any(owner.env or owner.fields for owner in ownership_of(template).values())
     if olds and differ(olds, news, "template") and (hands_over or edit.unknown):
-        with suppress(NotFoundError):
-            earlier = context.ecs.revision(olds["template"])
-            edit = replace(edit, earlier_template=earlier)
-            if draft and not is_known(inputs.template):
-                template = draft.template(earlier.containers)
+        earlier = context.ecs.revision_if_any(olds["template"])
+        edit = replace(edit, earlier_template=earlier)
+        if earlier and draft and not is_known(inputs.template):
+            template = draft.template(earlier.containers)
     return preview_of(template)
 
 

@@ -12,10 +12,10 @@ class Counts:
     """None leaves the count to others, once the service has started."""
     start: int
     """For a service that has never run. It equals `declared`, if there is one."""
-    never_started: bool = False
-    has_release: bool = True
-    before_replacement: int | None = None
-    was_autoscaled: bool = False
+    never_started: bool
+    has_release: bool
+    before_replacement: int | None
+    was_autoscaled: bool
     """An autoscaler chose `before_replacement`. ECS deletes it with its service."""
 
 

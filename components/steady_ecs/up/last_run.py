@@ -10,12 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from steady_ecs.aws import lookups
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, RemoteError
-from steady_ecs.model.names import (
-    EARLIER_RELEASES_TAG,
-    MOVED_TO_TAG,
-    OWNER_TAG,
-    TEMPLATE_TAG,
-)
+from steady_ecs.model.names import EARLIER_RELEASES_TAG, MOVED_TO_TAG, OWNER_TAG, TEMPLATE_TAG
 from steady_ecs.model.records import read_record
 from steady_ecs.model.revision import Container, Revision
 from steady_ecs.model.service import ServiceView
@@ -75,6 +70,15 @@ class LastRunRecord:
     def place(self) -> str:
         return f"{self.cluster}/{self.service}"
 
+    def moved_to(self, where: Destination | LastRunRecord) -> LastRunRecord:
+        return replace(self, cluster=where.cluster, service=where.service, family=where.family)
+
+    def destination_at(self, place: str) -> Destination | None:
+        return next((found for found in self.destinations if found.place == place), None)
+
+    def inherited_in(self, family: str) -> int:
+        return self.inherited if family == self.family else 0
+
     def to_text(self) -> str:
         """Outside a replacement or a rename it stays a record of version 1."""
         record = {key: value for key, value in asdict(self).items() if value or key not in _SINCE_VERSION}
@@ -119,9 +123,10 @@ class LastRun:
     @property
     def count_to_restore(self) -> int | None:
         """The count to give back if a move is reverted after Pulumi has scaled the old service to 0 to delete it."""
-        is_emptied = self.live and not self.predecessor and not self.live.service.desired_count
+        if self.live is None or self.predecessor or self.live.service.desired_count:
+            return None
         counts = [found.service.desired_count for found in self.abandoned if found.release]
-        return max(counts, default=0) or None if is_emptied else None
+        return max(counts, default=0) or None
 
     @property
     def released(self) -> dict[str, Container]:
@@ -162,15 +167,15 @@ class DeclaredService:
     here: LastRunRecord
     """Only its cluster, service and family are set."""
     claimant: Claimant
-    count: int | None = None
-    starts_first: bool = False
-    is_imported: bool = False
-    was_starting: bool = False
+    count: int | None
+    starts_first: bool
+    is_imported: bool
+    was_starting: bool
     """The last update was a start-first move to the same place."""
 
 
 def read_last_run(
-    ecs: Ecs, declared: DeclaredService, earlier: LastRunRecord | None, *, stores: bool = True
+    ecs: Ecs, declared: DeclaredService, earlier: LastRunRecord | None, *, stores: bool
 ) -> LastRun:
     """An error is raised, never read as "no service yet".
 
@@ -179,7 +184,8 @@ def read_last_run(
     here = declared.here
     # Read before the service, so that a revision which is registered between the two reads counts as unseen.
     newest = ecs.newest_revision(here.family) if stores else None
-    service, live = _read(ecs, here)
+    service = ecs.service(here.cluster, here.service)
+    live = live_of(ecs, service, digests=False) if service and service.is_active else None
     if live:
         check_owner(live.service, declared.claimant)
     last_run = _last_run_of(ecs, declared, earlier, service, live, newest, stores=stores)
@@ -204,7 +210,9 @@ def _last_run_of(
     if earlier is None:
         if live and live.release:
             return _settled(ecs, declared, None, live, newest, stores=stores)
-        return _first_run(here, live, newest if stores else ecs.newest_revision(here.family))
+        if not stores:
+            newest = ecs.newest_revision(here.family)
+        return LastRun(replace(here, inherited=newest.number if newest else 0), live)
     former, others = earlier, _other_destinations(ecs, here, earlier)
     earlier, old = _predecessor(ecs, declared, earlier, live, others)
     if old:
@@ -212,7 +220,7 @@ def _last_run_of(
     elif live and live.release:
         last_run = _settled(ecs, declared, earlier, live, newest, stores=stores)
     else:
-        last_run = _without_release(ecs, here, earlier, declared.count, service, live)
+        last_run = _without_release(ecs, declared, earlier, service, live)
     still_there = {found: there for found, there in others.items() if there.service.is_active}
     destinations = [found for found in still_there if found.place != last_run.record.place]
     abandoned = [still_there[found] for found in destinations if found.starts_first]
@@ -263,7 +271,7 @@ def _predecessor(
     The record is written before the update, so after a move it still describes the service that was deleted.
     """
     here = declared.here
-    tried = next((found for found in earlier.destinations if found.place == here.place), None)
+    tried = earlier.destination_at(here.place)
     # An import or `retain_on_delete` leaves the old service in place on purpose.
     has_arrived = live and (declared.is_imported or (live.release and tried and not tried.starts_first))
     if has_arrived or (live and earlier.place == here.place):
@@ -278,13 +286,12 @@ def _predecessor(
         return earlier, None
     for found, there in reversed(list(others.items())):
         if there.service.is_active or there.release:
-            inherited = earlier.inherited if found.family == earlier.family else 0
-            moved = replace(earlier, cluster=found.cluster, service=found.service, family=found.family)
-            return replace(moved, inherited=inherited), there if there.service.is_active else None
+            moved = replace(earlier.moved_to(found), inherited=earlier.inherited_in(found.family))
+            return moved, there if there.service.is_active else None
     if tried:  # The move had arrived, and the service here was deleted afterwards.
         service = ecs.service(here.cluster, here.service)
         if service and _last_state(ecs, service).release:
-            return replace(earlier, cluster=here.cluster, service=here.service, family=here.family), None
+            return earlier.moved_to(here), None
     return earlier, None
 
 
@@ -298,7 +305,7 @@ def _moving(
 ) -> LastRun:
     """The record stays the old service's for as long as that is active."""
     place = declared.here.place
-    tried = next((found for found in earlier.destinations if found.place == place), None)
+    tried = earlier.destination_at(place)
     if live and tried is None:
         raise RefusedError(
             f"{old.service.id} cannot be replaced, because {place} exists already. Choose another service_name "
@@ -322,40 +329,28 @@ def _moving(
     return replace(_recalled(ecs, live, record, revision), predecessor=old)
 
 
-def _read(ecs: Ecs, here: LastRunRecord) -> tuple[ServiceView | None, Live | None]:
-    service = ecs.service(here.cluster, here.service)
-    return service, live_of(ecs, service, digests=False) if service and service.is_active else None
-
-
-def _first_run(here: LastRunRecord, live: Live | None, newest: Revision | None) -> LastRun:
-    return LastRun(replace(here, inherited=newest.number if newest else 0), live)
-
-
 def _without_release(
     ecs: Ecs,
-    here: LastRunRecord,
+    declared: DeclaredService,
     earlier: LastRunRecord,
-    declared_count: int | None,
     service: ServiceView | None,
     live: Live | None,
 ) -> LastRun:
-    cluster, name, family = here.cluster, here.service, here.family
     record, revision = earlier, None
-    moved = (earlier.cluster, earlier.service) != (cluster, name)
+    moved = earlier.place != declared.here.place
     if live is None or moved:
         old = ecs.service(earlier.cluster, earlier.service) if moved else service
-        record, revision = _from_old_service(ecs, old, earlier, declared_count, replaced=live is not None)
+        record, revision = _from_old_service(ecs, old, earlier, declared.count, replaced=live is not None)
     if live:  # The new service exists, so the record now names it.
-        record = replace(record, cluster=cluster, service=name, family=family, created="")
+        record = replace(record.moved_to(declared.here), created="")
     return _recalled(ecs, live, record, revision)
 
 
 def _recalled(ecs: Ecs, live: Live | None, record: LastRunRecord, revision: Revision | None) -> LastRun:
+    """Reads from ECS what the caller lacks: the record's revision, and the releases to roll back to."""
     if record.revision and not record.lost and revision is None:
-        try:
-            revision = ecs.revision(record.revision)
-        except NotFoundError:
-            record = replace(record, lost=True)
+        revision = ecs.revision_if_any(record.revision)
+        record = replace(record, lost=revision is None)
     if revision and live and not record.history:
         # `--replace` is noticed only after this record is saved, so the history is in the failed revision's tags.
         newest = ecs.newest_revision(record.family)
@@ -388,7 +383,6 @@ def _record_of(
     newest: Revision | None = None,
 ) -> LastRunRecord:
     assert live.revision is not None
-    containers = live.released
     if earlier and earlier.deployment == live.deployment_id and earlier.digests:
         digests = earlier.digests
     else:
@@ -402,7 +396,7 @@ def _record_of(
         where,
         revision=live.revision.arn,
         deployment=live.deployment_id,
-        images={name: found["image"] for name, found in containers.items()},
+        images={name: found["image"] for name, found in live.released.items()},
         digests=digests,
         count=count,
         scaled=scaled,
@@ -435,15 +429,13 @@ def _from_old_service(
             refuse_if_held(old)
         last = _last_state(ecs, old)
         refuse_if_paused(last)
-        if last.release and last.release.number > (
-            earlier.inherited if last.release.family == earlier.family else 0
-        ):
+        if last.release and last.release.number > earlier.inherited_in(last.release.family):
             return _record_of(ecs, earlier, last, earlier, declared_count), last.release
         if old.is_active or old.described.get("taskDefinition") == earlier.revision:
             return earlier, None
-        with suppress(NotFoundError):
-            if not ecs.revision(old.described.get("taskDefinition", "")).is_release:
-                return earlier, None
+        revision = ecs.revision_if_any(old.described.get("taskDefinition", ""))
+        if revision and not revision.is_release:
+            return earlier, None
     if replaced:  # The run that wrote this record went on to replace the service.
         return earlier, None
     return replace(earlier, lost=earlier.revision is not None or _has_release(ecs, earlier)), None

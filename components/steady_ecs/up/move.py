@@ -31,13 +31,7 @@ class Slot(TypedDict):
 
 
 def next_slot(
-    old: Slot | None,
-    place: str,
-    *,
-    starts_first: bool,
-    leaving: str | None,
-    needs_new: bool = False,
-    returns: bool = False,
+    old: Slot | None, place: str, *, starts_first: bool, leaving: str | None, needs_new: bool, returns: bool
 ) -> Slot | None:
     """`leaving` is the place of a service that still runs elsewhere.
 

@@ -66,8 +66,8 @@ def former_name(name: str, asked: Pin, last_run: LastRun, names: Collection[str]
     """
     released, reference = last_run.released, parse_reference(asked.declared)
     found = [name] if name in released else namesakes(reference, released, names)
-    if len(found) == 1 or not released:
-        return found[0] if found else name
+    if len(found) == 1:
+        return found[0]
     if asked.mode == "pipeline" and (unclear := found or _displaced(last_run, names)):
         raise InputError(
             f"is new, and it is unclear whether the release of {' or '.join(map(repr, unclear))} belongs to it. To "
@@ -141,7 +141,7 @@ def _ask_for_image(name: str, last_run: LastRun) -> str:
             f" When Pulumi last saw it, it ran {image}{f'@{digest}' if digest and '@' not in image else ''}."
         )
     return (
-        f"service {record.cluster}/{record.service} is gone, and ECS no longer says what it last ran.{seen} "
+        f"service {record.place} is gone, and ECS no longer says what it last ran.{seen} "
         "Edit this image to the one that it should return on; to keep the tag, add its @digest."
     )
 

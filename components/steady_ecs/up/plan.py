@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from steady_ecs.aws import lookups
-from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError
+from steady_ecs.errors import AccessDeniedError, RefusedError
 from steady_ecs.model.diff import differences
 from steady_ecs.model.names import RELEASE_TAG, SEQUENCE_TAG, START_COUNT_TAG
 from steady_ecs.model.one_off import OneOff
@@ -86,13 +85,16 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
     service = live.service
     definition, notes = desired_definition(context, desired, live)
     tags = desired.tags(live)
+    count: int | None
     if has_placeholder(definition):
         if live.release:
             raise RefusedError(
                 f"{service.id} cannot be deployed: a new container's repository is still empty."
             )
         tags[START_COUNT_TAG] = str(desired.start_count)
-    count, note = (0, "") if has_placeholder(definition) else _count(context, desired, live)
+        count, note = 0, ""
+    else:
+        count, note = _count(context, desired, live)
     settings = changed_settings(settings_of(service), desired.settings, desired.applied_settings)
     if service.controller != "ECS":
         settings = {}
@@ -193,8 +195,7 @@ def dropped_release(context: Context, desired: Desired, live: Live) -> Revision 
         return None
     newest, last_seen = context.ecs.newest_revision(earlier.revision.family), earlier.record.accounted_for
     if newest and newest.arn == desired.created_on and newest.number > last_seen + 1:
-        with suppress(NotFoundError):
-            newest = context.ecs.revision(f"{newest.family}:{newest.number - 1}")
+        newest = context.ecs.revision_if_any(f"{newest.family}:{newest.number - 1}") or newest
     if newest is None or not newest.is_release or newest.number <= last_seen:
         return None
     ours, _ = desired_definition(context, desired, live)
