@@ -7,7 +7,7 @@ import threading
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from pulumi import contains_unknowns
 from pulumi.dynamic import (
@@ -92,23 +92,24 @@ class Provider(ResourceProvider):
 
 def say(urn: str, text: str) -> None:
     """Pulumi shows it on that resource, or on the stack if `urn` is empty, and again when the run has ended."""
-    _log("info", urn, text)
+    _log(urn, text)
 
 
 def warn(urn: str, text: str) -> None:
-    _log("warning", urn, text)
+    _log(urn, text, is_warning=True)
 
 
 def show_progress(urn: str, text: str) -> None:
     """A terminal shows it until the next line comes. A CI log gets every line."""
-    _log("progress", urn, text)
+    _log(urn, text, is_passing=True)
 
 
-def _log(kind: Literal["info", "warning", "progress"], urn: str, text: str) -> None:
+def _log(urn: str, text: str, *, is_warning: bool = False, is_passing: bool = False) -> None:
     text = harmless(text).encode(errors="backslashreplace").decode()
-    if not log_to_engine(text, urn, is_warning=kind == "warning", is_passing=kind == "progress"):
+    if not log_to_engine(text, urn, is_warning=is_warning, is_passing=is_passing):
+        line = f"warning: {text}\n" if is_warning else f"{text}\n"
         with _printing:
-            sys.stdout.buffer.write(f"{'warning: ' * (kind == 'warning')}{text}\n".encode())
+            sys.stdout.buffer.write(line.encode())
             sys.stdout.flush()
 
 

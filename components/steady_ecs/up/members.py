@@ -86,10 +86,7 @@ def outlook_for(context: Context, member: OtherMember, known: Desired | None) ->
     stored = live.template_if_any if live and (known or live.release) else None
     if live is None or stored is None or any(image is None for image, _ in member.images.values()):
         return Outlook(member, moves=True, migrates=has_migration)
-    declared = (
-        member.before_rollout if (member.before_rollout or {}).get("command") else stored.before_rollout
-    )
-    migration = OneOff(**declared) if has_migration and declared and declared.get("command") else None
+    migration = _migration_of(member, stored)
     is_outdated = member.progress == "later" and live.release
     template = _with_images(
         context, live, _as_it_runs(live, stored) if is_outdated else stored.revision, member.images
@@ -101,6 +98,14 @@ def outlook_for(context: Context, member: OtherMember, known: Desired | None) ->
     migrates = is_due(migration, ahead.then, ahead.plan) if migration else has_migration
     moves = changes_release(ahead.plan)
     return Outlook(member, moves, moves and migrates, goal, ahead.plan)
+
+
+def _migration_of(member: OtherMember, stored: Template) -> OneOff | None:
+    """While the declared command is unknown, the one in the member's last template stands in for it."""
+    if member.before_rollout is None:
+        return None
+    declared = member.before_rollout if member.before_rollout.get("command") else stored.before_rollout
+    return OneOff(**declared) if declared.get("command") else None
 
 
 def _as_it_runs(live: Live, template: Template) -> Revision:
@@ -140,8 +145,9 @@ def migration_image(command: OneOff, plan: Plan) -> Image:
 
 def shares_migration_image(outlook: Outlook, images: Iterable[Image]) -> bool:
     """Whether its migration is for one of these images, which other members are about to get."""
-    commands = outlook.goal.migrations if outlook.goal and outlook.migrates else ()
-    return any(outlook.plan and migration_image(command, outlook.plan) in images for command in commands)
+    if not (outlook.migrates and outlook.goal and outlook.plan):
+        return False
+    return any(migration_image(command, outlook.plan) in images for command in outlook.goal.migrations)
 
 
 def release_id(application: str, template: Revision, others: Iterable[OtherMember]) -> str | None:
@@ -162,7 +168,9 @@ def preview_notes(application: str, outlooks: Sequence[Outlook]) -> list[str]:
         notes.append(
             f"it is one release of application {application} with {', '.join(names)}: if one fails, all go back"
         )
-    for one in (one for one in outlooks if one.member.before_rollout):
+    for one in outlooks:
+        if not one.member.before_rollout:
+            continue
         if one.migrates:
             notes.append(f"the migration of {one.member.name} runs first")
         elif one.moves:

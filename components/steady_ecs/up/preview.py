@@ -148,15 +148,15 @@ class Edit:
 
     service: str
     options: RolloutOptions
-    unknown: Sequence[str] = ()
+    unknown: Sequence[str]
     """The fields whose value is unknown, and for which the draft has no stand-in value."""
-    secret: Sequence[str] = ()
-    earlier_template: Revision | None = None
-    ignored_images: Collection[str] = ()
+    secret: Sequence[str]
+    ignored_images: Collection[str]
     """The containers whose image was edited, though the pipeline has released one."""
-    creates_service: bool = False
-    release_notes: Callable[[Definition], Sequence[str]] = lambda _definition: ()
+    creates_service: bool
+    release_notes: Callable[[Definition], Sequence[str]]
     """What to say of the application's other members, if this one's images change to those of the definition."""
+    earlier_template: Revision | None = None
 
 
 def preview_new(template: Revision, edit: Edit) -> ServicePreview:
@@ -164,13 +164,13 @@ def preview_new(template: Revision, edit: Edit) -> ServicePreview:
     definition = merge(template, {})
     if has_placeholder(definition):
         note = "it has no tasks until an image is pushed and deployed"
-    else:
-        containers = containers_of(definition).values()
-        note = f"it starts on {', '.join(_image_name(container, edit) for container in containers)}"
-    migrates = edit.options.before_rollout and not has_placeholder(definition)
-    together = () if has_placeholder(definition) else tuple(edit.release_notes(definition))
-    notes = (note, *[_MIGRATES] * bool(migrates), *together)
-    return ServicePreview(edit.service, "create", notes=notes, joint_notes=together)
+        return ServicePreview(edit.service, "create", notes=(note,))
+    containers = containers_of(definition).values()
+    notes = [f"it starts on {', '.join(_image_name(container, edit) for container in containers)}"]
+    if edit.options.before_rollout:
+        notes.append(_MIGRATES)
+    together = tuple(edit.release_notes(definition))
+    return ServicePreview(edit.service, "create", notes=(*notes, *together), joint_notes=together)
 
 
 def preview_returning(context: Context, desired: Desired, edit: Edit) -> ServicePreview:

@@ -67,7 +67,8 @@ def check_successor(
             notes.append(f"skipped the check of {name}. {error}")
     if new.task:
         found, skipped = _rollout_problems(context, old, new, release, deadline)
-        problems, notes = [*problems, *found], [*notes, *skipped]
+        problems += found
+        notes += skipped
     if problems:
         raise RefusedError(f"{preflight.refusal(old.id, problems, 'replaced')}\nThe service was not changed.")
     return notes
