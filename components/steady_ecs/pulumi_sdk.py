@@ -26,7 +26,7 @@ from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc
 T = TypeVar("T")
 
 _SECONDS_OF_DEBUG_LINES = 0.05
-# About as many as a resource needs to get from its inputs to its request.
+# About as many turns of the event loop as a resource needs to get from its inputs to its request.
 _TURNS_OF_THE_LOOP = 50
 _SECONDS_FOR_INPUTS = 0.3
 _SECONDS_TO_LOG = 10
@@ -72,7 +72,7 @@ class _Attribute:
 
 @contextmanager
 def outputs_awaited_together() -> Iterator[None]:
-    """Has the SDK wait for the Outputs that are made inside as for one. A failure of any still ends the program.
+    """Has the SDK wait for all the Outputs of the block as if they were one. Any failure still ends the program.
 
     Whenever an Output resolves, the SDK goes through all that are pending. A service has some 300, most of them
     its resources' properties, so with many services that took a third of a preview.
@@ -111,7 +111,7 @@ def quick_in_preview() -> Iterator[None]:
 
 @contextmanager
 def _without_collecting_garbage() -> Iterator[None]:
-    """What a component makes lasts until the process ends with the preview, so no collection need go through it."""
+    """A component's objects live until the preview's process ends, so the garbage collector need not scan them."""
     if _is_inline() or not gc.isenabled():
         yield
         return
@@ -160,7 +160,10 @@ def start_provider_process(inputs: Iterable[Input[Any]]) -> None:
 
 
 def _is_inline() -> bool:
-    """The Automation API's inline programs take turns to declare, so one's callbacks would hold up the others."""
+    """Whether this is an inline program of the Automation API.
+
+    Such programs take turns to declare, so running one program's callbacks early would hold up the others.
+    """
     return threading.current_thread() is not threading.main_thread()
 
 
@@ -245,9 +248,9 @@ def is_engine_busy() -> bool:
 
 
 def ancestors_of(parent: pulumi.Resource) -> list[pulumi.Resource]:
-    """The outermost first, down to `parent`.
+    """`parent` and its ancestors, the outermost first.
 
-    A resource knows its children but not its parent, so each is looked for among the variables of the callers.
+    A resource knows its children but not its parent, so each parent is looked for among the variables of the callers.
     """
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     known = [

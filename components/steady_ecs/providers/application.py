@@ -28,11 +28,12 @@ from steady_ecs.up.joint_release import JointRelease, Part
 from steady_ecs.up.members import OtherMember, Outlook, changes_release
 from steady_ecs.up.plan import Desired
 
-# Pulumi checks the members that are ready within moments, unless `--parallel` holds it up. They then come later.
+# Pulumi checks the members that are ready within moments, unless `--parallel` holds it up. A member that has not
+# been checked in this time goes into a later wave.
 _SECONDS_FOR_CHECKS = 3
 
 PartOf = Callable[[dict[str, Any], dict[str, Any]], Part | None]
-"""From a Rollout's old and new inputs. None for a service that is being replaced."""
+"""Makes a member's `Part` from its Rollout's old and new inputs. None for a service that is being replaced."""
 
 
 def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Outcome | None:
@@ -40,7 +41,7 @@ def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Out
     service = run.service_run(news)
     release = run.releases.setdefault(service.declared.release_key, JointRelease())
     if not (changes_release(own.plan) or own.service in release.taken_along):
-        # Before its turn, it only seemed that its images would change.
+        # An earlier wave may have expected this member's images to change, and would go on waiting for it.
         release.awaited.discard(str(own.service))
         return None
     others = service.other_members
@@ -92,7 +93,10 @@ def _lead_wave(
 
 
 def _deferred(news: Mapping[str, Any], outlook: Outlook) -> Part | None:
-    """Refuses if the member is sure to fail. One whose template is not known yet is checked only for a migration."""
+    """The part of a member that a later wave deploys, which this wave only checks and migrates.
+
+    Refuses if the member is sure to fail. If its template is not known yet, it gets a part only for a migration.
+    """
     member, goal = outlook.member, outlook.goal
     if member.progress == "failed" and _is_targeted(news, member):
         raise RefusedError(f"{member.name} could not be updated, so no member gets the new release.")
@@ -154,7 +158,10 @@ def _outlook(news: Mapping[str, Any], context: Context, member: OtherMember) -> 
 
 
 def _is_targeted(news: Mapping[str, Any], member: OtherMember) -> bool:
-    """Pulumi checks no resource that `--target` leaves out. Of a member that comes later, that cannot be known."""
+    """False if `--target` leaves the member out, which shows in that Pulumi has not checked it.
+
+    A member that comes later would not have been checked yet either way, so it counts as targeted.
+    """
     return member.progress == "later" or member.cluster is None or _run_of(news, member) is not None
 
 
@@ -187,7 +194,7 @@ def call_off(news: Mapping[str, Any]) -> str:
 
 
 def _written(report: Report, area: str) -> Report:
-    """A member of an earlier wave has already reported its success."""
+    """Writes each member's outcome as data, over the success that a member of an earlier wave has already written."""
     for outcome in report.outcomes:
         if service := run.service_at(area, str(outcome.service)):
             reports.write(service.owner, "outcome", outcome=outcome.to_json())
@@ -195,7 +202,10 @@ def _written(report: Report, area: str) -> Report:
 
 
 def _with_split(context: Context, report: Report, others: Sequence[OtherMember]) -> str:
-    """An earlier update may have been killed after it had moved a member that this one has left alone."""
+    """The report's text, with a note if the members now run different releases.
+
+    An earlier update may have been killed after it had deployed a member that this update has left alone.
+    """
     places = {str(outcome.service) for outcome in report.outcomes}
     left_alone = {one.place for one in others if one.cluster and one.service} - places
     with suppress(SteadyEcsError):

@@ -14,7 +14,7 @@ KEY = "capacity_change"
 
 
 def derive(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-    """LastRun's inputs to add, once it has started to read the service."""
+    """The inputs to add to LastRun. Call it after LastRun has started to read the service."""
     declared = news.get("capacity")
     if not olds or not declared:
         return {}
@@ -24,7 +24,7 @@ def derive(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
     if declared != olds.get("capacity"):
         stored = strategy_for(olds["capacity"], change) if olds.get("capacity") else None
         change = next_change(declared, stored, _service(news))
-    # The deployment starts before the Rollout, which would otherwise be the one to refuse.
+    # `aws.ecs.Service` starts this deployment before the Rollout has had its turn to check for a hold.
     service = _service(news) if change and change["force"] and not news.get("preview") else None
     if service and differ(strategy_for(declared, change), live_strategy(service)):
         refuse_if_held(service)

@@ -41,7 +41,7 @@ def outputs(inputs: Mapping[str, Any]) -> dict[str, Any]:
 
 def check(stored: Mapping[str, Any]) -> None:
     if "owner_tag" not in stored or run.service_at(run.area_of(stored), run.place_of(stored)):
-        return  # An older release has stored it, or the service stays in the program.
+        return  # An older steady-ecs wrote these outputs, or the service stays in the program.
     service = _read_service(stored)
     if service is None or not service.is_active:
         return

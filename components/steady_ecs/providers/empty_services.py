@@ -35,8 +35,9 @@ def derive(olds: dict[str, Any], news: dict[str, Any], replacing: run.Replacing)
 def _may_be_unrecorded(context: Context, service: run.ServiceRun, live: Live) -> bool:
     """Whether an update may have been killed after ECS had created this service, and before Pulumi had recorded it.
 
-    Pulumi could then never create it, and no provider can tell. So the empty service is deleted, and its tag is
-    changed, which makes Pulumi create it in both cases. A rollout that began on it shows that it was recorded.
+    Pulumi's attempts to create the service would then always fail, and no provider can see what Pulumi has recorded.
+    So the empty service is deleted and the attempt tag is changed, which makes Pulumi create the service whether it
+    was recorded or not. A revision that is newer than the service shows that a rollout began, so it was recorded.
     """
     last_run = service.last_run
     if not is_unused(live) or live.service in last_run.unused or service.declared.is_protected:

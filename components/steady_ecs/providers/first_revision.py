@@ -21,7 +21,10 @@ class FirstRevisionProvider(Provider):
     state_id = "first-revision"
 
     def diff(self, _id: str, _olds: dict[str, Any], _news: dict[str, Any]) -> DiffResult:
-        """It is renewed whenever the service is about to be created. `identity` holds what would replace it."""
+        """The revision is renewed whenever the service is about to be created.
+
+        The input `identity` holds the fields whose change replaces the service.
+        """
         if run.is_refresh(_news):
             return DiffResult(changes=False)
         is_missing = run.service_run(_news).last_run.live is None

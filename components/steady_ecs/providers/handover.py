@@ -27,7 +27,7 @@ from steady_ecs.up.plan import Desired, plan, room_for_history
 def with_history(
     context: Context, old: Live, release: EarlierRelease, successor: ServiceId
 ) -> EarlierRelease:
-    """Adds what `rollback` could go to. ECS forgets that when it deletes the service."""
+    """Adds the releases that `rollback` could go to, which ECS forgets when it deletes the service."""
     record = release.record
     reported = {name: (digest,) for name, digest in record.digests.items()}
     ran = replace(

@@ -91,7 +91,7 @@ class Provider(ResourceProvider):
 
 
 def say(urn: str, text: str) -> None:
-    """Pulumi shows it on that resource, or on the stack if `urn` is empty, and again when the run has ended."""
+    """Pulumi shows the text on that resource, or on the stack if `urn` is empty, and again when the run has ended."""
     _log(urn, text)
 
 
@@ -100,7 +100,7 @@ def warn(urn: str, text: str) -> None:
 
 
 def show_progress(urn: str, text: str) -> None:
-    """A terminal shows it until the next line comes. A CI log gets every line."""
+    """A terminal shows the text until the next line comes. A CI log gets every line."""
     _log(urn, text, is_passing=True)
 
 
@@ -119,7 +119,7 @@ class Failed(Exception):
     __module__ = "steady_ecs"
 
     def __init__(self, report: str) -> None:
-        # Pulumi puts words of its own before it, so it starts on a new line.
+        # Pulumi puts words of its own before the report, so the report starts on a new line.
         super().__init__("\n\n" + harmless(report.lstrip("\n")))
 
 

@@ -62,19 +62,19 @@ class LastRunInputs(_Inputs):
     targets: Mapping[str, str] | None = None
     """For each route, a hash of the arguments whose change interrupts its requests."""
     containers: list[str] | None = None
-    """Their names. This and all that follow are never stored."""
+    """The containers' names. This field and all that follow are never stored."""
     takes_over: bool | None = None
     """The service was an `aws.ecs.Service` of this stack."""
     is_protected: bool | None = None
     other_services: str | None = None
     images: Mapping[str, list[str]] | None = None
-    """Each container's mode and image. These two are for the checks of a rename."""
+    """Each container's mode and image. This field and `other_services` are for the checks of a rename."""
     log_group: str | None = None
     """The default group's name, if the code asks for that group."""
     caller: str | None = None
     """The ARN as which an explicit AWS provider calls AWS."""
     preview: bool | None = None
-    """Pulumi does not tell a provider."""
+    """Whether the run is a preview, which Pulumi does not tell a provider."""
     followed: list[str] | None = None
     """In a preview, the images whose tags will be resolved."""
 

@@ -147,6 +147,7 @@ def _declaration(news: dict[str, Any], inputs: LastRunInputs) -> run.Declaration
 
 
 def _check_caller(caller: str | None, context: Context) -> None:
+    """`caller` is the ARN as which an explicit AWS provider calls AWS."""
     if caller and is_known(caller) and principal_of(caller) != principal_of(context.aws.caller_arn):
         raise AccessDeniedError(
             f"The AWS provider calls AWS as {caller}, but steady-ecs's own calls would be made as "

@@ -27,7 +27,7 @@ def announce(checked: run.RolloutCheck) -> None:
     service = run.service_run(news)
     live = service.last_run.live
     if live is None and olds and is_known(news["service_arn"]):
-        return  # It was deleted behind Pulumi's back, which `diff` reports.
+        return  # The service was deleted behind Pulumi's back, which `diff` reports.
     if draft is None and not is_known(news["template"]):
         return
     is_edited = not olds or differ(olds, news, *WANTED)
@@ -40,7 +40,7 @@ def announce(checked: run.RolloutCheck) -> None:
     checked.has_nothing_to_do = preview.action == "nothing"
     if is_edited or preview.action != "nothing" or preview.ignored:
         (warn if preview.is_blocked else say)(service.owner, preview.report())
-        if service.replacing and service.replacing.announcement:  # It has been printed already.
+        if service.replacing and service.replacing.announcement:  # Replacement has printed it already.
             preview = replace(preview, notes=(service.replacing.announcement, *preview.notes))
         if preview.joint_notes:
             preview = replace(preview, joint_release="/".join(service.declared.release_key))
@@ -90,7 +90,7 @@ def _preview(
         return preview_returning(context, desired, edit) if desired.earlier else preview_new(template, edit)
 
     if draft and not is_edited and not draft.unknown:
-        # The draft is the template that was registered, which saves reading it unless something differs.
+        # With no edit, the draft equals the registered template. That is read only if the draft shows a change.
         preview = preview_of(draft.template({}))
         if preview.action == "nothing":
             return preview

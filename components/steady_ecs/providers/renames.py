@@ -24,10 +24,11 @@ KEY = "other_services"
 
 
 def check(news: Mapping[str, Any], asked: Mapping[str, Pin]) -> None:
-    """In an update LastRun asks, because a LastRun under the new name would be in the way of the alias.
+    """Refuses a new Service that looks like one of this stack's under another name. Three providers call it.
 
-    With "start_first" LastRun cannot wait for the rest of the program, so Replacement asks too. A preview leaves it to
-    the Rollout, so that the engine can get on with all else while the program still declares.
+    In an update LastRun does, because a LastRun that was stored under the new name would be in the way of the alias.
+    With "start_first" LastRun cannot wait for the rest of the program, so Replacement calls it too. In a preview the
+    Rollout does, so that the engine can get on with all else while the program still declares.
     """
     service = run.service_run(news)
     last_run, place = service.last_run, service.declared.place

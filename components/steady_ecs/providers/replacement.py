@@ -151,7 +151,7 @@ def end_move(rollout: Mapping[str, Any]) -> None:
                 raise Failed(outcome.report())
             say(service.owner, outcome.report())
         tags = [{"key": MOVED_TO_TAG, "value": service.declared.place}]
-        with suppress(RemoteError):  # It matters only if the old service is retained.
+        with suppress(RemoteError):  # The tag matters only if the old service is retained.
             assert service.replacing is not None
             run.context_of(service.replacing.inputs).ecs.call(
                 "mark the old service", "tag_resource", resourceArn=old.service.arn, tags=tags
@@ -179,7 +179,7 @@ def warn_of_release_left_behind(news: Mapping[str, Any]) -> None:
 
 
 def _refuse_if_unread(service: run.ServiceRun, olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:
-    """If Pulumi has replaced LastRun, that no longer knows where the service was before the code moved it."""
+    """A LastRun that Pulumi has replaced no longer knows where the service was before the code moved it."""
     last_run = service.last_run
     read = [one.service.arn for one in (last_run.live, last_run.predecessor, *last_run.abandoned) if one]
     if olds["service_arn"] not in read and (found := _stored_service(olds, news)) and found.desired_count:
@@ -191,7 +191,7 @@ def _refuse_if_unread(service: run.ServiceRun, olds: Mapping[str, Any], news: Ma
 
 
 def _stored_service(olds: Mapping[str, Any], news: Mapping[str, Any]) -> ServiceView | None:
-    """The one in Pulumi's state, if it is active."""
+    """The service that Pulumi's state names, if it is active."""
     arn = Arn.parse(olds["service_arn"])
     assert arn is not None
     *path, name = arn.resource.split("/")
@@ -251,7 +251,7 @@ def _check(service: run.ServiceRun, replacing: run.Replacing, old: Live) -> None
 
 
 def _changes_own_images(service: run.ServiceRun, release: EarlierRelease) -> bool:
-    """Sidecars do not count."""
+    """Whether the code gives the service an image that `release` did not run. Sidecars do not count."""
     ran, digests = release.revision.released, set(release.record.digests.values())
     pipelines = {name: Ownership("pipeline") for name, pin in service.asked.items() if pin.mode == "pipeline"}
     own = main_repositories(ran, pipelines)

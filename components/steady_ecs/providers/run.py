@@ -82,7 +82,7 @@ class RolloutCheck:
 
     olds: dict[str, Any] = field(repr=False)
     news: dict[str, Any] = field(repr=False)
-    """Its inputs, with which another member's Rollout can take it along."""
+    """The Rollout's inputs, from which another member's Rollout can deploy this service too."""
     secret_fields: Sequence[str] = ()
     """The fields whose values must not be reported. Only a preview fills in this and the next."""
     has_nothing_to_do: bool = False
@@ -100,14 +100,14 @@ class Arrived:
 class ServiceRun:
     """What the children of one Service pass to each other. None means that the child has not had its turn.
 
-    It cannot travel as an output: outputs are only saved when a resource changes, and a pipeline's release
+    None of this can travel as an output: outputs are only saved when a resource changes, and a pipeline's release
     must change nothing.
     """
 
     owner: str
     """The URN of the Service."""
     reading: LastRun | Future[LastRun]
-    """A preview reads it in the background, and uses that one read for everything."""
+    """A preview reads the service in the background, and uses that one read for everything."""
     declared: Declaration
     images: dict[str, ImageState] = field(default_factory=dict)
     asked: dict[str, Pin] = field(default_factory=dict)

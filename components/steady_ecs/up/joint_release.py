@@ -37,7 +37,7 @@ class Part:
     goal: Goal
     options: RolloutOptions
     plan: Plan
-    """What it would do now."""
+    """What the member's rollout would do now."""
     is_migration_due: bool
 
     @classmethod
@@ -57,7 +57,7 @@ class Part:
 class JointRelease:
     def __init__(self) -> None:
         self.turn = threading.Lock()
-        """Hold it to call a method. One wave goes at a time."""
+        """Hold this lock to call a method. One wave goes at a time."""
         self.taken_along: set[ServiceId] = set()
         """The members that a wave has begun with."""
         self.awaited: set[str] = set()
@@ -95,7 +95,11 @@ class JointRelease:
             raise RefusedError(f"{service} is not on the new release, because that failed on another member.")
 
     def _without_repeated_migration(self, part: Part) -> Goal:
-        """A release's command runs once for an image, whichever members declare it. Any other runs once a service."""
+        """The part's goal, less a migration that this release has already taken on.
+
+        A command whose `when` is "release" runs once for an image, however many members declare it. Any other command
+        runs once for each service.
+        """
         for command in part.goal.migrations if part.is_migration_due else ():
             key = (
                 command,
@@ -104,7 +108,7 @@ class JointRelease:
             )
             if key in self._migrated:
                 return replace(part.goal, migrations=[])
-            self._migrated.append(key)  # If it fails, no wave follows.
+            self._migrated.append(key)  # If the migration fails, no wave follows.
         return part.goal
 
     def _recorded(self, report: Report) -> Report:

@@ -62,9 +62,9 @@ class LastRunRecord:
     created: str = ""
     """During a move, when the service was created. Someone else may take its name once it is deleted."""
     history: Mapping[str, str] = field(default_factory=dict)
-    """The tags that let its replacement roll back."""
+    """The tags that let the service's replacement roll back."""
     owner: str = ""
-    """The service's owner tag, for as long as that still has an earlier name of its component or stack."""
+    """The service's owner tag, for as long as the tag holds an earlier name of the component or stack."""
 
     @property
     def place(self) -> str:
@@ -80,7 +80,7 @@ class LastRunRecord:
         return self.inherited if family == self.family else 0
 
     def to_text(self) -> str:
-        """Outside a replacement or a rename it stays a record of version 1."""
+        """Writes the lowest version that holds the record. Outside a replacement or a rename that is version 1."""
         record = {key: value for key, value in asdict(self).items() if value or key not in _SINCE_VERSION}
         version = max(_SINCE_VERSION.get(key, 1) for key in record)
         return json.dumps({"version": version, **record}, sort_keys=True)
@@ -245,6 +245,7 @@ def _settled(
     *,
     stores: bool,
 ) -> LastRun:
+    """For a service that runs a release where the code declares it."""
     if not stores:
         return LastRun(declared.here, live)
     return _last_run(
@@ -303,7 +304,7 @@ def _moving(
     service: ServiceView | None,
     live: Live | None,
 ) -> LastRun:
-    """The record stays the old service's for as long as that is active."""
+    """For a move whose `old` service is still active. The record goes on describing that service."""
     place = declared.here.place
     tried = earlier.destination_at(place)
     if live and tried is None:
@@ -336,6 +337,7 @@ def _without_release(
     service: ServiceView | None,
     live: Live | None,
 ) -> LastRun:
+    """For a service that is gone or has had no release yet, with no active predecessor."""
     record, revision = earlier, None
     moved = earlier.place != declared.here.place
     if live is None or moved:
@@ -424,6 +426,10 @@ def _has_autoscaler(ecs: Ecs, live: Live) -> bool:
 def _from_old_service(
     ecs: Ecs, old: ServiceView | None, earlier: LastRunRecord, declared_count: int | None, *, replaced: bool
 ) -> tuple[LastRunRecord, Revision | None]:
+    """Brings `earlier` up to date from the service that is being replaced, or was deleted.
+
+    Also returns that service's release, if ECS still shows one. With `replaced`, the new service exists already.
+    """
     if old is not None:
         if old.is_active:  # A new name or cluster is about to delete it.
             refuse_if_held(old)

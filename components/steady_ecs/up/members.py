@@ -28,13 +28,13 @@ from steady_ecs.up.plan import Desired, plan
 
 @dataclass(frozen=True, repr=False)
 class OtherMember:
-    """What the program declares of it. It holds secret values, so it is never stored."""
+    """What the program declares of another member. It holds secret values, so it is never stored."""
 
     name: str
-    """The component's."""
+    """The component's name."""
     cluster: str | None
     service: str | None
-    """Either is None while it is unknown."""
+    """The cluster and the service are each None while unknown."""
     progress: Literal["ready", "later", "failed"]
     """With "ready", only its rollout is left. With "later", it waits for something that waits for this member."""
     images: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -60,10 +60,10 @@ def from_text(text: str) -> list[OtherMember]:
 class Outlook:
     member: OtherMember
     moves: bool
-    """Whether its images change, or may. It is then part of the release."""
+    """Whether the member's images change, or may. It is then part of the release."""
     migrates: bool = False
     goal: Goal | None = None
-    """Checks and migrates it. None if its service or one of its images is not there yet."""
+    """Checks and migrates the member. None if its service or one of its images is not there yet."""
     plan: Plan | None = None
 
 
@@ -75,13 +75,13 @@ def changes_release(plan: Plan) -> bool:
 
 
 def outlook_for(context: Context, member: OtherMember, known: Desired | None) -> Outlook:
-    """`known` has what this run has read of it, and stands in for its template too. None if nothing has been read."""
+    """`known` has what this run has read of the member, with an empty template. It is None if nothing was read."""
     has_migration = member.before_rollout is not None
     service = (
         context.ecs.service(member.cluster, member.service) if member.cluster and member.service else None
     )
     if known and known.earlier and not (service and service.is_active and service.last_completed):
-        return Outlook(member, moves=False)  # It is being replaced, which keeps its images.
+        return Outlook(member, moves=False)  # The service is being replaced, which keeps its images.
     live = live_of(context.ecs, service) if service and service.is_active else None
     stored = live.template_if_any if live and (known or live.release) else None
     if live is None or stored is None or any(image is None for image, _ in member.images.values()):
@@ -109,7 +109,7 @@ def _migration_of(member: OtherMember, stored: Template) -> OneOff | None:
 
 
 def _as_it_runs(live: Live, template: Template) -> Revision:
-    """The running revision as a template. The newest real one may be from an update that failed."""
+    """The running revision as a template. The newest registered template may be from an update that failed."""
     assert live.release is not None
     definition, owners = live.release.copy() | {"family": template.revision.family}, live.owners_in(template)
     for name, container in containers_of(definition).items():
@@ -122,7 +122,7 @@ def _as_it_runs(live: Live, template: Template) -> Revision:
 def _with_images(
     context: Context, live: Live, template: Revision, images: Mapping[str, Sequence[Any]]
 ) -> Revision:
-    """Its template may still be the last update's."""
+    """Puts the images that the code declares now into `template`, which may still be the last update's."""
     definition, service = template.copy(), live.service.id
     containers = containers_of(definition)
     last_run = LastRun(LastRunRecord(service.cluster, service.name, template.family), live)

@@ -158,7 +158,7 @@ def _add_an_alias(theirs: str, ours: str, kind: str = "Service") -> str:
 
 
 def check_log_group_is_free(aws: Aws, name: str) -> None:
-    """For a new component. One that was renamed from this name, or a stack that was, still has the group."""
+    """For a new component. A component or stack that once had this name keeps its log group after the rename."""
     with suppress(RemoteError):
         if lookups.log_group_exists(aws, name, None, deadline=0):
             raise RefusedError(

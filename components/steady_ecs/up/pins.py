@@ -50,7 +50,7 @@ def choose(
                 f"{asked.declared!r} has a digest, so it cannot float. Give a tag, or another mode."
             )
         return asked if unedited else replace(_resolve(context, container, asked, old), digest="")
-    # State alone loses the lock when a failed edit is reverted.
+    # The running digest comes first: after a failed edit is reverted, state no longer has the locked one.
     if asked.mode == "locked" and last_run and (running := _running(context, last_run, name, reference)):
         return replace(asked, digest=running)
     is_fixed = asked.mode == "locked" or reference.digest is not None
@@ -78,7 +78,7 @@ def former_name(name: str, asked: Pin, last_run: LastRun, names: Collection[str]
 
 
 def refuse_exchanged_names(declared: Mapping[str, Pin], released: Mapping[str, Container]) -> None:
-    """A name that passes to another repository's container would take a release with it that is not that one's."""
+    """A release follows a container's name, so a name that passes to another container would bring a wrong one."""
     wanted = {name: parse_reference(pin.declared).location for name, pin in declared.items()}
     running = {name: image.location for name, found in released.items() if (image := image_if_valid(found))}
     for name, other in itertools.permutations(declared, 2):

@@ -31,7 +31,7 @@ from steady_ecs.rollout.read import with_digests
 from steady_ecs.up.count import Counts, wanted_count
 from steady_ecs.up.last_run import EarlierRelease, kept_containers
 
-# The sequence, and the marks of a first start, of its count and of a failed revision.
+# The tags that a rollout may add to a revision: the sequence, the first start, its count, and a failed revision.
 _ROLLOUT_TAGS = 4
 
 

@@ -84,7 +84,7 @@ def check_new_providers(context: Context, service: ServiceView, new: Successor, 
 
 
 def check_namespace(aws: Aws, service: ServiceView | None, new: Successor, deadline: float) -> None:
-    """ECS would refuse a missing one only after the update's other writes, or after deleting the old service."""
+    """ECS would refuse a missing namespace only after the update's other writes, or the old service's deletion."""
     has = settings_of(service).get("serviceConnectConfiguration", {}).get("namespace") if service else None
     with suppress(RemoteError):
         if (
