@@ -10,9 +10,16 @@ from typing import Any
 
 from steady_ecs.aws.ecs import Ecs, Task
 from steady_ecs.errors import NotFoundError
+from steady_ecs.model.identity import short_name
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
-from steady_ecs.rollout.history import Listed, past_deployment, record_of
+from steady_ecs.rollout.history import (
+    Listed,
+    past_deployment,
+    record_of,
+    revisions_newest_first,
+    with_service_revisions,
+)
 from steady_ecs.rollout.read import deployment_id_of
 from steady_ecs.threads import all_or_none
 
@@ -50,15 +57,11 @@ def read_past(ecs: Ecs, service: ServiceView, since: datetime) -> Past:
     # Room is left for pipelines, whose rollouts share these rates.
     ecs = Ecs(ecs.aws.limited(retry_for=120, leave_room=True))
     listed = list(_back_to_a_success_before(ecs, service, since))[::-1]
-    described = ecs.service_revisions([one["targetServiceRevisionArn"] for one in listed])
-    by_arn = {one["serviceRevisionArn"]: one for one in described}
+    described = list(with_service_revisions(ecs, listed))
     read = functools.cache(ecs.revision_if_any)
-    all_or_none(read, list(dict.fromkeys(one["taskDefinition"] for one in described)))
-    deployments = [
-        _deployed(one, by_arn[one["targetServiceRevisionArn"]], read)
-        for one in listed
-        if one["targetServiceRevisionArn"] in by_arn
-    ]
+    names = dict.fromkeys(short_name(found["taskDefinition"]) for _, found in described)
+    all_or_none(read, list(names))  # Fills the cache with concurrent calls.
+    deployments = [_deployed(entry, found, read) for entry, found in described]
     has_earlier = (
         bool(deployments) and deployments[0].started < since and deployments[0].status == "SUCCESSFUL"
     )
@@ -66,7 +69,7 @@ def read_past(ecs: Ecs, service: ServiceView, since: datetime) -> Past:
     return Past(
         deployments[has_earlier:],
         deployments[0] if has_earlier else None,
-        [one for one in _registered_since(ecs, service, since, read) if one.arn not in deployed],
+        [one for one in _registered_since(read, service.family, since) if one.arn not in deployed],
         functools.cache(lambda: ecs.tasks(service.id.cluster, ecs.stopped_task_page(service.id, None)[0])),
     )
 
@@ -86,7 +89,7 @@ def _deployed(
     entry: Listed, described: Mapping[str, Any], read: Callable[[str], Revision | None]
 ) -> Deployed:
     def existing(arn: str) -> Revision:
-        if revision := read(arn):
+        if revision := read(short_name(arn)):
             return revision
         raise NotFoundError(arn)
 
@@ -105,15 +108,10 @@ def _deployed(
 
 
 def _registered_since(
-    ecs: Ecs, service: ServiceView, since: datetime, read: Callable[[str], Revision | None]
+    read: Callable[[str], Revision | None], family: str, since: datetime
 ) -> Iterator[Revision]:
-    """Counts down from the family's newest revision, because ECS's lists leave out the deregistered ones."""
-    newest = ecs.newest_revision(service.family)
-    if newest is None:
-        return
     deleted = 0
-    for number in range(newest.number, 0, -1):
-        revision = newest if number == newest.number else read(f"{newest.arn.rpartition(':')[0]}:{number}")
+    for revision in revisions_newest_first(read, family):
         deleted = 0 if revision else deleted + 1
         if deleted > _MOST_DELETED_IN_A_ROW or (revision and (revision.registered_at or since) < since):
             return

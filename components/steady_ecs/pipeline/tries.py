@@ -28,7 +28,7 @@ from steady_ecs.rollout import evidence
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import Evidence, diagnose
 from steady_ecs.rollout.endings import RecordedEnding
-from steady_ecs.rollout.history import has_copied_tags
+from steady_ecs.rollout.history import has_copied_tags, undoes_failure_of
 from steady_ecs.rollout.live import Live
 from steady_ecs.text import plural
 
@@ -138,10 +138,10 @@ def _blame_the_release(tries: list[Try]) -> None:
 
 
 def _takes_back(following: Deployed, tried: Deployed, base: Deployed | None) -> bool:
-    tags = following.revision.tags
-    if tags.get(FAILED_TAG) == tags.get(ROLLBACK_TAG) == tried.revision.name:
+    if undoes_failure_of(following.revision, tried.revision.name):
         return True
-    if tried.status in ("SUCCESSFUL", "ROLLBACK_SUCCESSFUL") or tags.get(ROLLBACK_TAG) == tried.revision.name:
+    is_by_rollback_command = following.revision.tags.get(ROLLBACK_TAG) == tried.revision.name
+    if tried.status in ("SUCCESSFUL", "ROLLBACK_SUCCESSFUL") or is_by_rollback_command:
         return False
     is_parked = not following.revision.is_release and tried.revision.is_release
     return is_parked or (base is not None and not _changes(base, following.revision, following))

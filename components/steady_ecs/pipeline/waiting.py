@@ -59,18 +59,14 @@ def waiting_goal(context: Context, live: Live, member: Member, joint: str) -> Go
 
 
 def _undeployed_revision(ecs: Ecs, live: Live, member: Member, joint: str) -> Revision | None:
-    recent = revisions_newest_first(ecs, member.present.revision.family)
+    recent = filter(None, revisions_newest_first(ecs.revision_if_any, member.present.revision.family))
     for revision in itertools.islice(recent, _REVISIONS_TO_LOOK_BACK):
         if revision.tags.get(RELEASE_TAG) == joint and BUILT_ON_TAG in revision.tags:
             since = revision.registered_at
-            later = [
-                one for one in own_deployments(ecs, live.service) if not since or one["createdAt"] >= since
-            ]
-            return (
-                None
-                if any(one.revision == revision.arn for one in describe_records(ecs, later))
-                else revision
-            )
+            listed = own_deployments(ecs, live.service)
+            later = [one for one in listed if not since or one["createdAt"] >= since]
+            was_deployed = any(one.revision == revision.arn for one in describe_records(ecs, later))
+            return None if was_deployed else revision
     return None
 
 

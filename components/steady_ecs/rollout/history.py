@@ -135,15 +135,15 @@ def forgotten_record(ecs: Ecs, service: ServiceView, listed: Sequence[Listed]) -
         yield record_of(entry, described)
 
 
-def revisions_newest_first(ecs: Ecs, family: str) -> Iterator[Revision]:
-    """From the newest active one down, deregistered ones included. Each costs a call when it is reached."""
-    newest = ecs.newest_revision(family)
-    if newest is None:
-        return
-    yield newest
-    for number in range(newest.number - 1, 0, -1):
-        if revision := ecs.revision_if_any(f"{family}:{number}"):  # Otherwise it has been deleted.
-            yield revision
+def revisions_newest_first(read: Callable[[str], Revision | None], family: str) -> Iterator[Revision | None]:
+    """Counts down from the newest active one, because ECS's lists leave out the deregistered ones.
+
+    Each costs a call when it is reached. None stands for one that has been deleted.
+    """
+    if newest := read(family):
+        yield newest
+        for number in range(newest.number - 1, 0, -1):
+            yield read(f"{family}:{number}")
 
 
 def has_failed(record: Listed) -> bool:
@@ -171,12 +171,17 @@ def without_stale_read(context: Context, live: Live) -> Live:
 
 def describe_records(ecs: Ecs, listed: Sequence[Listed]) -> Iterator[DeploymentRecord]:
     """The revision and images of each of one service's deployments. Those that ECS cannot describe are left out."""
+    return itertools.starmap(record_of, with_service_revisions(ecs, listed))
+
+
+def with_service_revisions(ecs: Ecs, listed: Sequence[Listed]) -> Iterator[tuple[Listed, Mapping[str, Any]]]:
+    """Each entry with its service revision, if ECS can describe that. A batch is read when it is reached."""
     for batch in batches(listed, _REVISIONS_PER_CALL):
-        arns = dict.fromkeys(entry["targetServiceRevisionArn"] for entry in batch)
-        by_arn = {one["serviceRevisionArn"]: one for one in ecs.service_revisions(list(arns))}
-        for entry in batch:
-            if described := by_arn.get(entry["targetServiceRevisionArn"]):
-                yield record_of(entry, described)
+        arns = [entry["targetServiceRevisionArn"] for entry in batch]
+        by_arn = {one["serviceRevisionArn"]: one for one in ecs.service_revisions(arns)}
+        for entry, arn in zip(batch, arns, strict=True):
+            if arn in by_arn:
+                yield entry, by_arn[arn]
 
 
 def record_of(entry: Listed, service_revision: Mapping[str, Any]) -> DeploymentRecord:
@@ -213,6 +218,11 @@ def past_deployments_in(
         release = past_deployment(read, record)
         if _can_run(release.revision):
             yield _without_our_tags(release)
+
+
+def undoes_failure_of(revision: Revision, failed: str) -> bool:
+    """Whether a rollout registered `revision` to take back the revision named `failed`, which ECS had completed."""
+    return revision.tags.get(FAILED_TAG) == revision.tags.get(ROLLBACK_TAG) == failed
 
 
 def has_copied_tags(revision: Revision, before: Revision) -> bool:
@@ -306,7 +316,7 @@ def last_failed_deployment(ecs: Ecs, service: ServiceView) -> FailedDeployment |
     described = list(describe_records(ecs, records[:2]))
     if len(described) == 2:
         latest, previous = past_deployment(ecs.revision, described[0]).revision, described[1].revision
-        if latest.tags.get(FAILED_TAG) == latest.tags.get(ROLLBACK_TAG) == short_name(previous):
+        if undoes_failure_of(latest, short_name(previous)):
             reason = "it failed after ECS had completed it."
             return FailedDeployment(
                 previous, "FAILED", reason, has_landed and latest.is_release, described[1].deployment
