@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from steady_ecs.aws.ecs import Ecs
-from steady_ecs.errors import AccessDeniedError, InputError, NotFoundError, RemoteError
+from steady_ecs.errors import AccessDeniedError, InputError, NotFoundError
 from steady_ecs.model.application import members_among
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import ServiceView
-from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
+from steady_ecs.pipeline.lookup import service_arns
 from steady_ecs.text import shown, suggest
 
 
@@ -25,17 +25,14 @@ def check_application_name(name: str, path: str = "application") -> str:
 def members(ecs: Ecs, cluster: str, application: str) -> list[ServiceView]:
     """In order of name. Raises if any service of the cluster cannot be read, since it may be a member."""
     check_application_name(application, "--application")
-    check_name_or_arn("cluster", cluster)
     try:
-        services = ecs.services(cluster, ecs.service_arns(cluster))
+        services = ecs.services(cluster, service_arns(ecs, cluster))
     except AccessDeniedError as error:
         raise AccessDeniedError(
             f"The members of {application} cannot be known without reading every service of the cluster. {error} "
             "Allow that, as PipelineRole does, or name each member with --service.",
             code=error.code,
         ) from None
-    except RemoteError as error:
-        raise cluster_not_found(ecs, cluster) if error.code == "ClusterNotFoundException" else error from None
     active = [service for service in services if service.is_active]
     found = members_among(active, application)
     if not found:

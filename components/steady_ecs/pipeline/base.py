@@ -10,8 +10,10 @@ from steady_ecs.model.names import BUILT_ON_TAG, START_COUNT_TAG
 from steady_ecs.model.ownership import pipeline_containers
 from steady_ecs.model.revision import Definition, Revision
 from steady_ecs.pipeline.changes import clear_placeholders
+from steady_ecs.release.member import Member
 from steady_ecs.rollout.compare import plan_for
 from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.history import member_of
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_tags
 from steady_ecs.rollout.plan import Plan
@@ -34,6 +36,11 @@ def base_revision(context: Context, live: Live) -> Revision:
             "Let it finish or run it again, then repeat this."
         )
     return base
+
+
+def base_member(context: Context, live: Live) -> Member:
+    """The service as the rules about releases see it, even if no deployment has completed."""
+    return member_of(context.ecs, live, base_revision(context, live))
 
 
 def starting_point(context: Context, live: Live) -> Revision:

@@ -18,17 +18,17 @@ from steady_ecs.model.revision import (
     set_variables,
     variables_of,
 )
+from steady_ecs.release.change import Variables
+from steady_ecs.release.value import Owners
 from steady_ecs.rollout.preflight import refusal
 from steady_ecs.text import shown, suggest
-
-Owners = Mapping[str, Ownership]
 
 
 @dataclass(frozen=True)
 class Changes:
     images: Mapping[str, str] = field(default_factory=dict)
     """References by container. `repo:tag@digest` deploys the digest and shows the tag."""
-    variables: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict, repr=False)
+    variables: Variables = field(default_factory=dict, repr=False)
     """By container. None removes a variable."""
     note: str = ""
     tag: str | None = None
@@ -40,7 +40,7 @@ class Changes:
     """What this service runs before every new revision under `pulumi up`. A promotion runs it too."""
 
 
-def check_names(changes: Changes, containers: Mapping[str, Container], owners: Owners | None) -> None:
+def check_names(changes: Changes, containers: Mapping[str, Container], owners: Owners) -> None:
     for name in (*changes.images, *changes.variables):
         if name in containers:
             continue
@@ -59,7 +59,7 @@ def check_names(changes: Changes, containers: Mapping[str, Container], owners: O
             )
 
 
-def check_ownership(changes: Changes, owners: Owners, service: ServiceId) -> None:
+def check_ownership(changes: Changes, owners: Mapping[str, Ownership], service: ServiceId) -> None:
     problems = []
     for name in changes.images:
         mode = owners.get(name, Ownership()).image
@@ -84,7 +84,7 @@ def change_variables(container: Container, changes: Mapping[str, str | None]) ->
     set_variables(container, {name: value for name, value in merged.items() if value is not None})
 
 
-def clear_placeholders(definition: Definition, owners: Owners | None) -> list[str]:
+def clear_placeholders(definition: Definition, owners: Owners) -> list[str]:
     """Returns the containers that keep their mark, because they still wait for the pipeline's image."""
     waiting = []
     for name, container in containers_of(definition).items():

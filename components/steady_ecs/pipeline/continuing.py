@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from steady_ecs.errors import AccessDeniedError, RefusedError, SupersededError
-from steady_ecs.model.identity import short_name
+from steady_ecs.errors import RefusedError, SupersededError
 from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.model.revision import has_another_tools_image
 from steady_ecs.model.strategy import pauses
-from steady_ecs.pipeline.base import base_revision
+from steady_ecs.pipeline.base import base_member, base_revision
 from steady_ecs.pipeline.rollback import Rollback
 from steady_ecs.pipeline.trouble import describe_last_failure
 from steady_ecs.pipeline.waiting import waiting_goal
@@ -20,7 +18,7 @@ from steady_ecs.release.member import Member
 from steady_ecs.release.rollback import Choice
 from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.history import last_failed_deployment, member_of, without_stale_read
+from steady_ecs.rollout.history import last_failed_deployment, member_of, without_stale_reads
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import AtPause, Goal, Plan, Planner
 from steady_ecs.text import shown
@@ -29,10 +27,9 @@ from steady_ecs.threads import all_or_none
 
 def continue_goals(context: Context, lives: Sequence[Live], to: str | None) -> list[Goal]:
     """`to` names the release that was approved, by a tag or by the revision of any one service."""
-    with suppress(AccessDeniedError):
-        lives = all_or_none(partial(without_stale_read, context), lives)
-    members = all_or_none(lambda live: member_of(context.ecs, live, base_revision(context, live)), lives)
-    heading = [member.coming or member.present for member in members]
+    lives = without_stale_reads(context, lives)
+    members = all_or_none(partial(base_member, context), lives)
+    heading = [member.heading for member in members]
     named = [release for release in heading if to is not None and release.is_called(to)]
     moving = [one.coming for one in members if one.coming]
     # After a `continue` that was killed, the services with a pause may have completed without the others.
@@ -124,7 +121,7 @@ def _refuse_another_release(
 
     others = [one for one in members if to and (not named or is_another(one))]
     for member in sorted(others, key=lambda one: one.coming is None)[:1]:
-        name = short_name((member.coming or member.present).revision.arn)
+        name = member.heading.revision.name
         raise SupersededError(
             f"{member.service} is {'deploying' if member.coming else 'on'} {name}, which is not the release "
             f"{shown(to)}, so nothing was continued",

@@ -17,7 +17,7 @@ from typing import Any
 
 from steady_ecs.aws.ecs import PAGE, Task, batches
 from steady_ecs.aws.logs import Event, search
-from steady_ecs.errors import AccessDeniedError, NotFoundError, RemoteError
+from steady_ecs.errors import AccessDeniedError, RemoteError
 from steady_ecs.model.identity import family_of, short_name
 from steady_ecs.model.log_destination import CloudWatchLog, Elsewhere, destination_of
 from steady_ecs.model.names import ONE_OFF_SUFFIX
@@ -135,8 +135,7 @@ class ServiceLog:
                     self._note(f"log group {source.log.group} does not exist")
                 elif str(error) not in map(str, self.errors):
                     self.errors.append(error)
-        # Containers that share a stream can each have found the same event.
-        lines = sorted({line.event: line for line in lines if not self._may_be_foreign(line)}.values())
+        lines = _merged(line for line in lines if not self._may_be_foreign(line))
         return lines[-count:] if count else lines
 
     def _newest(self, source: _Source, start: int, end: int | None, count: int) -> list[Line]:
@@ -277,7 +276,7 @@ class ServiceLog:
 
     def _learn_revisions(self, arns: Iterable[str]) -> None:
         new = [arn for arn in dict.fromkeys(arns) if arn not in self._revisions]
-        for revision in filter(None, each(self._revision, new)):
+        for revision in filter(None, each(self._context.ecs.revision_if_any, new)):
             self._revisions[revision.arn] = revision
             self._context.hide(self._live.secrets(revision))
             self.containers |= revision.containers.keys()
@@ -289,11 +288,6 @@ class ServiceLog:
                     self._note(f"the log of container {name} goes {log.where}")
                 elif _Source(name, log) not in self.sources:
                     self.sources.append(_Source(name, log))
-
-    def _revision(self, arn: str) -> Revision | None:
-        with suppress(NotFoundError):
-            return self._context.ecs.revision(arn)
-        return None
 
     def _note(self, note: str) -> None:
         if (line := f"{self.service.id}: {note}") not in self.notes:
@@ -315,7 +309,7 @@ def now() -> int:
 
 def newest(logs: Sequence[ServiceLog], count: int) -> tuple[list[Line], str | None]:
     """The last `count` lines of all the services, and a note if there are earlier ones."""
-    lines = _merged(each(lambda log: log.newest(count + 1), logs))
+    lines = _merged(itertools.chain(*each(lambda log: log.newest(count + 1), logs)))
     note = f"these are the last {plural(count, 'line')}. For more, raise --lines or use --filter"
     return lines[-count:], note if len(lines) > count else None
 
@@ -331,7 +325,7 @@ def follow(
         context.clock.sleep(_POLL_SECONDS)
         start = max(min(latest, polled_at) - _LATE_MS, polled_at - _CLOCK_ERROR_MS, first[0])
         polled_at, look = now(), poll % _POLLS_BETWEEN_LOOKS_AT_ECS == 0
-        found = _merged([log.lines_since(start, look_at_ecs=look) for log in logs])
+        found = _merged(line for log in logs for line in log.lines_since(start, look_at_ecs=look))
         new = [line for line in found if line.event not in seen and (line.time, line.event) >= first]
         seen = {event: moment for event, moment in seen.items() if moment >= start}
         seen |= {line.event: line.time for line in new}
@@ -339,5 +333,6 @@ def follow(
         yield new
 
 
-def _merged(of_each: Iterable[list[Line]]) -> list[Line]:
-    return sorted({line.event: line for lines in of_each for line in lines}.values())
+def _merged(lines: Iterable[Line]) -> list[Line]:
+    """Oldest first. Containers or services that share a stream can each have found the same event."""
+    return sorted({line.event: line for line in lines}.values())

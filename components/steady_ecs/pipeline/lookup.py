@@ -36,7 +36,16 @@ def named_service(ecs: Ecs, cluster: str, name: str) -> ServiceView:
     return service
 
 
-def cluster_not_found(ecs: Ecs, cluster: str) -> NotFoundError:
+def service_arns(ecs: Ecs, cluster: str) -> list[str]:
+    try:
+        return ecs.service_arns(check_name_or_arn("cluster", cluster))
+    except RemoteError as error:
+        if error.code == "ClusterNotFoundException":
+            raise _cluster_not_found(ecs, cluster) from None
+        raise
+
+
+def _cluster_not_found(ecs: Ecs, cluster: str) -> NotFoundError:
     missing = f"cluster {short_name(cluster)} does not exist in {ecs.aws.region}."
     return NotFoundError(missing + _cluster_hint(ecs, cluster))
 
@@ -48,7 +57,7 @@ def _not_found(ecs: Ecs, cluster: str, name: str) -> NotFoundError:
         return NotFoundError(f"{missing} {suggest(short_name(name), known)}")
     except RemoteError as error:  # The hint needs a permission that the look-up does not.
         if error.code == "ClusterNotFoundException":
-            return cluster_not_found(ecs, cluster)
+            return _cluster_not_found(ecs, cluster)
     return NotFoundError(missing + _cluster_hint(ecs, cluster))
 
 

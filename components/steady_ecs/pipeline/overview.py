@@ -14,7 +14,7 @@ from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.model.revision import image_if_valid, short_image
 from steady_ecs.model.service import ServiceView
-from steady_ecs.pipeline.lookup import check_name_or_arn, cluster_not_found
+from steady_ecs.pipeline.lookup import service_arns
 from steady_ecs.pipeline.standing import Standing, standing_of
 from steady_ecs.pipeline.status import split_of
 from steady_ecs.pipeline.trouble import diagnosis_of
@@ -47,12 +47,8 @@ class Overview:
 
 
 def read_overview(context: Context, cluster: str) -> Overview:
-    ecs, name = context.ecs, short_name(check_name_or_arn("cluster", cluster))
-    try:
-        arns = ecs.service_arns(cluster)
-    except RemoteError as error:
-        raise cluster_not_found(ecs, cluster) if error.code == "ClusterNotFoundException" else error from None
-    described = each(partial(ecs.services, cluster), list(batches(arns, SERVICES_PER_CALL)), _THREADS)
+    arns = service_arns(context.ecs, cluster)
+    described = each(partial(context.ecs.services, cluster), list(batches(arns, SERVICES_PER_CALL)), _THREADS)
     services = sorted(
         (one for batch in described for one in batch if one.is_active), key=lambda one: one.id.name
     )
@@ -63,7 +59,8 @@ def read_overview(context: Context, cluster: str) -> Overview:
         [lives[one.id] for one in members_among(services, application)] for application in applications
     ]
     splits = zip(applications, each(partial(_split, context), members, _THREADS), strict=True)
-    return Overview(name, [summary for _, summary in read], {key: lines for key, lines in splits if lines})
+    split = {application: lines for application, lines in splits if lines}
+    return Overview(short_name(cluster), [summary for _, summary in read], split)
 
 
 def _read(context: Context, service: ServiceView) -> tuple[Live, Summary]:
@@ -79,12 +76,10 @@ def _read(context: Context, service: ServiceView) -> tuple[Live, Summary]:
 
 
 def _split(context: Context, lives: Sequence[Live]) -> list[str]:
+    if not _may_be_split(lives):
+        return []
     try:
-        return (
-            split_of(context, [with_digests(context.ecs, live) for live in lives])
-            if _may_be_split(lives)
-            else []
-        )
+        return split_of(context, [with_digests(context.ecs, live) for live in lives])
     except RemoteError as error:
         return [f"its images differ, and whether they should is unknown. {error}"]
 

@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from steady_ecs.errors import AccessDeniedError, ImageNotFoundError, RefusedError
 from steady_ecs.model.application import member_name
 from steady_ecs.model.author import Author
 from steady_ecs.model.image_ref import parse_reference
-from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Container, image_of, variables_of
 from steady_ecs.model.tag_text import note_of
-from steady_ecs.pipeline.base import base_revision
+from steady_ecs.pipeline.base import base_member, base_revision
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.release.newest import arrival
 from steady_ecs.release.promotion import check_sources, promoted_variables
-from steady_ecs.release.value import Image
+from steady_ecs.release.value import Image, owner_of
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.history import member_of
 from steady_ecs.rollout.live import Live
 from steady_ecs.text import suggest
 from steady_ecs.threads import all_or_none
@@ -55,18 +54,15 @@ def promotion(
 
 def check_promotable(context: Context, sources: Sequence[Live]) -> None:
     """Refuses services that are split, or in the middle of a rollout."""
-    check_sources(
-        all_or_none(lambda live: member_of(context.ecs, live, base_revision(context, live)), sources)
-    )
+    check_sources(all_or_none(partial(base_member, context), sources))
 
 
 def with_origin(context: Context, source: Live, changes: Changes) -> Changes:
     """Adds the commit of the release that `source` runs, and its note unless the promotion has its own."""
     tags: Mapping[str, str] = {}
-    with suppress(
-        AccessDeniedError
-    ):  # Later changes of configuration have neither, so this reads the history.
-        found = arrival(member_of(context.ecs, source, base_revision(context, source)))
+    # A later change of configuration records no commit or note, so the release's first revision is looked up.
+    with suppress(AccessDeniedError):
+        found = arrival(base_member(context, source))
         tags = found.release.revision.tags if found else {}
     return replace(changes, note=changes.note or note_of(tags), commit=Author.of_revision(tags).commit)
 
@@ -84,7 +80,7 @@ def _changes(context: Context, source: Live, target: Live, details: Changes) -> 
     """Also returns notes."""
     owners, images, variables, notes = target.owners, {}, {}, []
     for name, container in base_revision(context, target).containers.items():
-        owner = Ownership("pipeline") if owners is None else owners.get(name, Ownership())
+        owner = owner_of(owners, name)
         if name not in source.released:
             if owners is not None and owner.involves_pipeline:
                 raise RefusedError(

@@ -24,7 +24,12 @@ from steady_ecs.release.rollback_together import choose
 from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.going_back import ReturnTo
-from steady_ecs.rollout.history import FailedDeployment, last_failed_deployment, member_of, without_stale_read
+from steady_ecs.rollout.history import (
+    FailedDeployment,
+    last_failed_deployment,
+    member_of,
+    without_stale_reads,
+)
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.one_off import running_one_offs
 from steady_ecs.rollout.plan import AtPause, Goal, Plan, Planner
@@ -36,8 +41,7 @@ def rollback_goals(
     context: Context, lives: Sequence[Live], *, to: str | None, leaving: str | None, note: str
 ) -> list[Goal]:
     tags = note_tags(note)
-    with suppress(AccessDeniedError):  # The choice is made once, so it must not rest on a stale read.
-        lives = all_or_none(partial(without_stale_read, context), lives)
+    lives = without_stale_reads(context, lives)
     members = all_or_none(partial(_member, context), lives)
     choices = choose(members, to, leaving)
     going = sorted(f"{one.service}@{one.deployment}" for one in members if not choices[one].stays)

@@ -91,6 +91,11 @@ class Member:
     """What became of the last try to replace `present`, if that was a deploy and it failed."""
 
     @property
+    def heading(self) -> Release:
+        """What it will run once any deployment of a release has completed."""
+        return self.coming or self.present
+
+    @property
     def has_pipeline(self) -> bool:
         return self.owners is None or any(owner.involves_pipeline for owner in self.owners.values())
 

@@ -24,7 +24,7 @@ class Arrival:
 
 def arrival(member: Member) -> Arrival | None:
     """None if the pipeline has released nothing to the service."""
-    now = member.coming or member.present
+    now = member.heading
     if not (now.revision.is_release and now.images):
         return None
     revision, at, before = now.revision, member.since, None

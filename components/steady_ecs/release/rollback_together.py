@@ -77,8 +77,8 @@ def _going(members: Sequence[Member], to: str | None, leaving: str | None) -> di
         going: dict[Member, str | None] = {one: leaving for one in members if runs(one, leaving)}
         # A revision that is being deployed stands for its whole release, of which other services have their own.
         joint = {one.coming.id for one in going if one.coming and one.is_changing_release} - {None}
-        heading = {one: one.coming or one.present for one in members if one not in going}
-        return going | {one: own.revision.name for one, own in heading.items() if own.id in joint}
+        others = [one for one in members if one not in going and one.heading.id in joint]
+        return going | {one: one.heading.revision.name for one in others}
     if len(members) == 1 or to is not None:
         return dict.fromkeys(members)
     paused = [one for one in members if one.is_paused]

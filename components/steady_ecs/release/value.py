@@ -103,7 +103,7 @@ class Release:
         for name, old in (earlier_names or {name: name for name in released}).items():
             if old not in released:
                 continue
-            container, owner = released[old], _owner(owners, name)
+            container, owner = released[old], owner_of(owners, name)
             if owner.image == "pipeline":
                 images[name] = Image.of(container, digests.get(name))
             if owner.env or owner.fields:
@@ -180,7 +180,7 @@ class Release:
         definition = today.copy()
         for name, container in containers_of(definition).items():
             if name in self.values:
-                take_pipeline_fields(container, self.values[name], _but_for_image(_owner(owners, name)))
+                take_pipeline_fields(container, self.values[name], _but_for_image(owner_of(owners, name)))
             if image := self.images.get(name):
                 container["image"] = image.reference
                 if image.parsed:
@@ -205,7 +205,7 @@ def has_new_image(
     return any(Image.of(found).reference not in known for found in wanted)
 
 
-def _owner(owners: Owners, container: str) -> Ownership:
+def owner_of(owners: Owners, container: str) -> Ownership:
     return Ownership("pipeline") if owners is None else owners.get(container, Ownership())
 
 

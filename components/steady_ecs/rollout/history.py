@@ -38,6 +38,7 @@ from steady_ecs.rollout.read import (
     read_until_shown,
     revision_of_record,
 )
+from steady_ecs.threads import all_or_none
 
 Listed = Mapping[str, Any]
 """An entry of ListServiceDeployments."""
@@ -160,7 +161,14 @@ def has_run(ecs: Ecs, service: ServiceView, digest: str) -> bool:
     )
 
 
-def without_stale_read(context: Context, live: Live) -> Live:
+def without_stale_reads(context: Context, lives: Sequence[Live]) -> Sequence[Live]:
+    """For a choice that is made only once. If the history may not be read, the services stay as they were read."""
+    with suppress(AccessDeniedError):
+        return all_or_none(functools.partial(_without_stale_read, context), lives)
+    return lives
+
+
+def _without_stale_read(context: Context, live: Live) -> Live:
     """Reads the service again if it lacks a deployment that took longer than this command has run so far."""
     listed = own_deployments(context.ecs, live.service, "SUCCESSFUL")
     elapsed = timedelta(seconds=context.clock.monotonic() - context.began_at + 1)
