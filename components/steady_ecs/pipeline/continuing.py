@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -29,41 +29,7 @@ def continue_goals(context: Context, lives: Sequence[Live], to: str | None) -> l
     """`to` names the release that was approved, by a tag or by the revision of any one service."""
     lives = without_stale_reads(context, lives)
     members = all_or_none(partial(base_member, context), lives)
-    heading = [member.heading for member in members]
-    named = [release for release in heading if to is not None and release.is_called(to)]
-    moving = [one.coming for one in members if one.coming]
-    # After a `continue` that was killed, the services with a pause may have completed without the others.
-    pausing = [one for one, live in zip(members, lives, strict=True) if pauses(live.service.configuration)]
-    completed = [one.present for one in sorted(pausing, key=lambda one: one.since, reverse=True)[:1]]
-    joint = next((release.id for release in named or moving or completed if release.id), None)
-
-    def is_meant(release: Release) -> bool:
-        return not (named or moving) or bool(
-            (joint and release.id == joint) or (to and release.is_called(to))
-        )
-
-    def goal(pair: tuple[Live, Member]) -> Goal | None:
-        live, member = pair
-        if not (member.coming or member.present in named):
-            _refuse_if_taken_back(context, live, is_meant, is_alone=len(lives) == 1)
-        # `pulumi up` deploys this one by itself, once the others have completed.
-        if moving and not (member.coming or member.present.images or member in pausing):
-            return None
-        return Goal(live, partial(_plan, context, live), undo=partial(_undo, context, is_approved))
-
-    def is_approved(release: Release) -> bool:
-        if joint:
-            return release.id == joint and bool(named or moving or any(waiting.values()))
-        return len(lives) == 1 and release in named
-
-    def waits(pair: tuple[Live, Member]) -> Goal | None:
-        return waiting_goal(context, *pair, joint) if joint and (named or not to) else None
-
-    pairs = list(zip(lives, members, strict=True))
-    waiting = dict(zip(members, all_or_none(waits, pairs), strict=True))
-    goals = all_or_none(lambda pair: waiting[pair[1]] or goal(pair), pairs)
-    _refuse_another_release(members, to, named, joint)
-    return [one for one in goals if one]
+    return _Approval(context, dict(zip(members, lives, strict=True)), to).goals()
 
 
 def left_waiting_notes(lives: Sequence[Live]) -> list[str]:
@@ -76,6 +42,97 @@ def left_waiting_notes(lives: Sequence[Live]) -> list[str]:
         for name in dict.fromkeys(one.service.application for one in joint)
         if name
     ]
+
+
+class _Approval:
+    """Which release is continued, and what that means for each service."""
+
+    def __init__(self, context: Context, lives: Mapping[Member, Live], to: str | None) -> None:
+        self.context = context
+        self.lives = lives
+        self.to = to
+        self.named = [one.heading for one in lives if to is not None and one.heading.is_called(to)]
+        self.moving = [one.coming for one in lives if one.coming]
+        self.pausing = [one for one, live in lives.items() if pauses(live.service.configuration)]
+        # After a `continue` that was killed, the services with a pause may have completed without the others.
+        completed = [max(self.pausing, key=lambda one: one.since).present] if self.pausing else []
+        self.joint = next((one.id for one in self.named or self.moving or completed if one.id), None)
+        """The id that the release's revisions share, if they have one."""
+        self.waiting = dict(zip(lives, all_or_none(self._waiting_goal, list(lives)), strict=True))
+
+    def goals(self) -> list[Goal]:
+        goals = all_or_none(lambda member: self.waiting[member] or self._goal(member), list(self.lives))
+        self._refuse_another_release()
+        return [one for one in goals if one]
+
+    def _waiting_goal(self, member: Member) -> Goal | None:
+        if self.joint and (self.named or not self.to):
+            return waiting_goal(self.context, self.lives[member], member, self.joint)
+        return None
+
+    def _goal(self, member: Member) -> Goal | None:
+        live = self.lives[member]
+        if not (member.coming or member.present in self.named):
+            self._refuse_if_taken_back(live)
+        # `pulumi up` deploys this one by itself, once the others have completed.
+        if self.moving and not (member.coming or member.present.images or member in self.pausing):
+            return None
+        return Goal(live, partial(_plan, self.context, live), undo=self._undo)
+
+    def _refuse_if_taken_back(self, live: Live) -> None:
+        """With nothing left to continue, success would say that the release runs."""
+        ecs = self.context.ecs
+        failed = last_failed_deployment(ecs, live.service)
+        if failed and self._may_be_meant(Release.of(ecs.revision(failed.revision), {}, live.owners)):
+            failure = describe_last_failure(self.context, live.service, failed)
+            is_alone = len(self.lives) == 1
+            others = (
+                "" if is_alone else " If other services got that release, take them back with `rollback`."
+            )
+            raise RefusedError(
+                f"{live.service.id} has nothing to continue: {failure}\nDeploy it again.{others}"
+            )
+
+    def _may_be_meant(self, release: Release) -> bool:
+        if not (self.named or self.moving):
+            return True
+        return bool((self.joint and release.id == self.joint) or (self.to and release.is_called(self.to)))
+
+    def _refuse_another_release(self) -> None:
+        others = [one for one in self.lives if self.to and (not self.named or self._deploys_another(one))]
+        if others:
+            member = next((one for one in others if one.coming), others[0])
+            raise SupersededError(
+                f"{member.service} is {'deploying' if member.coming else 'on'} {member.heading.revision.name}, "
+                f"which is not the release {shown(self.to)}, so nothing was continued",
+                "Approve the newer release instead, or deploy this one again.",
+            )
+
+    def _deploys_another(self, member: Member) -> bool:
+        coming = member.coming
+        if coming is None or coming in self.named:
+            return False
+        if self.joint and coming.id == self.joint and not has_another_tools_image(coming.revision):
+            return False
+        # The revisions of one `pulumi up` share no id, and they keep whatever the pipeline has released.
+        return any(one.is_changing_release for one in self.lives)
+
+    def _undo(self, _before: Live | None, now: Live) -> Planner | None:
+        """Takes the release off a service that has completed it under an earlier run of `continue`."""
+        member = member_of(self.context.ecs, now)
+        is_ours = self._is_approved(member.present) and member.present.rolled_back_from is None
+        target = next(member.rollback_targets(), None) if is_ours else None
+        if target is None or now.coming:
+            return None
+        choice = Choice(member.release_of(target))
+        return Rollback(
+            self.context, now, replace(member, is_stranded=False), choice, {}, marks_failure=True
+        ).plan
+
+    def _is_approved(self, release: Release) -> bool:
+        if self.joint:
+            return release.id == self.joint and bool(self.named or self.moving or any(self.waiting.values()))
+        return len(self.lives) == 1 and release in self.named
 
 
 def _plan(context: Context, first: Live, live: Live) -> Plan:
@@ -92,51 +149,3 @@ def _plan(context: Context, first: Live, live: Live) -> Plan:
         at_pause=AtPause.CONTINUE if follows else AtPause.STOP,
         secrets=live.secrets(wanted),
     )
-
-
-def _refuse_if_taken_back(
-    context: Context, live: Live, is_meant: Callable[[Release], bool], *, is_alone: bool
-) -> None:
-    """With nothing left to continue, success would say that the release runs."""
-    failed = last_failed_deployment(context.ecs, live.service)
-    if failed and is_meant(Release.of(context.ecs.revision(failed.revision), {}, live.owners)):
-        others = "" if is_alone else " If other services got that release, take them back with `rollback`."
-        raise RefusedError(
-            f"{live.service.id} has nothing to continue: {describe_last_failure(context, live.service, failed)}\n"
-            f"Deploy it again.{others}"
-        )
-
-
-def _refuse_another_release(
-    members: Sequence[Member], to: str | None, named: Sequence[Release], joint: str | None
-) -> None:
-    is_release = any(one.is_changing_release for one in members)
-
-    def is_another(member: Member) -> bool:
-        if member.coming is None or member.coming in named:
-            return False
-        # The revisions of one `pulumi up` share no id, and they keep whatever the pipeline has released.
-        is_joint = joint and member.coming.id == joint and not has_another_tools_image(member.coming.revision)
-        return is_release and not is_joint
-
-    others = [one for one in members if to and (not named or is_another(one))]
-    for member in sorted(others, key=lambda one: one.coming is None)[:1]:
-        name = member.heading.revision.name
-        raise SupersededError(
-            f"{member.service} is {'deploying' if member.coming else 'on'} {name}, which is not the release "
-            f"{shown(to)}, so nothing was continued",
-            "Approve the newer release instead, or deploy this one again.",
-        )
-
-
-def _undo(
-    context: Context, is_approved: Callable[[Release], bool], _before: Live | None, now: Live
-) -> Planner | None:
-    """Takes the release off a service that has completed it under an earlier run of `continue`."""
-    member = member_of(context.ecs, now)
-    is_ours = is_approved(member.present) and member.present.rolled_back_from is None
-    target = next(member.rollback_targets(), None) if is_ours else None
-    if target is None or now.coming:
-        return None
-    choice = Choice(member.release_of(target))
-    return Rollback(context, now, replace(member, is_stranded=False), choice, {}, marks_failure=True).plan
