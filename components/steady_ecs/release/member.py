@@ -111,7 +111,8 @@ class Member:
         if coming is None or coming.rolled_back_from is None:
             return False
         if coming.rolled_back_from != self.present.revision.name:
-            # It stops a release that never completed, unless it only has the tags of the revision that it copies.
+            # A rollback that stops a release which never completed deploys the present release again. So does a
+            # revision that has only copied the present one's tags, but that one has the same mark.
             return coming == self.present and coming.rolled_back_from != self.present.rolled_back_from
         # Other tools copy a rollback's tags to their own release, which the service has never run. A member of a
         # joint rollback may never have run its target either.
@@ -124,9 +125,8 @@ class Member:
         names = earlier_names(self.present.revision.containers, past.revision.containers)
         digests = {name: past.digests[old] for name, old in names.items() if old in past.digests}
         if past.id == self.deployment:  # ECS may not have recorded what its tasks report.
-            digests = {
-                name: image.digest for name, image in self.present.images.items() if image.digest
-            } | digests
+            reported = {name: image.digest for name, image in self.present.images.items() if image.digest}
+            digests = reported | digests
         release = Release.of(past.revision, digests, self.owners, names)
         return (replace(release, values={}) if past.revision.is_deleted else release).over(self.present)
 
@@ -138,14 +138,21 @@ class Member:
 
         A target is the newest release that differs from the present one, and that no rollback has left or jumped over.
         """
+        if not self.has_pipeline:
+            return
         ruled_out: list[Release] = []
         rollbacks: list[Release] = []
-        left: set[str | None] = set()
-        returned_to: Release | None = None
-        has_target, left_by_copy, last_resort = False, set(), None
-        for index, past in enumerate(self.history if self.has_pipeline else ()):
+        left: set[str] = set()  # The revisions that rollbacks took out of service.
+        left_by_copy: set[str] = set()  # Those that another tool's revision names, in a tag that it copied.
+        returned_to: Release | None = (
+            None  # Until this release comes up again, a rollback has jumped over the rest.
+        )
+        last_resort: PastDeployment | None = None
+        has_target = False
+        for index, past in enumerate(self.history):
             # A rollback to a tag of unknown digest has pinned it, and is still that release.
-            release, is_present = self.release_of(past).resolved_by(rollbacks), past.id == self.deployment
+            release = self.release_of(past).resolved_by(rollbacks)
+            is_present = past.id == self.deployment
             ruled_out = ruled_out or [release if is_present else self.present]
             is_jumped_over = returned_to is not None and release != returned_to
             if release not in ruled_out:
@@ -155,17 +162,21 @@ class Member:
                     yield past
                 elif past.revision.name in left_by_copy:
                     last_resort = last_resort or past
-            if not is_jumped_over:
+            if is_jumped_over:
+                continue
+            returned_to = None
+            if past.rolled_back_from:
                 left.add(past.rolled_back_from)
-                left_by_copy |= {past.rolled_back_from} if has_another_tools_image(past.revision) else set()
-                rollbacks += [release] if past.rolled_back_from else []
+                if has_another_tools_image(past.revision):
+                    left_by_copy.add(past.rolled_back_from)
+                rollbacks.append(release)
                 # Other tools copy a rollback's tags to their own release, which then has no earlier twin.
-                earlier = (
-                    one.resolved_by(rollbacks) for one in itertools.islice(self.releases(), index + 1, None)
-                )
-                returned_to = release if past.rolled_back_from and release in earlier else None
+                earlier = itertools.islice(self.releases(), index + 1, None)
+                if release in (one.resolved_by(rollbacks) for one in earlier):
+                    returned_to = release
         # A hotfix that overtook a rollback has copied its mark. The release before it is then better than none.
-        yield from [last_resort] if last_resort and not has_target else []
+        if last_resort and not has_target:
+            yield last_resort
 
     def after_rollback(self, target: Release, at: datetime, tags: Mapping[str, str]) -> Member:
         """As it would be once `rollback` had taken it to `target`, in a revision with `tags`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -47,15 +47,8 @@ def on_newest_release(members: Sequence[Member]) -> list[Member]:
     leader = max(known, key=lambda member: known[member].at)
     newest = known[leader]
     # An image that the newest release left alone is no part of it, even if it has the same tag.
-    kept = {newest.release.digest(name) for name in newest.release.images if name not in newest.changed} - {
-        None
-    }
-    parts = {
-        member: _only(
-            found.release, [name for name in found.release.images if found.release.digest(name) not in kept]
-        )
-        for member, found in known.items()
-    }
+    kept = {image.digest for name, image in newest.release.images.items() if name not in newest.changed}
+    parts = {member: _without_digests(found.release, kept - {None}) for member, found in known.items()}
     # A rollback that was interrupted is finished, not followed by another.
     if left := newest.release.rolled_back_from and leader.left(newest.release.rolled_back_from):
         bad = _only(Release.of(left, {}, leader.owners), newest.changed)
@@ -70,6 +63,10 @@ def _only(release: Release, containers: Iterable[str]) -> Release:
     return replace(
         release, images={name: release.images[name] for name in containers if name in release.images}
     )
+
+
+def _without_digests(release: Release, digests: Collection[str | None]) -> Release:
+    return _only(release, [name for name in release.images if release.digest(name) not in digests])
 
 
 def _belong_together(one: Release, other: Release) -> bool:

@@ -27,8 +27,11 @@ class NoEarlierReleaseError(RefusedError):
 
 
 def runs(member: Member, name: str) -> bool:
-    """Whether the service runs, or is moving to, this tag, digest or revision. One that it is leaving counts."""
-    release = member.coming if member.coming and not member.is_going_back else member.present
+    """Whether the service runs, or is moving to, this tag, digest or revision.
+
+    While a rollback is under way, the release that the service is leaving counts instead.
+    """
+    release = member.present if member.is_going_back else member.heading
     revision = release.revision
     for image in release.images.values():
         names = {image.short(), revision.name}
@@ -85,7 +88,7 @@ def by_name(member: Member, to: str, *, is_alone: bool) -> Choice:
     family = present.revision.family
     name = f"{family}:{to}" if is_number else short_name(to) if to.startswith("arn:") else to
     if member.is_proven and present.revision.name == name:
-        return Choice(present) if not is_number else _number_or_tag(member, to, present)
+        return _number_or_tag(member, to, present) if is_number else Choice(present)
     by_revision = next((one for one in member.releases() if one.revision.name == name), None)
     if by_revision:
         return _number_or_tag(member, to, by_revision) if is_number else Choice(by_revision)

@@ -21,47 +21,35 @@ Choices = dict[Member, Choice]
 def choose(members: Sequence[Member], to: str | None = None, leaving: str | None = None) -> Choices:
     """The release called `to`, or else the last good one. With `leaving`, only where that release still runs."""
     going = _going(members, to, leaving)
-
-    def own_choice(member: Member) -> Choice | SteadyEcsError:
-        try:
-            return (
-                last_good(member, going[member])
-                if to is None
-                else by_name(member, to, is_alone=len(members) == 1)
-            )
-        except (NoEarlierReleaseError, NotFoundError) as error:
-            return error  # It may still follow another member.
-
-    own = dict(zip(going, all_or_none(own_choice, list(going)), strict=True))
-    leaders = {member: found for member, found in own.items() if isinstance(found, Choice)}
+    found = all_or_none(lambda one: _own_choice(one, to, going[one], is_alone=len(members) == 1), list(going))
+    own = dict(zip(going, found, strict=True))
+    leaders = {member: choice for member, choice in own.items() if isinstance(choice, Choice)}
+    problems = {member: error for member, error in own.items() if not isinstance(error, Choice)}
     choices = _resolved(leaders) | {one: Choice(stays=True) for one in members if one not in leaders}
+    # If `to` is one service's revision, the others go to their own revisions of that release.
     targets = (choice.target for choice in leaders.values() if choice.target)
     named = next((one for one in targets if to in (one.revision.name, one.revision.arn)), None)
-    for member in (one for one in own if one not in leaders and named and named.id):
-        joint = next((one for one in member.releases() if named and one.id == named.id), None)
-        choices[member] = Choice(joint, stays=joint is None)
+    if named and named.id:
+        for member in problems:
+            joint = next((one for one in member.releases() if one.id == named.id), None)
+            choices[member] = Choice(joint, stays=joint is None)
     # Histories differ: a service may have joined later, skipped a release or had one of its own.
     # A release that both have run is looked for first. Only then does one take an image that it has never run.
     for may_borrow, (leader, member) in itertools.product((False, True), itertools.permutations(choices, 2)):
         goal = choices[leader].target
-        if (
-            goal
-            and member.is_proven
-            and not (member.is_changing_release if to is None else member in leaders)
-        ):
+        is_decided = member.is_changing_release if to is None else member in leaders
+        if goal and member.is_proven and not is_decided:
             choices[member] = _follow(
                 member, choices[member], leader, goal, is_named=to is not None, may_borrow=may_borrow
             )
 
     def why_it_stays(member: Member) -> Choice:
-        problem, why = (
-            own.get(member),
-            f"it does not run {leaving}" if leaving else "it is not on the newest release",
-        )
-        if isinstance(problem, SteadyEcsError):
-            if not (named or (to is None and any(_twins(member, leader) for leader in leaders))):
-                raise problem
+        if member not in problems:
+            why = f"it does not run {leaving}" if leaving else "it is not on the newest release"
+        elif named or (to is None and any(_twins(member, leader) for leader in leaders)):
             why = "it has no part in what is taken back"
+        else:
+            raise problems[member]
         now = ", ".join(image.short() for image in member.present.images.values())
         return Choice(None, (f"{why}, so it stays{f' on {now}' if now else ''}",), stays=True)
 
@@ -69,6 +57,16 @@ def choose(members: Sequence[Member], to: str | None = None, leaving: str | None
     choices |= zip(staying, all_or_none(why_it_stays, staying), strict=True)
     _refuse_to_split(choices)
     return {member: _with_unknowns_named(member, choices[member], len(members) == 1) for member in members}
+
+
+def _own_choice(
+    member: Member, to: str | None, leaving: str | None, *, is_alone: bool
+) -> Choice | SteadyEcsError:
+    """If its own history has no such release, the error is returned, because it may still follow another member."""
+    try:
+        return last_good(member, leaving) if to is None else by_name(member, to, is_alone=is_alone)
+    except (NoEarlierReleaseError, NotFoundError) as error:
+        return error
 
 
 def _going(members: Sequence[Member], to: str | None, leaving: str | None) -> dict[Member, str | None]:
@@ -138,9 +136,10 @@ def _follow(
 
     def agrees(release: Release) -> bool:
         has_images = all(release.digest(name) == goal.digest(twin) for name, twin in same_image.items())
-        return has_images and all(
-            None is not goal.tag(twin) == release.tag(name) for name, twin in same_tag.items()
+        has_tags = all(
+            goal.tag(twin) and release.tag(name) == goal.tag(twin) for name, twin in same_tag.items()
         )
+        return has_images and has_tags
 
     if agrees(choice.target or here):
         return choice

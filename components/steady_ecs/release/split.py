@@ -89,24 +89,19 @@ def _by_version(uses: Sequence[tuple[Image, str]]) -> Mapping[str, tuple[Image, 
 def _left_behind(members: Sequence[Member]) -> list[Split]:
     """With a repository for each service, digests cannot be compared.
 
-    A service is then behind if it missed a joint release, and still runs a tag that one which took part has left.
+    A service is then behind if it missed a joint release, and still runs a tag that a service of that release ran
+    before it.
     """
     releases = {member: member.present for member in members if member.present.images}
     for ahead, newest in releases.items():
         others = [one for one, its in releases.items() if its.id != newest.id and not its.tags & newest.tags]
+        if not (newest.id and others):
+            continue
         left: set[str] = set()
         with suppress(AccessDeniedError):
-            for release in itertools.islice(
-                ahead.releases(), _RELEASES_TO_LOOK_BACK if newest.id and others else 0
-            ):
+            for release in itertools.islice(ahead.releases(), _RELEASES_TO_LOOK_BACK):
                 left |= release.tags
         if any(left & one.present.tags and not any(map(one.is_also_tagged, newest.tags)) for one in others):
-            return [
-                Split(
-                    [
-                        (next(iter(one.images.values())), [member.service.name])
-                        for member, one in releases.items()
-                    ]
-                )
-            ]
+            first_images = {member: next(iter(one.images.values())) for member, one in releases.items()}
+            return [Split([(image, [member.service.name]) for member, image in first_images.items()])]
     return []

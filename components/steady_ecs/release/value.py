@@ -45,7 +45,7 @@ class Image:
 
     @property
     def parsed(self) -> Reference | None:
-        return image_if_valid({"name": "", "image": self.reference})
+        return _parsed(self.reference)
 
     @property
     def digest(self) -> str | None:
@@ -67,10 +67,8 @@ class Image:
     def in_repository(self, name: str) -> Image:
         """The same digest and tag in another repository."""
         assert self.digest is not None
-        tagged = (
-            {"name": "", "image": f"{name}:{self.tagged.tag}"} if self.tagged and self.tagged.tag else None
-        )
-        return Image(f"{name}@{self.digest}", image_if_valid(tagged) if tagged else None)
+        tagged = _parsed(f"{name}:{self.tagged.tag}") if self.tagged and self.tagged.tag else None
+        return Image(f"{name}@{self.digest}", tagged)
 
     @property
     def with_tag(self) -> str:
@@ -184,9 +182,8 @@ class Release:
             if image := self.images.get(name):
                 container["image"] = image.reference
                 if image.parsed:
-                    set_image(
-                        container, image.reference, tagged=image.tagged.tagged if image.tagged else None
-                    )
+                    tagged = image.tagged.tagged if image.tagged else None
+                    set_image(container, image.reference, tagged=tagged)
         return definition
 
 
@@ -207,6 +204,10 @@ def has_new_image(
 
 def owner_of(owners: Owners, container: str) -> Ownership:
     return Ownership("pipeline") if owners is None else owners.get(container, Ownership())
+
+
+def _parsed(text: str) -> Reference | None:
+    return image_if_valid({"name": "", "image": text})
 
 
 def _but_for_image(owner: Ownership) -> Ownership:
