@@ -15,17 +15,16 @@ from steady_ecs.threads import each
 
 def variables_for(context: Context, paused: Sequence[ServiceView]) -> dict[str, str]:
     """The command's added environment. Without a paused service there is none."""
-    found = dict(
-        zip((one.id.name for one in paused), each(lambda one: _of(context, one), paused), strict=True)
-    )
-    variables = {
+    if not paused:
+        return {}
+    names = [one.id.name for one in paused]
+    found = dict(zip(names, each(lambda one: _of(context, one), paused), strict=True))
+    urls = dict.fromkeys(url for one in found.values() for url in one["test_urls"])
+    return {
         "STEADY_ECS_ADDRESSES": " ".join(address for one in found.values() for address in one["addresses"]),
-        "STEADY_ECS_TEST_URLS": " ".join(
-            dict.fromkeys(url for one in found.values() for url in one["test_urls"])
-        ),
+        "STEADY_ECS_TEST_URLS": " ".join(urls),
         "STEADY_ECS_PAUSED": json.dumps(found),
     }
-    return variables if found else {}
 
 
 def _of(context: Context, service: ServiceView) -> dict[str, list[str]]:
@@ -67,11 +66,9 @@ def _addresses(task: Task, ports: Sequence[int], instances: Mapping[str, str]) -
 
 def _url(context: Context, rule: str) -> str:
     """`rule` is the ARN of a listener, or of one of its rules, which is the listener's with one more part."""
-    arn = (
-        rule.replace(":listener-rule/", ":listener/").rpartition("/")[0]
-        if ":listener-rule/" in rule
-        else rule
-    )
+    arn = rule
+    if ":listener-rule/" in rule:
+        arn = rule.replace(":listener-rule/", ":listener/").rpartition("/")[0]
     purpose = "look up the test listener"
     (listener,) = context.aws.call(purpose, "elbv2", "describe_listeners", ListenerArns=[arn])["Listeners"]
     reply = context.aws.call(

@@ -18,7 +18,7 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_tags
 from steady_ecs.rollout.plan import Plan
 
-# ECS allows 50, and the rollout may add three.
+# ECS allows 50 tags on a revision, and the rollout may add three.
 MOST_TAGS = 47
 
 

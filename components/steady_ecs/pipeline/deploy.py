@@ -49,12 +49,13 @@ def deploy_goals(
         raise RefusedError(
             "--tag sets the containers that the pipeline owns, and there are none. Give one image_mode 'pipeline'."
         )
-    release = _release_id(deploys) if is_proven or len(deploys) > 1 else None
+    is_joint = len(deploys) > 1
+    release = _release_id(deploys) if is_proven or is_joint else None
     deploys = [
-        replace(one, release=release, migrations=migrations, is_joint=len(deploys) > 1)
+        replace(one, release=release, migrations=migrations, is_joint=is_joint)
         for one, migrations in zip(deploys, _migrations(deploys, before), strict=True)
     ]
-    undo = partial(undo_release, context, release if len(deploys) > 1 else None)
+    undo = partial(undo_release, context, release if is_joint else None)
     return [Goal(one.first, one.plan, one.migrations, partial(undo, one.plan, one.change)) for one in deploys]
 
 
@@ -74,17 +75,12 @@ def share_out(context: Context, lives: Sequence[Live], changes: Changes) -> list
                 "meant for all. Use --tag, or name only those that it is for with --service.",
                 path="--image",
             )
-    return [
-        (
-            live,
-            replace(
-                changes,
-                images={name: image for name, image in changes.images.items() if name in own},
-                variables={name: values for name, values in changes.variables.items() if name in own},
-            ),
-        )
-        for live, own in zip(lives, names, strict=True)
-    ]
+    shares = []
+    for live, own in zip(lives, names, strict=True):
+        references = {name: image for name, image in changes.images.items() if name in own}
+        variables = {name: values for name, values in changes.variables.items() if name in own}
+        shares.append((live, replace(changes, images=references, variables=variables)))
+    return shares
 
 
 @dataclass(frozen=True)
@@ -110,7 +106,7 @@ class Deploy:
     def of(
         cls, context: Context, live: Live, changes: Changes, resolved: Memo, *, checks_owners: bool = True
     ) -> Deploy:
-        note_tags(changes.note)  # Refuses one that is too long.
+        note_tags(changes.note)  # Refuses a note that is too long.
         given = {
             name: parse_reference(text, path=f"the image of {name!r}")
             for name, text in changes.images.items()
@@ -137,9 +133,8 @@ class Deploy:
         guard = NewerBuildGuard(context, self.first, changes.sequence, self.references, self.digests)
         notes = guard.check(live)
         overrides = self._must_join_again(live)
-        if live.coming and (
-            live.pause or overrides
-        ):  # It would be replaced, so it must not be a newer build either.
+        # The release that is on its way would be replaced too, so it must not be a newer build either.
+        if live.coming and (live.pause or overrides):
             notes += replace(guard, first=self.first.coming or self.first).check(live.coming)
         for name, variables in changes.variables.items():
             change_variables(containers[name], variables)
@@ -193,7 +188,7 @@ class Deploy:
         return OneOff(**declared) if declared.get("when") == "release" else None
 
     def image_for(self, command: OneOff) -> Image:
-        """The one that would run it."""
+        """The image of the container that would run `command`."""
         definition = {"containerDefinitions": list(self.containers.values())}
         name = command.container_in(definition, pipeline_containers(self.first.owners or {}))
         if name in self.references:
@@ -260,12 +255,11 @@ def _migrations(deploys: Sequence[Deploy], before: OneOff | None) -> list[list[O
             taken.append((command, deploy.image_for(command)))
             own.append(command)
     if before:
-        able = [
-            own
-            for own, one in zip(found, deploys, strict=True)
-            if before.container in (None, *one.containers)
-        ]
-        next(filter(None, able), (able or found)[0]).append(before)
+        pairs = zip(found, deploys, strict=True)
+        able = [own for own, one in pairs if before.container in (None, *one.containers)]
+        # Of the services that have its container, one that migrates anyway is preferred.
+        migrating = [own for own in able if own]
+        (migrating or able or found)[0].append(before)
     for own, deploy in zip(found, deploys, strict=True):
         own += deploy.changes.own_commands
     return found

@@ -22,9 +22,7 @@ def follow(context: Context, live: Live, timeout: float) -> Outcome | None:
         context, live, lambda _: plan, RolloutOptions(timeout=timeout, keep_images=False, observes=True)
     )
     if outcome.diagnosis and outcome.diagnosis.cause is Cause.DEADLINE:
-        summary, advice = (
-            f"it was still under way after {timeout:g} s",
-            "Watch it again, or stop it with `steady-ecs rollback`.",
-        )
+        summary = f"it was still under way after {timeout:g} s"
+        advice = "Watch it again, or stop it with `steady-ecs rollback`."
         outcome = replace(outcome, diagnosis=replace(outcome.diagnosis, summary=summary, advice=advice))
     return None if live.is_rolling_back and outcome.ok else replace(outcome, deployment=primary.id, step=None)

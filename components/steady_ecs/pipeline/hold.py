@@ -43,5 +43,5 @@ def hold(context: Context, service: ServiceView, reason: str) -> list[str]:
 def release(ecs: Ecs, service: ServiceView) -> None:
     ecs.untag(f"end the hold on {service.id}", service.arn, HOLD_TAG)
     if HELD_BY_TAG in service.tags:
-        with suppress(RemoteError):  # Without the hold's own tag, it means nothing.
+        with suppress(RemoteError):  # Without the hold's own tag, the author's means nothing.
             ecs.untag("remove the hold's author", service.arn, HELD_BY_TAG)

@@ -32,27 +32,29 @@ class NewerBuildGuard:
         if release is None or not release.is_release:
             return []
         self._give_way_to_a_rollback(live)
-        theirs = sequence_of(release.tags)
-        is_ordered = self.sequence is not None and theirs is not None
-        if is_ordered and (self.sequence or 0) < (theirs or 0):
+        ours, theirs = self.sequence, sequence_of(release.tags)
+        if ours is not None and theirs is not None and ours < theirs:
             raise SupersededError(
-                f"{release.name} has sequence {theirs}, and this build has {self.sequence}, so it was left alone",
+                f"{release.name} has sequence {theirs}, and this build has {ours}, so it was left alone",
                 "Nothing is needed. To deploy the older build on purpose, leave --sequence out.",
             )
+        is_ordered = ours is not None and theirs is not None
         # Another tool's release has the sequence of the revision that it copied, which says nothing of its age.
         if is_ordered and theirs != sequence_of(self.first.revision.tags if self.first.revision else {}):
             return []
         return [note for name in self.digests for note in self._by_push_time(live, name, is_ordered)]
 
     def _give_way_to_a_rollback(self, live: Live) -> None:
-        """One that began after this deploy did. Whoever ran it did not know of our release."""
+        """Raises if a rollback began after this deploy did. Whoever ran it did not know of our release."""
         known = {self.first.deployment_id, (self.first.coming or self.first).deployment_id}
         if (live.coming or live).deployment_id in known:
             return
         member = member_of(self.context.ecs, live)
         since = [one for one in (member.coming, member.present) if one]
         with suppress(AccessDeniedError):
-            for past in member.history:  # A restart or a change of configuration may have followed it.
+            for (
+                past
+            ) in member.history:  # A restart or a change of configuration may have followed the rollback.
                 if past.id in known or (release := member.release_of(past)) != member.present:
                     break
                 since.append(release)
@@ -88,7 +90,7 @@ class NewerBuildGuard:
         )
 
     def _push_times(self, images: Sequence[tuple[Reference | None, str | None]]) -> list[datetime | None]:
-        """For each image and its digest. Only private ECR says."""
+        """When each image and digest was pushed. Only private ECR tells, so it is None for other registries."""
         wanted = [(image.ecr if image else None, digest) for image, digest in images]
         times: dict[object, datetime] = {}
         for repository in {repository for repository, _ in wanted if repository}:

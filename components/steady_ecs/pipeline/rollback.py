@@ -91,7 +91,7 @@ class Rollback:
     marks_failure: bool = False
     """History is told that the release which it leaves has failed."""
     variables: Variables = field(default_factory=dict)
-    """Those to set besides the target's."""
+    """Variables to set on top of those of the target release."""
 
     def plan(self, live: Live) -> Plan:
         context, target, stops = self.context, self.choice.target, self._deployment_to_stop()
@@ -112,11 +112,11 @@ class Rollback:
         # Going back to the last completed release leaves only the one that was on its way.
         is_present = live.is_stranded and target == self.member.present and not self.marks_failure
         left = self.first.service.revision if is_present else None
-        marks = dict.fromkeys(
-            [ROLLBACK_TAG, *[FAILED_TAG] * self.marks_failure], short_name(left or base.name)
-        )
+        marks = {ROLLBACK_TAG: short_name(left or base.name)}
+        if self.marks_failure:
+            marks[FAILED_TAG] = marks[ROLLBACK_TAG]
         plan = pipeline_plan(context, live, base, definition, {**self.tags, **marks})
-        # Deployed again as it is, its tags would resolve afresh.
+        # If the live revision were deployed again as it is, ECS would resolve its image tags afresh.
         if live.revision and live.is_stranded and not live.coming:
             plan = replace(plan, differences=differences(live.revision.definition, definition))
         return replace(
@@ -130,13 +130,12 @@ class Rollback:
         )
 
     def _plan_again(self, live: Live) -> Plan | None:
-        """It was moving away from the release to leave. If that move has failed, it must go back after all."""
-        if (
-            self.leaving is None
-            or not self.first.coming
-            or live.coming
-            or live.deployment_id != self.first.deployment_id
-        ):
+        """For a service that stays because it was already moving away from the release to leave.
+
+        If that move has failed since, the service must go back after all.
+        """
+        has_failed = self.first.coming and not live.coming and live.deployment_id == self.first.deployment_id
+        if self.leaving is None or not has_failed:
             return None
         member = _member(self.context, live)
         choice = choose([member], self.to, self.leaving)[member]
@@ -196,10 +195,8 @@ def _failed_deploy(context: Context, member: Member, failed: FailedDeployment | 
     newest = ecs.newest_revision(base.family)
     if newest and newest.tags.get(BUILT_ON_TAG) == base.name and is_another_release(newest):
         with suppress(AccessDeniedError):
-            if any(
-                task["taskDefinitionArn"] == newest.arn
-                for task in running_one_offs(ecs, member.service.cluster)
-            ):
+            one_offs = running_one_offs(ecs, member.service.cluster)
+            if any(task["taskDefinitionArn"] == newest.arn for task in one_offs):
                 return (
                     f"a deploy of {newest.name} is still migrating (`steady-ecs hold` keeps it from going on)"
                 )

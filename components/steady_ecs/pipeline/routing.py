@@ -14,14 +14,15 @@ from steady_ecs.rollout.state import is_settled
 
 
 def misrouted(context: Context, service: ServiceView) -> Diagnosis | None:
-    """During a deployment, ECS is moving the traffic itself. It makes no call for a service with one group a route."""
-    for route in service.described.get("loadBalancers", []) if is_settled(service) else ():
+    """None during a deployment, when ECS moves the traffic itself. A route with one target group costs no call."""
+    if not is_settled(service):
+        return None
+    for route in service.described.get("loadBalancers", []):
         rule = route.get("advancedConfiguration", {}).get("productionListenerRule")
         with suppress(AccessDeniedError):  # A role from before this check may not read rules.
             chosen = lookups.forwarded_to(context.aws, rule) if rule else []
-            for group in (one for one in chosen if one in (route["targetGroupArn"], alternate_group(route))):
-                states = {one["TargetHealth"]["State"] for one in lookups.target_health(context.aws, group)}
-                if not states - {"draining"}:
+            for group in chosen:
+                if group in (route["targetGroupArn"], alternate_group(route)) and _is_empty(context, group):
                     share = "all" if len(chosen) == 1 else "some"
                     summary = (
                         f"{share} traffic goes to target group {group.split('/')[1]}, which has no tasks"
@@ -30,3 +31,9 @@ def misrouted(context: Context, service: ServiceView) -> Diagnosis | None:
                         Cause.EMPTY_TARGET_GROUP, summary, ADVICE[Cause.EMPTY_TARGET_GROUP], (rule,)
                     )
     return None
+
+
+def _is_empty(context: Context, group: str) -> bool:
+    return all(
+        one["TargetHealth"]["State"] == "draining" for one in lookups.target_health(context.aws, group)
+    )

@@ -79,18 +79,16 @@ def what_follows(service: ServiceView, count: int, autoscaler: Autoscaler | None
                 "the next `pulumi up` returns to desired_count if the code gives one, and else keeps this count"
             ]
         return ["it has no autoscaler, so the count stays until whatever manages the service sets another"]
-    leaves_it = ["`pulumi up` leaves the count alone"] * is_managed
+    leaves_it = ["`pulumi up` leaves the count alone"] if is_managed else []
     if autoscaler.suspended:
         return [autoscaler.describe(), *leaves_it]
     if count < autoscaler.minimum:
-        note = (
-            f"its autoscaler allows {autoscaler}, and goes up to {autoscaler.minimum} when it next scales out"
-        )
+        then = f"goes up to {autoscaler.minimum} when it next scales out"
     elif count > autoscaler.maximum:
-        note = f"its autoscaler allows {autoscaler}, and goes down to {autoscaler.maximum} when it next scales in"
+        then = f"goes down to {autoscaler.maximum} when it next scales in"
     else:
-        note = f"its autoscaler allows {autoscaler}, and may move the count at any time"
+        then = "may move the count at any time"
     return [
-        f"{note}. To keep the count, change that range",
+        f"its autoscaler allows {autoscaler}, and {then}. To keep the count, change that range",
         *leaves_it,
     ]

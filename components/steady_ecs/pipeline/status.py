@@ -92,7 +92,7 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
                 return future.result()
             except RemoteError as error:
                 if what == _HISTORY and not isinstance(error, AccessDeniedError):
-                    raise  # The exit code of --watch rests on it.
+                    raise  # The exit code of --watch rests on the history.
                 notes.append(f"{what} could not be read. {error}")
                 return None
 

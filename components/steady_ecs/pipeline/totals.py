@@ -40,19 +40,16 @@ def totals_of(services: Sequence[Sequence[Try]]) -> Totals:
     failed = [run for run in releases if any(part.own.verdict in FAILURES for part in run)]
     succeeded = [run for run in releases if all(part.own.verdict is Verdict.SUCCEEDED for part in run)]
     count = len(failed) + len(succeeded)
+    timed = [run for run in succeeded if run[0].own.kind is Kind.RELEASE]
+    to_release = [_seconds(run, [part.own.ended for part in run]) for run in timed]
+    to_recover = [_seconds(run, [part.recovered for part in run]) for run in releases]
     return Totals(
-        count,
-        len(failed),
-        round(len(failed) / count, 3) if count else None,
-        sum(run[0].own.kind is Kind.ROLLBACK for run in runs),
-        _median(
-            [
-                _seconds(run, [part.own.ended for part in run])
-                for run in succeeded
-                if run[0].own.kind is Kind.RELEASE
-            ]
-        ),
-        _median([_seconds(run, [part.recovered for part in run]) for run in releases]),
+        releases=count,
+        failed=len(failed),
+        failed_share=round(len(failed) / count, 3) if count else None,
+        rollbacks=sum(run[0].own.kind is Kind.ROLLBACK for run in runs),
+        median_seconds_to_release=_median(to_release),
+        median_seconds_to_recover=_median(to_recover),
     )
 
 
@@ -80,8 +77,8 @@ def _runs(parts: Sequence[_Part]) -> list[list[_Part]]:
         run = last_of.get(key, [])
         overlaps = any(one.own.ended is None or part.own.started <= one.own.ended + _SAME_RUN for one in run)
         if not overlaps or any(one.service == part.service for one in run):
-            runs.append(run := [])
-            last_of[key] = run
+            run = last_of[key] = []
+            runs.append(run)
         run.append(part)
     return runs
 

@@ -185,22 +185,27 @@ def _begun(revision: Revision, deployed: Deployed | None, base: Deployed | None)
     # ECS records who registered a revision, and not who deployed one that was there already.
     is_new = not base or not revision.registered_at or revision.registered_at >= base.started
     tags = revision.tags if is_new and not (base and has_copied_tags(revision, base.revision)) else {}
-    author, kind = Author.of_revision(tags), Kind.RELEASE if changes or not base else Kind.RESTART
-    kind = Kind.START if is_first else kind
+    if ROLLBACK_TAG in tags:
+        kind = Kind.ROLLBACK
+    elif is_first:
+        kind = Kind.START
+    else:
+        kind = Kind.RELEASE if changes or not base else Kind.RESTART
+    author = Author.of_revision(tags)
     return Try(
-        revision.arn,
-        Verdict.STARTED,
-        Kind.ROLLBACK if ROLLBACK_TAG in tags else kind,
-        deployed.started if deployed else revision.registered_at or datetime.min,
-        None,
-        author.actor or (revision.registered_by if is_new else None),
-        author.commit or None,
-        note_of(tags),
-        images,
-        [one for one in changes if one not in {f"containers.{name}.image" for name in images}],
-        None,
-        deployed.id if deployed else None,
-        tags.get(RELEASE_TAG),
+        revision=revision.arn,
+        verdict=Verdict.STARTED,
+        kind=kind,
+        started=deployed.started if deployed else revision.registered_at or datetime.min,
+        seconds=None,
+        by=author.actor or (revision.registered_by if is_new else None),
+        commit=author.commit or None,
+        note=note_of(tags),
+        images=images,
+        fields=[one for one in changes if one not in {f"containers.{name}.image" for name in images}],
+        cause=None,
+        deployment=deployed.id if deployed else None,
+        release=tags.get(RELEASE_TAG),
     )
 
 
@@ -246,9 +251,11 @@ def _with_cause(context: Context, live: Live, past: Past, one: Deployed, found: 
     cause = None
     with suppress(RemoteError):
         guards = evidence.guards_of(context, live.service, one.arn, Evidence())
-        cause = diagnose(guards).summary if guards.alarms or guards.hook else None
-        tasks = [] if cause else [task for task in past.stopped_tasks() if task.get("startedBy") == one.id]
-        cause = cause or cause_in(tasks, one.revision)
+        if guards.alarms or guards.hook:
+            cause = diagnose(guards).summary
+        else:
+            tasks = [task for task in past.stopped_tasks() if task.get("startedBy") == one.id]
+            cause = cause_in(tasks, one.revision)
     return replace(found, cause=cause or one.reason or "no cause was recorded")
 
 

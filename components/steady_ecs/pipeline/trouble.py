@@ -25,7 +25,7 @@ from steady_ecs.rollout.state import is_settled
 _FAILURES_OF_A_HABIT = 2
 
 
-def looks_well(service: ServiceView) -> bool:
+def _looks_well(service: ServiceView) -> bool:
     """Makes no call. A service in a crash loop can have all its tasks just now, so its last event counts too."""
     events = service.described.get("events", [])
     return is_settled(service) and (not events or events[0]["createdAt"] == evidence.last_steady(service))
@@ -37,7 +37,7 @@ def diagnosis_of(context: Context, live: Live, *, with_log: bool = True) -> Diag
     if primary is None or not service.desired_count:
         return None
     revision = _revision(context, live, primary.revision)
-    found = Evidence() if looks_well(service) else evidence.present_trouble(context, service, revision)
+    found = Evidence() if _looks_well(service) else evidence.present_trouble(context, service, revision)
     is_recovered = not (found.failures or found.obstacles or primary.state == "FAILED")
     if is_recovered:
         found = Evidence(evidence.recent_failures(context, service, revision))
@@ -61,12 +61,12 @@ def _revision(context: Context, live: Live, arn: str) -> Revision:
 
 def describe_undeployed_try(context: Context, live: Live) -> str | None:
     """One sentence, if the newest try ended before it deployed, as a failed migration does."""
-    service, primary = live.service, live.service.primary
+    primary = live.service.primary
     newest = context.ecs.newest_revision(live.revision.family) if live.revision else None
-    ending = newest and RecordedEnding.of(newest, service.id, None)
-    if not (
-        newest and ending and primary and newest.registered_at and newest.registered_at > primary.created_at
-    ):
+    if not (primary and newest and newest.registered_at and newest.registered_at > primary.created_at):
+        return None
+    ending = RecordedEnding.of(newest, live.service.id, None)
+    if ending is None:
         return None
     return f"{newest.name} was not deployed{', because of' if ending.is_bystander else ':'} {ending.cause}"
 

@@ -51,10 +51,8 @@ class VerifyCommand:
             ending = f"could not be started: {error.strerror}"
         if not ending:
             return None
-        summary, log = (
-            f"the command that verifies the release {ending}",
-            log_excerpt(list(tail), context.masker),
-        )
+        summary = f"the command that verifies the release {ending}"
+        log = log_excerpt(list(tail), context.masker)
         return Diagnosis(Cause.VERIFY_COMMAND, summary, ADVICE[Cause.VERIFY_COMMAND], log_tail=log)
 
     def _run(self, context: Context, tail: deque[str], variables: Mapping[str, str]) -> str:
@@ -113,12 +111,11 @@ def _why_it_cannot_start(program: str) -> str | None:
     if first_line.endswith(b"\r"):
         return "has Windows line endings, so its first line names no program. Save it with LF line endings."
     interpreter, *rest = os.fsdecode(first_line[2:]).split() or [""]
-    needed = (
-        rest[0] if Path(interpreter).name == "env" and rest and not rest[0].startswith("-") else interpreter
-    )
-    return (
-        None if shutil.which(needed) else f"needs {shown(needed)}, which is not on this machine. Install it."
-    )
+    is_by_env = Path(interpreter).name == "env" and rest and not rest[0].startswith("-")
+    needed = rest[0] if is_by_env else interpreter
+    if shutil.which(needed):
+        return None
+    return f"needs {shown(needed)}, which is not on this machine. Install it."
 
 
 def _kill(process: subprocess.Popen[str]) -> None:

@@ -61,19 +61,17 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
     owners = live.owners_in(template) if template else None
     present = Release.of(revision, live.digests, owners)
     coming = None if live.is_rolling_back else live.coming
+    on_its_way = Release.of(coming.revision, coming.digests, owners) if coming and coming.revision else None
     deployment = service.deployment((coming or live).deployment_id or "")
 
     def is_also_tagged(tag: str) -> bool:
         context = Context(ecs.aws, ecs=ecs)
-        return any(
-            still_names(
-                context,
-                revision.containers[name] | {"image": f"{image.parsed.name}:{tag}"},
-                live.running(name),
-            )
-            for name, image in present.images.items()
-            if image.parsed
-        )
+        for name, image in present.images.items():
+            if image.parsed:
+                retagged = revision.containers[name] | {"image": f"{image.parsed.name}:{tag}"}
+                if still_names(context, retagged, live.running(name)):
+                    return True
+        return False
 
     return Member(
         service.id,
@@ -83,9 +81,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
         History(lambda: past_deployments(ecs, service)),
         since=deployment.created_at if deployment else service.described["createdAt"],
         digests=live.digests,
-        coming=Release.of(coming.revision, coming.digests, owners).over(present)
-        if coming and coming.revision
-        else None,
+        coming=on_its_way.over(present) if on_its_way else None,
         is_proven=live.release is not None,
         is_deploying=live.coming is not None,
         is_paused=live.pause is not None,
@@ -104,7 +100,7 @@ def past_deployments(ecs: Ecs, service: ServiceView) -> Iterator[PastDeployment]
     Templates, placeholders and releases that a later revision marks as failed are left out. A service of another
     deployment controller has no history.
     """
-    # One that began after `service` was read would pass for an earlier release.
+    # A deployment that began after `service` was read would pass for an earlier release.
     listed = [one for one in own_deployments(ecs, service, "SUCCESSFUL") if not began_since(one, service)]
 
     def records() -> Iterator[DeploymentRecord]:
@@ -125,10 +121,12 @@ def forgotten_record(ecs: Ecs, service: ServiceView, listed: Sequence[Listed]) -
         return
     oldest = read_record(ecs, listed[-1]["serviceDeploymentArn"]) or {}
     sources = {one["arn"] for one in oldest.get("sourceServiceRevisions", [])}
-    # One that is still listed, and older than the oldest success, never completed.
+    # A deployment that is still listed, and older than the oldest success, never completed.
     known = own_deployments(ecs, service) if sources else []
     sources -= {one["targetServiceRevisionArn"] for one in known}
-    for described in ecs.service_revisions(list(sources)) if len(sources) == 1 else ():
+    if len(sources) != 1:
+        return
+    for described in ecs.service_revisions(list(sources)):
         entry = {
             "targetServiceRevisionArn": described["serviceRevisionArn"],
             "createdAt": described["createdAt"],
@@ -350,9 +348,8 @@ def _restores_last_good(ecs: Ecs, records: Sequence[Listed]) -> bool:
     # ECS records a tag's digest only once a task has started.
     images = {name: found["image"] for name, found in latest.revision.containers.items()}
     same = [name for name, found in earlier.revision.containers.items() if found["image"] == images.get(name)]
-    digests = {name: digest for name, digest in earlier.digests.items() if name in same} | dict(
-        latest.digests
-    )
+    inherited = {name: digest for name, digest in earlier.digests.items() if name in same}
+    digests = {**inherited, **latest.digests}
     return not differences(_as_run(latest.revision, digests), _as_run(earlier.revision, earlier.digests))
 
 
