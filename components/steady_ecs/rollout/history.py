@@ -297,11 +297,6 @@ class FailedDeployment:
     """Whether the release before it has taken over again."""
     deployment: str
 
-    def __str__(self) -> str:
-        return f"{short_name(self.revision)} ended {self.status}" + (
-            f": {self.reason}" if self.reason else ""
-        )
-
 
 def last_failed_deployment(ecs: Ecs, service: ServiceView) -> FailedDeployment | None:
     """The service's last deployment, if it failed or was stopped. One that only undoes it does not count."""
