@@ -13,6 +13,7 @@ from steady_ecs.model.diff import Difference
 from steady_ecs.model.ownership import Ownership, merge
 from steady_ecs.model.pause import ways_on
 from steady_ecs.model.revision import is_placeholder, tag_of
+from steady_ecs.model.tag_text import note_of
 from steady_ecs.pipeline.scale import Autoscaler, autoscaler_of
 from steady_ecs.pipeline.standing import Standing, standing_of
 from steady_ecs.pipeline.trouble import describe_last_failure, describe_undeployed_try, diagnosis_of
@@ -170,6 +171,6 @@ def _past(release: PastDeployment) -> PastRelease:
         {name: tag_of(container) for name, container in revision.containers.items()},
         release.digests,
         revision.registered_by,
-        release.note,
+        note_of(revision.tags),
         release.rolled_back_from,
     )

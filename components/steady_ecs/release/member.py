@@ -14,7 +14,6 @@ from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Revision, has_another_tools_image
-from steady_ecs.model.tag_text import note_of
 from steady_ecs.release.value import Owners, Release
 
 
@@ -27,10 +26,6 @@ class PastDeployment:
     finished_at: datetime
     digests: Mapping[str, str]
     """By container. One that ran under a tag is missing if ECS recorded no digest for it."""
-
-    @property
-    def note(self) -> str:
-        return note_of(self.revision.tags)
 
     @property
     def rolled_back_from(self) -> str | None:
