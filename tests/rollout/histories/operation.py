@@ -189,7 +189,25 @@ class Operation:
             )
             if follows and run.calls("UpdateService", of=member, since=happened.calls):
                 allowed |= ours
-        return allowed
+        return allowed | self._put_back_over_a_rollback(member, intent)
+
+    def _put_back_over_a_rollback(self, member, intent):
+        """The release that our write overwrote, if the only later move was a rollback from our own release.
+
+        Whoever rolled back never saw that release. They wanted ours gone, which putting it back also does.
+        """
+        run = self.runs[-1]
+        moves = [(rival, happened) for rival, happened in rivals_in(run, member) if rival.moves]
+        if len(moves) < 2:
+            return set()
+        (theirs, released), (rollback, rolled_back) = moves[-2:]
+        is_overwritten = any(
+            sent.place == member.place and released.calls <= sent.calls < rolled_back.calls
+            for sent in run.deployed
+        )
+        leaves_ours = rollback.kind == "rollback" and rollback.left == intent.goals.get(member)
+        is_owed = theirs.kind == "release" and theirs.release.is_healthy and is_overwritten
+        return {theirs.release} if is_owed and leaves_ours else set()
 
     def _may_be_lost(self, rival, happened):
         """ECS has no compare-and-swap, so a write can overwrite a release. A run cut short cannot mend that."""
@@ -212,11 +230,8 @@ class Operation:
             keep(1, kind != "rollback", "somebody's rollback was overwritten", now)
             keep(1, kind is None, "somebody's release was overwritten", now)
             raise Broken(1, f"{intent.verb} left a release that nobody asked for", now)
-        if (
-            moves
-            and moves[-1].release.is_healthy
-            and now.release not in (moves[-1].release, intent.goals.get(member))
-        ):
+        expected = {intent.goals.get(member), *self._put_back_over_a_rollback(member, intent)}
+        if moves and moves[-1].release.is_healthy and now.release not in {moves[-1].release, *expected}:
             self._judge_named(member, moves[-1])
         if last.of(*CUT_SHORT) or self._happened("zero") or any(rival.moves for rival in self._rivals()):
             return

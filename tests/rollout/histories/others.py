@@ -79,7 +79,8 @@ class Others:
                 moves = now.release != earlier.release and (
                     kind == "rollback" or bool(self._code_owns(member))
                 )
-                rivals.append(Rival(kind, member, now.release, now.revision, not now.is_under_way, moves))
+                waited = not now.is_under_way
+                rivals.append(Rival(kind, member, now.release, now.revision, waited, moves, earlier.release))
         return rivals
 
     def _code_owns(self, member):

@@ -88,6 +88,8 @@ class Rival:
     waited: bool
     moves: bool = True
     """Whether it changed the release."""
+    left: Release | None = None
+    """For one of our own commands, the release that the service was on or moving to before."""
 
 
 def rivals_in(run, member=None):
