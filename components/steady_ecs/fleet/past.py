@@ -26,7 +26,8 @@ from steady_ecs.rollout.history import (
     past_deployments_in,
 )
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.read import live_of, own_deployments, unread
+from steady_ecs.rollout.read import live_of, unread
+from steady_ecs.rollout.records import own_deployments
 
 
 def read_past(ecs: Ecs, view: ServiceView, depth: Depth) -> Past:

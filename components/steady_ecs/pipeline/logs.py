@@ -29,7 +29,7 @@ from steady_ecs.rollout.failures import task_failure
 from steady_ecs.rollout.history import describe_records
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.one_off import ending_of
-from steady_ecs.rollout.read import own_deployments
+from steady_ecs.rollout.records import own_deployments
 from steady_ecs.text import plural
 from steady_ecs.threads import each
 

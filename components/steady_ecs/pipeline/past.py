@@ -20,7 +20,7 @@ from steady_ecs.rollout.history import (
     revisions_newest_first,
     with_service_revisions,
 )
-from steady_ecs.rollout.read import deployment_id_of
+from steady_ecs.rollout.records import deployment_id_of
 from steady_ecs.threads import all_or_none
 
 _MOST_DELETED_IN_A_ROW = 10

@@ -27,7 +27,7 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.history import describe_records, revisions_newest_first
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import AtPause, Goal, Plan
-from steady_ecs.rollout.read import own_deployments
+from steady_ecs.rollout.records import own_deployments
 
 _REVISIONS_TO_LOOK_BACK = 20
 

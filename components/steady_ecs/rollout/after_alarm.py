@@ -19,7 +19,7 @@ from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.history import has_failed
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import AtPause, Plan
-from steady_ecs.rollout.read import own_deployments, revision_of_record
+from steady_ecs.rollout.records import own_deployments, revision_of_record
 
 _SECONDS_TO_CLEAR = 300
 """Enough for an alarm on one minute's requests, whose numbers come a few minutes late."""
@@ -30,7 +30,7 @@ _POLL_SECONDS = 15
 class Aftermath:
     alarms: list[Alarm]
     failed: Revision
-    """The one whose deployment set them off."""
+    """The revision whose deployment set the alarms off."""
 
     def __str__(self) -> str:
         names = ", ".join(alarm.name for alarm in self.alarms)
@@ -54,7 +54,7 @@ def aftermath(context: Context, live: Live, plan: Plan) -> Aftermath | None:
 
 
 def wait_until_clear(context: Context, live: Live, plan: Plan, found: Aftermath) -> None:
-    """If they go on firing, another release may be the fix and goes ahead. The one that failed is refused."""
+    """If the alarms keep firing, the release that set them off is refused. Any other may be the fix, and goes on."""
     context.say(f"{live.service.id}: waiting, because {found}", Stage.WAITING, must_stay=True)
     deadline = context.clock.monotonic() + _SECONDS_TO_CLEAR
     while context.clock.monotonic() < deadline:

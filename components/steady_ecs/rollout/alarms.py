@@ -16,7 +16,7 @@ _RETRY_FOR = 5
 
 
 def read_alarms(aws: Aws, names: Sequence[str]) -> list[Alarm]:
-    """Those that exist."""
+    """A name that has no alarm is left out."""
     call = partial(aws.retrying_at_most(_RETRY_FOR).call, "read the alarms", "cloudwatch", "describe_alarms")
     return [
         Alarm.of(described)
@@ -29,7 +29,7 @@ def read_alarms(aws: Aws, names: Sequence[str]) -> list[Alarm]:
 
 
 def unguarded_notes(aws: Aws, names: Sequence[str]) -> list[str]:
-    """For a deployment that is about to start. It is not refused, because it may be the fix."""
+    """Warns of alarms that are missing or already firing. The deployment still starts, because it may be the fix."""
     try:
         alarms = read_alarms(aws, names)
     except RemoteError as error:

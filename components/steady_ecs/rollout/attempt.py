@@ -77,10 +77,10 @@ class Ending:
     """Set if the deployment failed or ran out of time, in `state`. Then it is to be taken back."""
     state: DeploymentState | None = None
     is_called_off: bool = False
-    """It did not go on, because another service or the release's proof failed."""
+    """The attempt was cut short, because another service or the release's proof failed."""
     pause: Pause | None = None
     is_waiting: bool = False
-    """Its revision is registered, and is deployed when the other services go on from their pause."""
+    """The revision is registered, and will be deployed when the other services continue from their pause."""
 
     @classmethod
     def of_error(cls, error: SteadyEcsError) -> Ending:
@@ -101,7 +101,7 @@ class Attempt:
     goal: Goal
     options: RolloutOptions
     service: ServiceView
-    """As it was last seen."""
+    """The service as it was last read. Once there is a watcher, `latest` is newer."""
     live: Live
     """What the plan was made from."""
     before: Live
@@ -113,20 +113,20 @@ class Attempt:
     digests: Mapping[str, str] = field(default_factory=dict)
     """What each container must run."""
     revision: Revision | None = None
-    """The one that is meant to run."""
+    """The revision that is meant to run."""
     watcher: Watcher | None = None
     owed: Live | None = None
     """Somebody's release that our write overwrote. It is owed until it is built on or put back."""
     passed_over: Live | None = None
-    """An owed release that a still newer one has replaced. It is owed again if that one fails."""
+    """An owed release that somebody has replaced with a newer one. It is owed again if the newer one fails."""
     interrupted: Live | None = None
-    """An overwritten release that was built on before it could complete. A failure returns to it first."""
+    """Somebody's unfinished release, which we overwrote and then built on. A failure returns to it first."""
     count_owed: int | None = None
-    """A start from 0 tasks that is still to be made, even if somebody else deploys first."""
+    """The count that we must still raise from 0, even if somebody else deploys first."""
     wait_until: float | None = None
-    """When waiting for other deployments is given up."""
+    """The deadline for waiting for other people's deployments."""
     needed_by_others: tuple[OneOff, ...] = ()
-    """Those of its migrations that another service's change calls for."""
+    """This service's migrations that must run because another service changes."""
     approved: Pause | None = None
     """A pause that is to be continued."""
     facts: tuple[Fact, ...] = ()
@@ -163,7 +163,7 @@ class Attempt:
         return self.noting(Raced()).from_the_top()
 
     def watched_again(self, *, approving: Pause | None = None) -> Attempt:
-        """For one that has come to a pause."""
+        """Reopens an attempt that ended at a pause. With `approving`, that pause is continued first."""
         return replace(self, done=Action.AWAIT_SURPLUS, approved=approving, ending=None)
 
     def still_owing(self) -> Attempt:
@@ -182,7 +182,7 @@ class Attempt:
 
     @property
     def has_begun(self) -> bool:
-        """From then on it always ends in a report, and never in an error."""
+        """Whether it has written, migrated or watched. From then on it ends in a report, never in an error."""
         return bool(self.of(Wrote) or self.of(MigrationStarted) or self.watcher)
 
     @property
@@ -199,7 +199,7 @@ class Attempt:
 
     @property
     def pause(self) -> Pause | None:
-        """The one at which it has ended for now."""
+        """The pause at which the attempt has ended for now."""
         return self.ending.pause if self.ending else None
 
     @property
@@ -212,7 +212,7 @@ class Attempt:
 
     @property
     def waits(self) -> bool:
-        """Even if it was told not to, it stays for a pause that nobody else would continue."""
+        """Whether to watch the deployment. Even --no-wait stays for a pause that only this run would continue."""
         must_continue = self.passes_pauses or (
             self.plan.at_pause is AtPause.CONTINUE and not self.of(Continued)
         )
@@ -264,7 +264,7 @@ _APPLIES: dict[Action, Callable[[Attempt], object]] = {
 
 
 def next_action(attempt: Attempt) -> Action | None:
-    """The first that applies, of those after the last one. None once the attempt has ended and owes nothing."""
+    """The first action after `attempt.done` that applies. None once the attempt has ended and owes nothing."""
     if attempt.ending:
         return Action.PUT_BACK if attempt.owed else None
     return next(action for action, applies in _APPLIES.items() if action > attempt.done and applies(attempt))

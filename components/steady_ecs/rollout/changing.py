@@ -22,7 +22,7 @@ from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.facts import Abandoned, Continued, Deployed, Stopped, Wrote
 from steady_ecs.rollout.pauses import end_pause
-from steady_ecs.rollout.read import deployment_id_of
+from steady_ecs.rollout.records import deployment_id_of
 from steady_ecs.rollout.state import DeploymentState
 from steady_ecs.rollout.watch import Watcher
 from steady_ecs.rollout.watching import watching
@@ -96,7 +96,7 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
 
 
 def _give_strategy_back(context: Context, attempt: Attempt, strategy: Strategy) -> Attempt:
-    """Nothing may hold this up, not even a hold: the service would be left without its alarms and its pause."""
+    """Restores the strategy after an empty deployment. It ignores a hold, or the service would lose its alarms."""
     service = attempt.latest
     configuration = configuration_with(service, strategy)
     try:

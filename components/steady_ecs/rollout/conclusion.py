@@ -63,7 +63,7 @@ def conclude(
     is_unverified: bool,
     as_one: bool,
 ) -> Report:
-    """`failure` is one that no service had, as of the --verify command. With `is_unverified`, that was not run."""
+    """`failure` is of the whole release, such as a failed --verify. With `is_unverified`, --verify was not run."""
     is_several, all_ok = as_one and len(attempts) > 1, failure is None and all(one.is_ok for one in attempts)
     services = each(partial(_last_seen, look=len(attempts) > 1 and not all_ok), attempts)
     why = failure or _blame(attempts)
@@ -99,7 +99,7 @@ def conclude(
 
 
 def skipped_migration_notes(plan: Plan, step: Step) -> list[str]:
-    """For a service that has a command to run first, which nothing has called for."""
+    """Says why a service's migration is not run."""
     is_idle = step is Step.NOTHING and plan.owners is not None
     why = "there is nothing to deploy" if is_idle else _NOT_RUN_BECAUSE.get(step)
     return [f"the command before the rollout is not run, because {why}"] if why else []
@@ -142,11 +142,11 @@ def _blame(attempts: Sequence[Attempt]) -> Diagnosis:
 
 
 def _outcome(attempt: Attempt, service: ServiceView, why: Diagnosis, *, has_failed: bool) -> Outcome:
-    """`why` is the reason of a service that has none of its own."""
+    """`why` is the diagnosis for a service that did not fail by itself."""
     context, ending = attempt.context, attempt.ending or Ending(Verdict.FAILED, is_called_off=True)
     verdict, diagnosis = ending.verdict, _own_diagnosis(context, attempt, ending)
     if diagnosis is None and (ending.is_called_off or has_failed or attempt.ways_back or attempt.stays):
-        # One that was still waiting has had no part in a failed proof.
+        # A service that was never deployed is not to blame for a failed proof.
         verdict, diagnosis = (
             Verdict.FAILED,
             replace(why, cause=Cause.ANOTHER_SERVICE) if ending.is_waiting else why,
@@ -174,7 +174,7 @@ def _outcome(attempt: Attempt, service: ServiceView, why: Diagnosis, *, has_fail
         diagnosis,
         attempt.step if ending.is_waiting else next((fact.step for fact in attempt.of(Decided)), None),
         None if diagnosis else ending.tasks,
-        # Only a pipeline's: code may mark an image secret.
+        # Images are listed only for a pipeline's release, because code may mark an image as secret.
         image_moves(attempt.before, attempt.plan) if attempt.plan.owners is not None else {},
     )
 

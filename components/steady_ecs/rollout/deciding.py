@@ -59,7 +59,7 @@ def decide(context: Context, attempt: Attempt) -> Attempt:
 
 
 def _owing_again(attempt: Attempt) -> Attempt:
-    """If the release that replaced an owed one has failed, ECS has gone back to the deployment that overwrote it."""
+    """Makes a passed-over release owed again, if its successor has failed and ECS has returned to our deployment."""
     live, ours = attempt.live, attempt.of(Deployed)[-1:]
     if attempt.passed_over and ours and not live.coming and live.deployment_id == ours[0].deployment.id:
         return replace(attempt, owed=attempt.passed_over, passed_over=None).noting(*ours)
@@ -71,10 +71,9 @@ def _build_on(context: Context, attempt: Attempt, theirs: Live) -> Attempt:
     assert attempt.deployed is not None
     ours = attempt.deployed.revision
     plan = replace(attempt.goal.plan(theirs), settings=attempt.plan.settings, count=attempt.plan.count)
-    found = theirs.service.deployment(theirs.deployment_id or "")
     if theirs.revision and not differences(theirs.revision.definition, ours.definition):
         attempt = replace(attempt, plan=plan)  # It is our own release, so a failure must not return to it.
-    elif found and found.state == "COMPLETED":
+    elif theirs.deployment and theirs.deployment.state == "COMPLETED":
         before = replace(theirs, service=attempt.before.service, is_overwritten=False)
         attempt = replace(attempt, plan=plan, before=before, interrupted=None)
     else:
@@ -87,7 +86,7 @@ def _build_on(context: Context, attempt: Attempt, theirs: Live) -> Attempt:
 
 
 def _last_completed(context: Context, attempt: Attempt, theirs: Live) -> Live:
-    """Yet another release may have completed before the one that our write overwrote."""
+    """What a failure returns to. A third release may have completed just before the one that we overwrote."""
     before, completed = attempt.before, theirs.service.last_completed
     if completed is None or completed.id == before.deployment_id or before.service.deployment(completed.id):
         return before
@@ -96,7 +95,7 @@ def _last_completed(context: Context, attempt: Attempt, theirs: Live) -> Live:
 
 
 def wait(context: Context, attempt: Attempt) -> Attempt:
-    """For somebody else's deployment."""
+    """Waits for somebody else's deployment to end."""
     live, options = attempt.live, attempt.options
     service, theirs = live.service, live.service.primary
     assert theirs is not None

@@ -28,11 +28,11 @@ class RecordedEnding:
     is_bystander: bool
     """It was another service that failed."""
     seconds: int
-    """Of checks and migrations, which ECS does not know of."""
+    """The time spent on checks and migrations, which ECS does not record."""
 
     @classmethod
     def of(cls, revision: Revision, service: ServiceId, deployment: str | None) -> RecordedEnding | None:
-        """Of that deployment of the revision. With None, of a try that ended before it deployed."""
+        """Reads how that deployment of the revision ended. With None, how a try ended that deployed nothing."""
         fields = unpacked(revision.tags.get(ENDING_TAG, ""), 5)
         if not fields or fields[0] != _key(revision.arn, service, deployment):
             return None

@@ -23,7 +23,7 @@ from steady_ecs.rollout.alarms import read_alarms
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.diagnose import Evidence, leading_failure, log_excerpt
 from steady_ecs.rollout.failures import TaskFailure, obstacle, task_failure
-from steady_ecs.rollout.pauses import read_record, record_arn
+from steady_ecs.rollout.records import read_record, record_arn
 from steady_ecs.rollout.watch import Watcher
 
 _STEADY = re.compile(r"\) (has reached a steady state|deployment completed)")
@@ -64,7 +64,7 @@ def with_guards(
 
 
 def guards_of(context: Context, service: ServiceView, arn: str | None, found: Evidence) -> Evidence:
-    """The same for the service deployment `arn`."""
+    """Adds the alarms or the hook that ended the service deployment `arn`."""
     record = {} if is_plain(strategy_of(service)) else read_record(context.ecs, arn) or {}
     alarms = {name: Alarm(name) for name in record.get("alarms", {}).get("triggeredAlarmNames", [])}
     with suppress(RemoteError):
@@ -120,7 +120,7 @@ def last_steady(service: ServiceView) -> datetime | None:
 
 
 def stopped_tasks(context: Context, service: ServiceView) -> list[Task]:
-    """Up to a few pages of them, in the order in which they stopped."""
+    """Up to a few pages of the service's stopped tasks, in the order in which they stopped."""
     arns = context.ecs.task_arns(service.id, "STOPPED")[:_MOST_STOPPED_TASKS]
     return sorted(context.ecs.tasks(service.id.cluster, arns), key=_stopped_at)
 

@@ -33,7 +33,7 @@ class Raced(Fact):
 
 @dataclass(frozen=True)
 class WaitedForAlarms(Fact):
-    """They were still firing from an earlier deployment."""
+    """The rollout waited for alarms that an earlier deployment had left firing."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Deployed(Fact):
     deployment: Deployment
     revision: Revision
     settings: Settings
-    """Those that it changed."""
+    """The service's settings that the deployment changed."""
 
 
 @dataclass(frozen=True)

@@ -38,9 +38,9 @@ class ReturnTo:
     asks_ecs: bool = True
     """False where ECS would return to something else than `target`."""
     base: Revision | None = None
-    """What ran before `target` was released. A restart of that brings nothing which must be kept."""
+    """The revision before `target`. If somebody restarts it meanwhile, that is no new release to give way to."""
     strategy: Strategy | None = None
-    """The earlier one, if the deployment changed it. The earlier load balancers may fit no other."""
+    """The strategy to restore, if the deployment changed it. The old load balancers may work only with that one."""
 
     def __call__(self, live: Live) -> Plan:
         service, old = live.service, self.target.revision if self.target else None
@@ -73,7 +73,7 @@ class ReturnTo:
         )
 
     def _parking(self, live: Live) -> Plan:
-        """A copy of the failed revision that will not pass for a release. The next deploy starts its count."""
+        """Leaves the service with no tasks, on a placeholder copy of the failed revision. The next deploy starts it."""
         assert self.failed is not None
         definition = self.failed.copy()
         for container in containers_of(definition).values():
@@ -139,7 +139,7 @@ def putting_back(context: Context, attempt: Attempt) -> Attempt:
     theirs, service = attempt.owed, attempt.latest
     assert theirs is not None and service.primary is not None
     settings = restoring(settings_of(attempt.before.service), attempt.plan.settings)
-    # If our write took the tasks away, they are that release's, and are started again.
+    # If our write set the count to 0, the overwritten release gets its tasks back.
     count = attempt.before.service.desired_count if not service.desired_count else None
     plan = ReturnTo(
         context,
@@ -160,7 +160,7 @@ def _returning(
     if target and target.revision:
         context.say(f"{now.service.id}: rolling back to {target.revision.name}", Stage.GOING_BACK)
     settings = restoring(settings_of(before.service), deployed.settings if deployed else {})
-    # With a count, going back would start tasks of the failed revision too.
+    # The service had no tasks before. A count above 0 would start tasks of the failed revision too.
     count = 0 if leaving.must_serve and not before.service.desired_count else None
     failed = deployed.revision if deployed else attempt.revision
     strategy = strategy_of(before.service) if attempt.plan.strategy else None
@@ -231,7 +231,7 @@ def _attempt(attempt: Attempt, now: Live, plan: Planner, wait: Wait = "complete"
 
 
 def _proven_by_its_tasks(before: Live, now: Live) -> Live:
-    """A first start whose tasks have outlasted ours is a release after all."""
+    """A first start that was not yet proven counts as a release, if its tasks still run after ours have failed."""
     first = now.service.deployment(before.deployment_id or "")
     if before.first_start and before.revision and first and first.running:
         return replace(before, revision=replace(before.revision, tags=before.revision.user_tags))
@@ -239,7 +239,7 @@ def _proven_by_its_tasks(before: Live, now: Live) -> Live:
 
 
 def _only_old_tasks_hold_it_up(attempt: Attempt) -> bool:
-    """Going back would then replace healthy tasks, and end no sooner."""
+    """Whether the deadline passed only because old tasks will not stop. A rollback would not end sooner."""
     watcher, ending = attempt.watcher, attempt.ending
     if (
         not (watcher and ending and attempt.deployed and ending.state is DeploymentState.UNDER_WAY)

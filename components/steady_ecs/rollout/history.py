@@ -29,13 +29,12 @@ from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import still_names
-from steady_ecs.rollout.pauses import read_record
-from steady_ecs.rollout.read import (
+from steady_ecs.rollout.read import live_of, read_until_shown
+from steady_ecs.rollout.records import (
     began_since,
     deployment_id_of,
-    live_of,
     own_deployments,
-    read_until_shown,
+    read_record,
     revision_of_record,
 )
 from steady_ecs.threads import all_or_none

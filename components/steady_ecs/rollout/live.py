@@ -13,7 +13,7 @@ from steady_ecs.model.ownership import Ownership, secret_values
 from steady_ecs.model.pause import Pause
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Revision, floats, image_if_valid
-from steady_ecs.model.service import ServiceView
+from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.release.value import Owners
 from steady_ecs.rollout.first_start import FirstStart
 
@@ -35,7 +35,7 @@ class Template:
 class Live:
     service: ServiceView
     revision: Revision | None = None
-    """The one that last completed, never the family's newest, which may just have failed. Not the template."""
+    """The revision that last completed, or None for the template. The family's newest may just have failed."""
     deployment_id: str | None = None
     reported: Mapping[str, tuple[str, ...]] | None = None
     """The digests that containers run under a tag, the intended one first. None if they were not read."""
@@ -46,7 +46,17 @@ class Live:
     is_overwritten: bool = False
     """It is somebody's release that our own write has just replaced, shown as if it had completed."""
     read_template: Callable[[], Template | None] = field(default=lambda: None, compare=False, repr=False)
-    """It asks ECS only once. A preview never needs the template, so it is not read with the service."""
+    """Reads the template on first use, and only once. A preview never needs it."""
+
+    @property
+    def deployment(self) -> Deployment | None:
+        """The one that `deployment_id` names, while the service still lists it."""
+        return self.service.deployment(self.deployment_id or "")
+
+    @property
+    def heading(self) -> Live:
+        """The service as it will be once any deployment in progress has completed."""
+        return self.coming or self
 
     @property
     def template(self) -> Template | None:
@@ -58,13 +68,13 @@ class Live:
         return self.owners_in(self.template) if self.template else None
 
     def owners_in(self, template: Template) -> Mapping[str, Ownership]:
-        """By the names that the containers run under. The code may have renamed one, in an update that failed."""
+        """Who owns what, by the running containers' names. A failed update may have renamed one in the template."""
         names = earlier_names(template.revision.containers, self.revision.containers if self.revision else {})
         return {names.get(name, name): owner for name, owner in template.owners.items()}
 
     @property
     def template_if_any(self) -> Template | None:
-        """For what must go on working when the template is gone."""
+        """The template, or None if it is gone. For callers that must work without it."""
         with suppress(RefusedError):
             return self.template
         return None
@@ -78,10 +88,9 @@ class Live:
     def first_start(self) -> FirstStart | None:
         """Set while the revision is the service's first, and its tasks have not served yet."""
         marked = FirstStart.of(self.revision) if self.revision else None
-        deployment = self.service.deployment(self.deployment_id or "")
-        return (
-            marked if marked and deployment and not self.service.has_served(deployment.created_at) else None
-        )
+        if marked and self.deployment and not self.service.has_served(self.deployment.created_at):
+            return marked
+        return None
 
     @property
     def release(self) -> Revision | None:

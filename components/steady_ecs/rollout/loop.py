@@ -36,7 +36,7 @@ from steady_ecs.threads import as_one_error, each
 
 Work = Callable[[Context, Attempt], Attempt]
 Verify = Callable[[Sequence[ServiceView]], Diagnosis | None]
-"""Runs once every service serves or is paused. It gets the paused ones, and returns why the release is bad."""
+"""Runs when every service serves or is paused. It gets the paused services, and returns why the release is bad."""
 _CALLED_OFF = Ending(Verdict.FAILED, is_called_off=True)
 _NOT_REACHED = replace(_CALLED_OFF, is_waiting=True)
 
@@ -144,11 +144,12 @@ def _get_ready(attempts: Sequence[Attempt]) -> list[Attempt]:
         migrated = _try(_ACTIONS[Action.MIGRATE], first)
         if migrated.ending:
             return [migrated if one is first else one for one in attempts]
-        # That took time, so every service decides again.
+        # The migration took time, so every service decides again.
         attempts = [migrated if one is first else one.from_the_top() for one in attempts]
 
 
 def _asked_to_migrate(attempt: Attempt, attempts: Sequence[Attempt]) -> Attempt:
+    """Notes on `attempt` which of its migrations any service of the release needs."""
     needed = (
         command
         for command in attempt.goal.migrations
@@ -158,7 +159,7 @@ def _asked_to_migrate(attempt: Attempt, attempts: Sequence[Attempt]) -> Attempt:
 
 
 def _without_deferred(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """The first service to be deployed takes over the record of the deferred ones' migrations."""
+    """Drops the deferred services. The first remaining service reports their migrations."""
     first, *others = (one for one in attempts if not one.goal.is_deferred)
     facts = (fact for one in attempts if one.goal.is_deferred for fact in one.facts)
     return [first.noting(*filter(_is_about_migration, facts)), *others]
@@ -170,7 +171,7 @@ def _is_about_migration(fact: Fact) -> bool:
 
 
 def _with_some_waiting(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """Ends, for now, each attempt that must wait for the others' pause."""
+    """Sets aside each service that must not be deployed until the others continue from their pause."""
     everyone = [Forecast(one.step, one.step, one.live, one.plan) for one in attempts]
     verdict = Verdict.STARTED if attempts[0].options.wait == "none" else Verdict.PAUSED
     return [
@@ -216,7 +217,7 @@ def _through_pauses(
             attempts = _carry_out([one.watched_again() if one.pause else one for one in attempts])
         paused = [one for one in attempts if one.pause]
         if any(one.pause not in met for one in paused):
-            continue  # Somebody else has continued it, and it has come to a later pause.
+            continue  # Somebody else has continued a deployment, which is now at a later pause.
         is_approved = verify or all(
             one.plan.at_pause is AtPause.CONTINUE and not one.of(Continued) for one in paused
         )
@@ -231,7 +232,7 @@ def _through_pauses(
             attempts = [new if new.ending else old for old, new in zip(attempts, ready, strict=True)]
             break
         attempts = _carry_out([one.watched_again(approving=one.pause) if one.pause else one for one in ready])
-    # The others' pause was continued elsewhere, as it always is under `up`.
+    # Somebody else has continued the pauses, as always happens under `up`. So deploy the waiting services now.
     if all(one.serves or one.is_waiting for one in attempts) and any(one.is_waiting for one in attempts):
         attempts = _carry_out([one.from_the_top() if one.is_waiting else one for one in attempts])
     return attempts, None, is_verified
@@ -256,7 +257,7 @@ def _confirm(attempts: list[Attempt], *, is_verified: bool) -> list[Attempt]:
 
 
 def spoils_the_release(attempt: Attempt) -> bool:
-    """Neither somebody's newer release nor an old task that will not stop says that ours is bad."""
+    """Whether all services must go back. Not if a newer release took over, or only an old task will not stop."""
     ending = attempt.ending
     if ending is None or ending.ok or ending.verdict is Verdict.SUPERSEDED:
         return False
@@ -298,7 +299,7 @@ def _put_back(context: Context, attempt: Attempt) -> Attempt:
         )
     back = advance(going_back.putting_back(context, attempt))
     assert back.ending is not None
-    # If a still newer release has replaced theirs, nothing is owed to them.
+    # If a newer release has replaced the overwritten one, there is nothing to put back.
     is_replaced = back.ending.verdict is Verdict.SUPERSEDED
     error = None if is_replaced else back.ending.error
     own = [] if is_replaced else [PutBack(theirs, error)]

@@ -16,7 +16,7 @@ from steady_ecs.model.diff import differences
 from steady_ecs.model.revision import Revision, short_image
 from steady_ecs.rollout.history import Listed, describe_records, has_failed
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.read import own_deployments
+from steady_ecs.rollout.records import own_deployments
 
 _LOOK_BACK = 20
 _AT_THE_SAME_MOMENT = timedelta(seconds=2)

@@ -57,12 +57,8 @@ class MigrationKey:
 
 def migrate(context: Context, attempt: Attempt) -> Attempt:
     """Runs the next command that is due. That takes time, so the rollout then decides again."""
-    command, revision, plan, service = (
-        attempt.due_migrations[0],
-        attempt.revision,
-        attempt.plan,
-        attempt.latest,
-    )
+    command, plan = attempt.due_migrations[0], attempt.plan
+    revision, service = attempt.revision, attempt.latest
     assert revision is not None
     # A deferred member's revision is in the one-off family already.
     definition = revision.definition | {"family": plan.definition["family"]}
@@ -122,9 +118,9 @@ def _start(context: Context, attempt: Attempt, task: OneOffTask, image: Image) -
 
 
 def _not_before(attempt: Attempt) -> datetime:
-    """An earlier run does not count: the service has since been created, or been given another release."""
+    """The time before which a passed migration does not count: the service's creation, or its last release."""
     service = attempt.live.service
-    deployment = service.deployment(attempt.live.deployment_id or "") if attempt.plan.changes_images else None
+    deployment = attempt.live.deployment if attempt.plan.changes_images else None
     moment: datetime = deployment.created_at if deployment else service.described["createdAt"]
     return moment
 
@@ -169,7 +165,7 @@ def _wait_for(context: Context, task: OneOffTask, image: Image, running: list[Ta
 def _give_way_to_a_newer_build(
     context: Context, task: OneOffTask, awaited: list[Task], sequence: int | None
 ) -> None:
-    """A build that has just migrated may not have deployed yet, so the service does not show it."""
+    """Raises if a task that we waited for was a newer build's migration. That build may not have deployed yet."""
     arns = [found["taskArn"] for found in awaited if sequence is not None]
     for found in context.ecs.tasks(task.service.id.cluster, arns):
         with suppress(NotFoundError):

@@ -18,7 +18,7 @@ class RolloutOptions:
     timeout: float = DEFAULT_TIMEOUT
     max_failed_tasks: int | None = None
     before_rollout: OneOff | None = None
-    """It reaches the rollout as one of its goal's migrations."""
+    """Callers pass this command on in `Goal.migrations`."""
     keep_images: bool = True
     stable_for: float = 0
     """How many seconds the new tasks must then run without a failure."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
@@ -13,23 +11,7 @@ from steady_ecs.model.pause import Pause, ways_on
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.strategy import pauses
 from steady_ecs.rollout.live import Live
-
-
-def record_arn(ecs: Ecs, service: ServiceView, deployment_id: str | None) -> str | None:
-    """The ARN of the service deployment behind that deployment, or else the newest. ECS may list it a little late."""
-    for record in ecs.service_deployments(service.id):
-        if deployment_id is None or short_name(record["targetServiceRevisionArn"]) == short_name(
-            deployment_id
-        ):
-            return str(record["serviceDeploymentArn"])
-    return None
-
-
-def read_record(ecs: Ecs, arn: str | None) -> Mapping[str, Any] | None:
-    if arn is None:
-        return None
-    reply = ecs.call("read the deployment", "describe_service_deployments", serviceDeploymentArns=[arn])
-    return next(iter(reply["serviceDeployments"]), None)
+from steady_ecs.rollout.records import read_record, record_arn
 
 
 def may_be_paused(service: ServiceView) -> bool:
@@ -38,7 +20,7 @@ def may_be_paused(service: ServiceView) -> bool:
 
 
 def pause_of(ecs: Ecs, service: ServiceView) -> Pause | None:
-    """Of the primary deployment. It costs no call for a service without a pause hook."""
+    """The pause at which the primary deployment waits, if any. It costs no call for a service without a pause hook."""
     if service.primary and may_be_paused(service):
         with suppress(AccessDeniedError):
             record = read_record(ecs, record_arn(ecs, service, service.primary.id))
@@ -47,7 +29,7 @@ def pause_of(ecs: Ecs, service: ServiceView) -> Pause | None:
 
 
 def refuse_if_paused(live: Live) -> None:
-    """For a service that is to be replaced, which would drop the deployment."""
+    """Called before a service is replaced, which would drop its paused deployment."""
     if live.pause:
         raise still_paused(live.service, live.service.revision or "", live.pause)
 
@@ -58,7 +40,7 @@ def still_paused(service: ServiceView, revision: str, pause: Pause) -> RefusedEr
 
 
 def end_pause(ecs: Ecs, pause: Pause) -> None:
-    """Somebody else may have ended it first, and so may a try of ours whose answer was lost. Both count as done."""
+    """Continues the deployment. It is no error if somebody else, or a retry of our call, has done so first."""
     for hook in pause.hooks:
         try:
             ecs.call(

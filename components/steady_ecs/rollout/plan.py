@@ -58,7 +58,7 @@ class Plan:
     counts_tasks: bool = False
     """It is done only when added tasks serve and surplus ones have stopped."""
     is_way_back: bool = False
-    """It puts back what ran a moment ago. Nothing may hold that up, so nothing is checked, tagged or verified."""
+    """The plan restores what ran a moment ago. That is urgent, so nothing is checked, tagged or verified."""
     existing: Revision | None = None
     """A revision that already holds `definition`, so that none is registered."""
     owners: Mapping[str, Ownership] | None = None
@@ -72,7 +72,7 @@ class Plan:
     """Values to mask in containers' logs."""
     notes: tuple[str, ...] = ()
     strategy: Strategy | None = None
-    """Set if the service's must change. That starts no deployment."""
+    """Set if the service's strategy must change. That starts no deployment."""
     at_pause: AtPause = AtPause.STOP
     replaces_paused: bool = False
     """It takes the place of another release that is paused, instead of waiting for a person."""
@@ -206,9 +206,9 @@ class Forecast:
     """What a rollout would do, if any deployment that it waits for completes."""
 
     step: Step
-    """The first one."""
+    """The first step."""
     then: Step
-    """The one after waiting, or else the same."""
+    """The step after waiting for another deployment. Without a wait, it is the same as `step`."""
     live: Live
     plan: Plan
     """What `then` is decided on."""

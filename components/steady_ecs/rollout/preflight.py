@@ -150,7 +150,7 @@ class _Checks:
         return None
 
     def _is_running(self, container: str, digest: str, platform: str) -> bool:
-        """Then its architecture is right, and need not be looked up."""
+        """Whether the image already runs on this platform. If so, its architecture need not be looked up."""
         live, release = self._live, self._live.release
         has_tasks = any(one.running for one in live.service.deployments if one.id == live.deployment_id)
         is_same = release is not None and checks.platform_of(release.definition) == platform

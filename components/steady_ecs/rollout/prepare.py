@@ -69,7 +69,7 @@ def _with_revision(context: Context, attempt: Attempt) -> Attempt:
     if revision := _reusable(attempt):
         return replace(attempt, revision=revision)
     tags = plan.tags if plan.is_way_back else _tags(live, plan)
-    tags = {key: value for key, value in tags.items() if _is_set(key, value)}
+    tags = {key: value for key, value in tags.items() if value or key != SEQUENCE_TAG}
     if len(tags) < MOST_TAGS and TEMPLATE_TAG in live.service.tags:
         tags[BUILT_FOR_TAG] = fitted(str(live.service.id))
     if len(tags) < MOST_TAGS - 1 and not plan.is_way_back:  # One is left for a failure's cause.
@@ -77,10 +77,6 @@ def _with_revision(context: Context, attempt: Attempt) -> Attempt:
         tags |= author.tags(live.revision.number if live.revision else 0)
     revision = context.ecs.register(plan.definition, tags)
     return replace(attempt, revision=revision).noting(Registered(revision, live.revision))
-
-
-def _is_set(key: str, value: str) -> bool:
-    return bool(value) or key != SEQUENCE_TAG
 
 
 def _reusable(attempt: Attempt) -> Revision | None:
@@ -102,8 +98,7 @@ def _tags(live: Live, plan: Plan) -> dict[str, str]:
     count = live.service.desired_count if plan.count is None else plan.count
     if live.release is None and count and (live.first_start or not live.service.desired_count):
         tags |= FirstStart(count, plan.from_code).tags(plan.definition)
-    deployment = live.service.deployment(live.deployment_id or "")
-    if revision and (live.first_start or (deployment and live.service.is_crashing(deployment))):
+    if revision and (live.first_start or (live.deployment and live.service.is_crashing(live.deployment))):
         tags[FAILED_TAG] = revision.name
     return tags
 

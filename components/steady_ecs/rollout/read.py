@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import NotFoundError, RemoteError
@@ -15,6 +14,13 @@ from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.pauses import pause_of
+from steady_ecs.rollout.records import (
+    Record,
+    began_since,
+    deployment_id_of,
+    own_deployments,
+    revision_of_record,
+)
 from steady_ecs.rollout.template import read_template
 from steady_ecs.threads import both
 
@@ -31,7 +37,7 @@ def read_again(ecs: Ecs, seen: ServiceView) -> ServiceView:
     return seen if latest.is_behind(seen) else latest
 
 
-def read_until_shown(ecs: Ecs, seen: ServiceView, records: Sequence[Mapping[str, Any]]) -> ServiceView:
+def read_until_shown(ecs: Ecs, seen: ServiceView, records: Sequence[Record]) -> ServiceView:
     """Reads the service again, a few times at most, while it lacks a deployment that ECS's history has listed."""
     for _ in range(_MOST_STALE_READS):
         if not any(began_since(record, seen) for record in records):
@@ -42,15 +48,8 @@ def read_until_shown(ecs: Ecs, seen: ServiceView, records: Sequence[Mapping[str,
 
 
 def past_stale_reads(ecs: Ecs, seen: ServiceView) -> ServiceView:
-    """For a last look. ECS's history shows a new deployment before the service's own description may."""
+    """Reads the service until it shows every deployment in ECS's history, which lags less."""
     return read_until_shown(ecs, seen, own_deployments(ecs, seen))
-
-
-def began_since(record: Mapping[str, Any], service: ServiceView) -> bool:
-    """Whether this deployment of ECS's history is newer than what `service` shows."""
-    primary = service.primary
-    is_known = service.deployment(deployment_id_of(record)) is not None
-    return primary is not None and not is_known and record["createdAt"] >= primary.updated_at
 
 
 def _active_service(ecs: Ecs, cluster: str, name: str) -> ServiceView:
@@ -120,7 +119,7 @@ def _reported_digests(ecs: Ecs, live: Live) -> dict[str, tuple[str, ...]]:
     counts = {name: Counter[str]() for name, found in live.released.items() if "@" not in found["image"]}
     if not counts or live.revision is None:
         return {}
-    deployment = service.deployment(live.deployment_id or "")
+    deployment = live.deployment
     for task in ecs.running_tasks(service.id) if service.is_active else []:
         is_ours = task["taskDefinitionArn"] == live.revision.arn and (
             not deployment or deployment.started(task)
@@ -153,22 +152,6 @@ def _recorded_digests(ecs: Ecs, live: Live) -> dict[str, str]:
             if image.get("imageDigest")
         }
     return {}
-
-
-def own_deployments(ecs: Ecs, service: ServiceView, *statuses: str) -> list[Mapping[str, Any]]:
-    """Newest first. ECS also lists those of a deleted service of the same name, which are left out."""
-    records = ecs.service_deployments(service.id, *statuses) if service.controller == "ECS" else []
-    return [record for record in records if record["createdAt"] >= service.described["createdAt"]]
-
-
-def deployment_id_of(record: Mapping[str, Any]) -> str:
-    return f"ecs-svc/{short_name(record['targetServiceRevisionArn'])}"
-
-
-def revision_of_record(ecs: Ecs, record: Mapping[str, Any]) -> str:
-    for revision in ecs.service_revisions([record["targetServiceRevisionArn"]]):
-        return str(revision["taskDefinition"])
-    raise RemoteError(f"ECS lists deployment {deployment_id_of(record)} but does not describe its revision.")
 
 
 def describe_deployment(ecs: Ecs, deployment: Deployment) -> str:

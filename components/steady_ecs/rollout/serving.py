@@ -57,7 +57,7 @@ def serving_addresses(
 def targets_are_healthy(
     health: Sequence[Mapping[str, Any]], addresses: frozenset[Address], desired: int
 ) -> bool:
-    """Hosts can reuse a port, so an old task may be taken for ours: hence none that matches may be unwell."""
+    """Hosts reuse ports, so an old task can match one of `addresses`. Every match must therefore be healthy."""
     by_ip = any(ip for ip, _ in addresses)
     states = [
         entry["TargetHealth"]["State"]

@@ -46,7 +46,7 @@ def slow_settings(
 def _health_checks(
     context: Context, service: ServiceView, new: Revision, timeline: Timeline, waited: float
 ) -> Iterator[str]:
-    """A check can have cost at most its intervals, once for each batch of tasks. The rest is the start-up's."""
+    """A health check costs at most its intervals for each batch of tasks. Any longer wait is the container's own."""
     batches = len(timeline.spans(timeline.new, "createdAt", "startedAt"))
 
     def has_cost(interval: int, checks: int) -> bool:

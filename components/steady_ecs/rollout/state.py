@@ -26,18 +26,18 @@ class DeploymentState(Enum):
 @dataclass(frozen=True)
 class Watch:
     deployment: Deployment
-    """Ours, as ECS first showed it."""
+    """Our deployment, as ECS first showed it."""
     earlier: frozenset[str] = frozenset()
     """The ids of the deployments that came before it."""
     fallback: str | None = None
     """The revision that a rollback returns to."""
     max_failed_tasks: int | None = None
     count: int | None = None
-    """The service's, as ECS first showed it."""
+    """The service's desired count, as ECS first showed it."""
     must_serve: bool = False
     """The deployment completed with no tasks, which proves nothing. Its tasks must be seen serving."""
     has_failed: bool = False
-    """Enough of its tasks have failed, which outlasts its place in the service's list of deployments."""
+    """Too many of its tasks have failed. It is kept here because ECS soon drops a failed deployment from its list."""
     may_lag: bool = True
     """Our write is so recent that another count than `count` may be a stale read, and not someone's change."""
 
@@ -57,9 +57,8 @@ def judge(
         return _judge_displaced(watch, ours, primary)
     if is_stale(watch, service):
         return DeploymentState.UNDER_WAY
-    if (
-        _counted(failures) and not service.desired_count
-    ):  # ECS now completes it, with none of its tasks proven.
+    # With a count of 0, ECS completes the deployment although its tasks have only failed.
+    if _counted(failures) and not service.desired_count:
         return DeploymentState.FAILING
     if is_settled(service) and not (watch.must_serve and service.desired_count):
         return DeploymentState.COMPLETE

@@ -19,7 +19,7 @@ from steady_ecs.rollout.watch import Watcher
 
 
 def with_time_taken(context: Context, attempt: Attempt) -> Attempt:
-    """For one whose deployment has just been watched to its end, or to a pause."""
+    """Adds the timings of a deployment that has just been watched to its end, or to a pause."""
     watcher, ending = attempt.watcher, attempt.ending
     if (
         not (watcher and ending and attempt.deployed and attempt.latest.desired_count)

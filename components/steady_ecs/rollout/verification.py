@@ -58,8 +58,7 @@ def verify(
     for name, intended in digests.items():
         doubtful = 0
         for task in running:
-            digest = digests_by_container([task]).get(name)
-            actual = next(iter(digest)) if digest else None
+            actual = next(iter(digests_by_container([task]).get(name, ())), None)
             agrees = actual and (actual == intended or is_part_of(name, actual))
             if agrees is None:
                 doubtful += 1

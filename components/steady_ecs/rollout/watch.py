@@ -21,7 +21,8 @@ from steady_ecs.rollout.diagnose import describe_failure, describe_obstacle
 from steady_ecs.rollout.failures import Obstacle, TaskFailure, obstacle, task_failure
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.pauses import may_be_paused, read_record, record_arn
+from steady_ecs.rollout.pauses import may_be_paused
+from steady_ecs.rollout.records import read_record, record_arn
 from steady_ecs.rollout.serving import (
     SECONDS_TO_TRUST,
     Address,
@@ -35,14 +36,14 @@ from steady_ecs.text import plural
 POLL_SECONDS = 2.0
 # A pause can last for days, so polls are this many times further apart.
 _PAUSED_POLLS = 5
-# A run that goes through its pauses by itself has done so within this time.
+# A pause that lasts longer than this waits for a person. A restart or a rollback continues its own sooner.
 _SECONDS_OF_PASSING_PAUSE = 20
 # ECS reports an obstacle after one attempt, and a later one may succeed. A draining task may yet free its host.
 _SECONDS_STUCK, _SECONDS_TO_DRAIN = 180, 300
 # A read is taken to show our write once both this many seconds and this many reads have passed.
 _SECONDS_OF_LAG, _READS_OF_LAG = 60, 6
 _MOST_PROBLEMS_SAID = 8
-# After this many lines of progress, there is one in each such interval.
+# The first lines of progress are all printed. Later ones come at most once in this many seconds.
 _LINES_AT_ONCE, _SECONDS_BETWEEN_LINES = 20, 30
 
 
@@ -164,7 +165,7 @@ class Watcher:
             self._say_problem(f"{describe_obstacle(blocked)}. ECS says: {blocked.message}")
 
     def forget(self, pause: Pause) -> None:
-        """It has been continued, though a stale read may still show it."""
+        """Notes that the pause has been continued, because a stale read may still show it."""
         self.pause = None
         self._continued.update(pause.hooks)
         self._count_time_paused()
@@ -333,7 +334,7 @@ def watch_others(context: Context, live: Live, deadline: float, called_off: Even
 
 
 def wait_out_pause(context: Context, watcher: Watcher) -> float:
-    """Until somebody has ended it, or it has expired. Returns the seconds that this took."""
+    """Waits until somebody ends the pause, or it expires. Returns the seconds that this took."""
     began, service, pause = context.clock.monotonic(), watcher.service, watcher.pause
     ways = ways_on([service], watcher.revision.arn, as_application=True)
     for line in (f"{watcher.revision.name} is {pause}", *ways):

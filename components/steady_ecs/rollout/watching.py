@@ -19,7 +19,8 @@ from steady_ecs.rollout.facts import Followed, Wrote
 from steady_ecs.rollout.pauses import end_pause
 from steady_ecs.rollout.plan import Step
 from steady_ecs.rollout.prepare import remove_start_tags
-from steady_ecs.rollout.read import deployment_id_of, describe_deployment, own_deployments
+from steady_ecs.rollout.read import describe_deployment
+from steady_ecs.rollout.records import deployment_id_of, own_deployments
 from steady_ecs.rollout.serving import have_lasted
 from steady_ecs.rollout.state import DeploymentState, is_alone, is_settled, is_stale
 from steady_ecs.rollout.time_taken import with_time_taken
@@ -37,7 +38,7 @@ def watching(context: Context, attempt: Attempt, service: ServiceView, **details
 
 
 def watching_completed(context: Context, attempt: Attempt, *, must_serve: bool = False) -> Attempt:
-    """The same for a deployment that completed earlier. The tasks that have stopped by now are not counted."""
+    """Begins to follow a deployment that completed earlier. Tasks that have already stopped are not counted."""
     service = attempt.latest
     stopped = context.ecs.task_arns(service.id, "STOPPED")
     since = service.primary.updated_at if service.primary else None
@@ -45,12 +46,14 @@ def watching_completed(context: Context, attempt: Attempt, *, must_serve: bool =
 
 
 def await_empty_start(context: Context, attempt: Attempt) -> Attempt:
-    """A count that rises from 0 too early would start tasks of the old revision too."""
+    """Waits for the empty deployment to complete. Raising the count sooner would start old tasks too."""
     attempt = attempt if attempt.watcher else watching(context, attempt, attempt.service)
     attempt, watcher = replace(attempt, count_owed=attempt.plan.count), _watcher_of(attempt)
 
     def is_over(state: DeploymentState) -> bool:
-        if state is DeploymentState.PAUSED and watcher.pause:  # ECS has kept the hooks for it after all.
+        if (
+            state is DeploymentState.PAUSED and watcher.pause
+        ):  # ECS has used the hooks, though we left them out.
             end_pause(context.ecs, watcher.pause)
             return False
         return (
@@ -66,7 +69,7 @@ def await_empty_start(context: Context, attempt: Attempt) -> Attempt:
 
 
 def await_surplus(context: Context, attempt: Attempt) -> Attempt:
-    """Until the tasks above the count have stopped."""
+    """Waits until the tasks above the desired count have stopped."""
 
     def surplus(service: ServiceView) -> int:
         return max(0, service.running_count - service.desired_count)
@@ -86,7 +89,7 @@ def await_surplus(context: Context, attempt: Attempt) -> Attempt:
                 tuple(found.message for found in watcher.obstacles[-1:]),
             )
             return attempt.ended(Ending(Verdict.TIMED_OUT, diagnosis))
-    # On the way to no tasks, one that crashes is no failure.
+    # A service that is scaled to 0 is done, even if a task crashed on the way.
     return attempt if attempt.latest.desired_count else attempt.ended(Ending(_success(attempt), tasks=0))
 
 

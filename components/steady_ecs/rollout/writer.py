@@ -17,15 +17,8 @@ from steady_ecs.release.value import sequence_of
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.facts import Overwrote, Wrote
-from steady_ecs.rollout.pauses import read_record
-from steady_ecs.rollout.read import (
-    deployment_id_of,
-    overwritten_release,
-    own_deployments,
-    read_again,
-    read_until_shown,
-    revision_of_record,
-)
+from steady_ecs.rollout.read import overwritten_release, read_again, read_until_shown
+from steady_ecs.rollout.records import deployment_id_of, own_deployments, read_record, revision_of_record
 from steady_ecs.rollout.template import read_template
 from steady_ecs.text import printable
 from steady_ecs.threads import both
@@ -97,7 +90,7 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
 
 
 def _confirm(context: Context, attempt: Attempt) -> ServiceView:
-    """A write rests on the same primary deployment, no hold, the same owners, and no newer build."""
+    """Reads the service again. Raises if another deployment, a hold, other owners or a newer build has come."""
     ecs, seen, owners = context.ecs, attempt.latest, attempt.plan.owners
     is_claimed = _is_claimed_by_a_newer_build(ecs, attempt)
     latest, template = both(
@@ -150,7 +143,7 @@ def _with_overwritten(ecs: Ecs, attempt: Attempt, seen: ServiceView) -> Attempt:
 def _deployment_in_between(ecs: Ecs, before: ServiceView, after: ServiceView) -> tuple[str, str] | None:
     """The revision and id of the last deployment of another revision that began between our read and our write.
 
-    Ours is in between too, if its answer was lost and somebody has restarted the service since.
+    Our own revision is left out. It can be in between, if our call's answer was lost and somebody then restarted.
     """
     assert after.primary is not None
     known = {after.primary.id, *(found.id for found in before.deployments)}
@@ -159,7 +152,7 @@ def _deployment_in_between(ecs: Ecs, before: ServiceView, after: ServiceView) ->
         is_new = found.id not in known and (not since or found.created_at >= since)
         if is_new and found.state != "FAILED" and found.revision != after.revision:
             return found.revision, found.id
-    with suppress(SteadyEcsError):  # One that has no tasks may leave the list at once.
+    with suppress(SteadyEcsError):  # A deployment without tasks may vanish from the service at once.
         for record in ecs.service_deployments(after.id, "PENDING", "IN_PROGRESS", "STOPPED", "SUCCESSFUL"):
             began, last_seen = record["createdAt"], before.primary
             in_between = last_seen and last_seen.updated_at <= began <= after.primary.created_at
