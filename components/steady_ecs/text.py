@@ -42,9 +42,9 @@ def shown(value: object, limit: int = 160) -> str:
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
 
 
-def nearest(name: str, known: Iterable[str], count: int = 3) -> list[str]:
+def nearest(name: str, known: Iterable[str]) -> list[str]:
     """The known names most like `name`, best first."""
-    return difflib.get_close_matches(name[:256], sorted(known), n=count, cutoff=0.5)
+    return difflib.get_close_matches(name[:256], sorted(known), n=3, cutoff=0.5)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import operator
+import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
-from threading import BoundedSemaphore, Thread, current_thread, main_thread
 from typing import Any, TypeVar, cast
 
 from steady_ecs.errors import SteadyEcsError
@@ -17,7 +17,7 @@ R = TypeVar("R")
 MOST_THREADS = 100
 """When no thread is free, the caller does the work itself, so nothing ever waits for a thread."""
 
-_free_threads = BoundedSemaphore(MOST_THREADS)
+_free_threads = threading.BoundedSemaphore(MOST_THREADS)
 
 
 def each(work: Callable[[T], R], items: Sequence[T], at_once: int = MOST_THREADS) -> list[R]:
@@ -88,7 +88,7 @@ def _settle(future: Future[R], work: Callable[[T], R], item: T) -> None:
         future.set_result(work(item))
     except BaseException as error:
         future.set_exception(error)
-        if not isinstance(error, Exception) and current_thread() is main_thread():
+        if not isinstance(error, Exception) and threading.current_thread() is threading.main_thread():
             raise  # A signal.
 
 
@@ -107,8 +107,28 @@ def _start(work: Callable[[], None]) -> bool:
             _free_threads.release()
 
     try:
-        Thread(target=run, daemon=True).start()
+        threading.Thread(target=run, daemon=True).start()
     except RuntimeError:  # The system has no room for another thread.
         _free_threads.release()
         return False
     return True
+
+
+class Memo:
+    """Computes each key once, even when threads ask at the same moment. Remembers our own errors too."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._outcomes: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._outcomes:
+                try:
+                    self._outcomes[key] = compute()
+                except SteadyEcsError as error:
+                    self._outcomes[key] = error
+        outcome = self._outcomes[key]
+        if isinstance(outcome, SteadyEcsError):
+            raise outcome.with_traceback(None)
+        return cast("T", outcome)

@@ -12,7 +12,9 @@ from steady_ecs.errors import (
 )
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.keep_tags import PREFIX
-from steady_ecs.registry.resolver import ImageFacts, Images, Login, login_from_secret
+from steady_ecs.model.manifest import ImageFacts
+from steady_ecs.registry.credentials import Login, login_from_secret
+from steady_ecs.registry.resolver import Images
 
 
 @pytest.fixture

@@ -20,5 +20,6 @@ def test_it_lists_each_token_tag_and_label():
 def test_it_lists_each_pickled_provider():
     for module in pkgutil.iter_modules(providers.__path__, f"{providers.__name__}."):
         importlib.import_module(module.name)
-    pickled = {f"{found.__module__}.{found.__name__}" for found in Provider.__subclasses__()}
+    ours = [found for found in Provider.__subclasses__() if found.__module__.startswith("steady_ecs.")]
+    pickled = {f"{found.__module__}.{found.__name__}" for found in ours}
     assert {name for name in LISTED if name.startswith("steady_ecs.providers.")} == pickled

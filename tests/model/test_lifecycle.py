@@ -13,12 +13,12 @@ from steady_ecs.model.lifecycle import (
     StoredImage,
     evaluate,
     is_shielded,
-    parse_policy,
     shield_rule,
     threat,
     threat_to_kept,
     with_shield,
 )
+from steady_ecs.model.lifecycle_policy import parse_policy
 from steady_ecs.resources.repository.retention import policy_text
 from tests.support.lifecycle import policy, rule
 

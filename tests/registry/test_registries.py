@@ -17,8 +17,10 @@ from steady_ecs.aws.session import Aws
 from steady_ecs.errors import AccessDeniedError, ImageNotFoundError, InputError, RemoteError
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.keep_tags import PREFIX
+from steady_ecs.model.manifest import ImageFacts
 from steady_ecs.registry import http
-from steady_ecs.registry.resolver import ImageFacts, Images, Login
+from steady_ecs.registry.credentials import Login
+from steady_ecs.registry.resolver import Images
 from tests.support.registry import Contents, Server, basic, guarded, index_of, sha256, single_image
 
 ADA = Login("ada", "hunter2")

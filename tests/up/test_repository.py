@@ -2,7 +2,8 @@ import pulumi
 import pulumi_aws as aws
 import pytest
 
-from steady_ecs.model.lifecycle import is_shielded, parse_policy
+from steady_ecs.model.lifecycle import is_shielded
+from steady_ecs.model.lifecycle_policy import parse_policy
 from steady_ecs.resources.repository.repository import Repository
 from tests.support.stacks import Stack
 

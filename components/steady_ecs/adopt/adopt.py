@@ -98,11 +98,9 @@ def claim(
             f"{service.id} is already managed by steady-ecs, with the template {shown(other)}. "
             f"Take it out of that stack and remove its tag {TEMPLATE_TAG}, then run this again."
         )
-    tags = [
-        {"key": key, "value": value}
-        for key, value in {TEMPLATE_TAG: template_family, **(others or {})}.items()
-    ]
-    context.ecs.call(f"tag service {service.id}", "tag_resource", resourceArn=service.arn, tags=tags)
+    context.ecs.tag(
+        f"tag service {service.id}", service.arn, {TEMPLATE_TAG: template_family, **(others or {})}
+    )
 
 
 def _refusal(service: ServiceView, reason: str) -> RefusedError:
@@ -124,11 +122,10 @@ def _adoptable_revision(live: Live) -> Revision:
         raise _refusal(
             service, f"its family ends in {TEMPLATE_SUFFIX!r}, which is reserved. Deploy it in another."
         )
-    limits, count = service.configuration, service.desired_count
-    if service.controller == "ECS" and not service.is_daemon:
-        percents = limits.get("minimumHealthyPercent", 100), limits.get("maximumPercent", 200)
-        if problem := deadlock_problem(range(count, count + 1), *percents):
-            raise _refusal(service, problem)
+    count = service.desired_count
+    is_replica = service.controller == "ECS" and not service.is_daemon
+    if is_replica and (problem := deadlock_problem(range(count, count + 1), *service.percentages)):
+        raise _refusal(service, problem)
     return revision
 
 

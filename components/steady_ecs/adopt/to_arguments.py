@@ -19,7 +19,6 @@ from steady_ecs.text import shown, suggest
 
 Arguments = dict[str, Any]
 
-own_tags = users_own  # The name under which resources/task_file.py calls it.
 
 ROLES = {"task_role": "taskRoleArn", "execution_role": "executionRoleArn"}
 
@@ -278,12 +277,10 @@ def service_arguments(service: ServiceView) -> Arguments:
             arguments["assign_public_ip"] = True
     if not service.is_daemon:
         arguments["desired_count"] = service.desired_count
-    for argument, field, default in (
-        ("minimum_healthy_percent", "minimumHealthyPercent", 0 if service.is_daemon else 100),
-        ("maximum_percent", "maximumPercent", 100 if service.is_daemon else 200),
-    ):
-        if service.configuration.get(field, default) != default:
-            arguments[argument] = service.configuration[field]
+    names = "minimum_healthy_percent", "maximum_percent"
+    for name, percent, default in zip(names, service.percentages, service.default_percentages, strict=True):
+        if percent != default:
+            arguments[name] = percent
     tags = users_own(service.tags)
     return arguments | ({"tags": tags} if tags else {})
 

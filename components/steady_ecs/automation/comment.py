@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from steady_ecs.automation.changes import Change, Violation
-from steady_ecs.automation.state import name_in
+from steady_ecs.model.identity import name_in
 from steady_ecs.report.markdown import Section, markdown, outcome_section
 from steady_ecs.report.outcome import Outcome, labelled
 from steady_ecs.up.preview import ServicePreview

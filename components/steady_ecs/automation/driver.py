@@ -12,10 +12,11 @@ from steady_ecs.automation import worker
 from steady_ecs.automation.engine import Command, Run, environment_of, problem_of, run_engine
 from steady_ecs.automation.pack import Pack
 from steady_ecs.automation.results import Operation, Problem, Result, ServiceState
-from steady_ecs.automation.state import State, keys_by_urn, masked, name_in, read_state
+from steady_ecs.automation.state import State, keys_by_urn, masked, read_state
 from steady_ecs.automation.survey import survey
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.diff import Difference
+from steady_ecs.model.identity import name_in
 from steady_ecs.providers.reports import Reports
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.up.preview import ServicePreview

@@ -11,7 +11,8 @@ from pulumi.automation import EngineEvent, StepEventMetadata, StepEventStateMeta
 
 from steady_ecs.automation.changes import Change, Violation
 from steady_ecs.automation.results import Problem
-from steady_ecs.automation.state import IMAGE_TYPE, name_in
+from steady_ecs.automation.state import IMAGE_TYPE
+from steady_ecs.model.identity import name_in
 from steady_ecs.model.image_ref import is_digest
 
 _NOT_CHANGES = ("same", "read", "refresh")

@@ -8,14 +8,14 @@ from typing import Any
 
 from steady_ecs.automation.results import Move
 from steady_ecs.automation.state import Record
-from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError
-from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.errors import InputError, RefusedError
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.revision import variables_of
 from steady_ecs.model.tag_text import note_tags
 from steady_ecs.pipeline.base import base_revision
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import deploy_goals
+from steady_ecs.pipeline.promote import require_copied
 from steady_ecs.providers.run import context_of
 from steady_ecs.release.promotion import promoted_variables
 from steady_ecs.report.report import Report
@@ -152,13 +152,7 @@ def _left_behind(part: ServicePart, container: str, names: Mapping[str, object])
 
 def _require_image(context: Context, live: Live, move: Move) -> None:
     container = live.released.get(move.container, {"name": move.container})
-    try:
-        context.digest(container, parse_reference(move.image))
-    except ImageNotFoundError as error:
-        raise RefusedError(
-            f"{move.service}/{move.container} cannot be promoted: {error} Copy the image there with its digest "
-            "unchanged, for instance by ECR replication or `crane copy`."
-        ) from None
+    require_copied(context, container, move.image, f"{move.service}/{move.container}")
 
 
 def _joined(own: str, carried: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from steady_ecs.errors import RefusedError
 from steady_ecs.masking import Masker
+from steady_ecs.model.identity import name_in
 from steady_ecs.model.ownership import ImageMode
 from steady_ecs.providers.host import FORMAT_VERSION, plain
 
@@ -45,10 +46,6 @@ class State:
     services: Mapping[str, Record] = field(default_factory=dict)
     masker: Masker = field(default_factory=Masker, repr=False)
     """For every secret in the state."""
-
-
-def name_in(urn: str) -> str:
-    return urn.split("::", 3)[3]
 
 
 def keys_by_urn(urns: Collection[str]) -> dict[str, str]:

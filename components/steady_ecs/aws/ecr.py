@@ -19,7 +19,8 @@ from steady_ecs.errors import (
     SteadyEcsError,
 )
 from steady_ecs.model.image_ref import EcrRepository, is_digest
-from steady_ecs.model.lifecycle import Policy, StoredImage, parse_policy
+from steady_ecs.model.lifecycle import StoredImage
+from steady_ecs.model.lifecycle_policy import Policy, parse_policy
 from steady_ecs.model.manifest import INDEX_TYPES, MEDIA_TYPES, Manifest
 from steady_ecs.text import printable
 

@@ -27,6 +27,10 @@ def batches(items: Sequence[T], size: int) -> Iterator[list[T]]:
         yield list(items[start : start + size])
 
 
+def _pairs(tags: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"key": key, "value": value} for key, value in tags.items()]
+
+
 class Ecs:
     """ECS in the Aws's own region, under its limits on retries and rates."""
 
@@ -61,6 +65,10 @@ class Ecs:
     def service(self, cluster: str, name: str) -> ServiceView | None:
         """The service, or None if ECS says that there is none. One deleted lately is still returned."""
         return next(iter(self.services(cluster, [name])), None)
+
+    def active_service(self, cluster: str, name: str) -> ServiceView | None:
+        found = self.service(cluster, name)
+        return found if found and found.is_active else None
 
     def services(self, cluster: str, names: Sequence[str]) -> list[ServiceView]:
         found: list[ServiceView] = []
@@ -124,13 +132,16 @@ class Ecs:
         )
 
     def register(self, definition: Definition, tags: Mapping[str, str]) -> Revision:
-        pairs = [{"key": key, "value": value} for key, value in tags.items()]
+        pairs = _pairs(tags)
         # ECS refuses an empty list of tags.
         arguments = {**definition, "tags": pairs} if pairs else definition
         reply = self.call(
             f"register a revision of {definition['family']}", "register_task_definition", **arguments
         )
         return self._revision(reply | {"tags": pairs})
+
+    def tag(self, purpose: str, arn: str, tags: Mapping[str, str]) -> None:
+        self.call(purpose, "tag_resource", resourceArn=arn, tags=_pairs(tags))
 
     def untag(self, purpose: str, arn: str, key: str) -> None:
         self.call(purpose, "untag_resource", resourceArn=arn, tagKeys=[key])

@@ -27,8 +27,6 @@ from steady_ecs.errors import InputError
 if TYPE_CHECKING:
     from botocore.session import Session
 
-__all__ = ["SECONDS_TO_SPREAD", "Aws", "Clock", "calling"]
-
 # Long enough to queue behind a fleet's rollouts, short enough to notice that AWS cannot be reached.
 _RETRY_FOR = 120.0
 SECONDS_TO_SPREAD = 120.0
@@ -41,15 +39,12 @@ _KEY = "steady_ecs_attempts"
 class Aws:
     """The clients of one identity, each made on first use. Safe to share between threads."""
 
-    def __init__(
-        self, session: Session, *, endpoints: dict[str, str] | None = None, clock: Clock = time
-    ) -> None:
+    def __init__(self, session: Session, *, clock: Clock = time) -> None:
         self.clock = clock
         self._retry_for = _RETRY_FOR
         self._leave_room = False
         # The rest is shared with every `limited` copy.
         self._session = session
-        self._endpoints = endpoints or {}
         self._limiter = RateLimiter(clock)
         self._clients: dict[tuple[str, str], Any] = {}
         self._copies: dict[tuple[float, bool], Aws] = {}
@@ -133,9 +128,7 @@ class Aws:
             read_timeout=30,
             max_pool_connections=64,
         )
-        client: Any = self._session.create_client(
-            service, region_name=region, endpoint_url=self._endpoints.get(service), config=config
-        )
+        client: Any = self._session.create_client(service, region_name=region, config=config)
         if service == "ecs":
             unknown_fields.guard(client)
         events, name = client.meta.events, client.meta.service_model.service_id.hyphenize()

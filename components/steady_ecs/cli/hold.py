@@ -8,6 +8,7 @@ from steady_ecs.cli import options
 from steady_ecs.cli.choice import Choice
 from steady_ecs.cli.invocation import Invocation
 from steady_ecs.cli.verb import option, verb
+from steady_ecs.model.hold import describe_hold
 from steady_ecs.pipeline.hold import check_can_hold, hold
 from steady_ecs.rollout.live import Live
 
@@ -37,6 +38,6 @@ def _hold(run: Invocation, live: Live, reason: str, is_alone: bool) -> tuple[lis
         notes.append(f"it was already on hold, for this reason: {earlier}")
     if live.coming:
         notes.append("a rollout is in progress, and a hold does not stop it. `steady-ecs rollback` does")
-    headline = f"{live.service.id} is on hold: {reason or 'no reason was given'}"
+    headline = f"{live.service.id} is on hold: {describe_hold(reason, None)}"
     data = {"service": live.service.id, "hold": reason, "previous_hold": earlier, "notes": notes}
     return [headline, *(f"  Note: {note}" for note in notes)], data

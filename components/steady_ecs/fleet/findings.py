@@ -11,7 +11,8 @@ from typing import NamedTuple
 from steady_ecs.fleet.model import Fleet, ImageView, RepositoryView, Role, ScannedService, Use, short_digest
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.keep_tags import PREFIX, is_keep_tag
-from steady_ecs.model.lifecycle import Rule, threat, threat_to_kept
+from steady_ecs.model.lifecycle import threat, threat_to_kept
+from steady_ecs.model.lifecycle_policy import Rule
 from steady_ecs.text import plural
 
 STUCK_AFTER = 30 * 60

@@ -9,7 +9,7 @@ from enum import StrEnum
 
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import EcrRepository, Reference
-from steady_ecs.model.lifecycle import Policy, Rule
+from steady_ecs.model.lifecycle_policy import Policy, Rule
 from steady_ecs.model.needs import Dependency
 
 Location = EcrRepository | tuple[str, str]

@@ -172,8 +172,7 @@ class Pruner:
         template = ecs.newest_revision(service_family(leftover) + TEMPLATE_SUFFIX)
         if template and template.arn not in self.fleet.leftovers and is_template_of(service, template):
             return False
-        view = ecs.service(service.cluster, service.name)
-        return view is None or not view.is_active
+        return ecs.active_service(service.cluster, service.name) is None
 
     def _is_deploying(self, service: ServiceId, revision: str) -> bool:
         view = self._scanner.ecs_of(*service.place).service(service.cluster, service.name)

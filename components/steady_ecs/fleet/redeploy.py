@@ -63,11 +63,8 @@ class Redeployer:
         if not users:
             return RedeployPlan(None, untagged=untagged, gaps=fleet.gaps)
         use = next(filter(self._matches, users[0].uses))
-        container = {
-            "name": use.container,
-            "repositoryCredentials": {"credentialsParameter": use.credentials},
-        }
-        self._digest = self._context(users[0].id).digest(container, self._image)
+        context = self._context(users[0].id)
+        self._digest = context.images.digest(self._image, login=context.login_in(use.credentials))
         answers = self._scanner.each("services checked", self._check, users)
         found = {service.id: answer for service, answer in zip(users, answers, strict=True)}
         moving = [service for service, answer in found.items() if answer is True]

@@ -19,7 +19,8 @@ from steady_ecs.fleet.model import Fleet, Gap, ImageView, Location, RepositoryVi
 from steady_ecs.fleet.scan import Scanner
 from steady_ecs.model.image_ref import EcrRepository
 from steady_ecs.model.keep_tags import is_keep_tag
-from steady_ecs.model.lifecycle import Policy, StoredImage, can_remove_images, evaluate
+from steady_ecs.model.lifecycle import StoredImage, can_remove_images, evaluate
+from steady_ecs.model.lifecycle_policy import Policy
 from steady_ecs.rollout.context import Context
 
 # An index is pushed moments after its children, so only the first few indexes after an image are read.
@@ -150,7 +151,7 @@ def _parents(children: Mapping[str, frozenset[str]]) -> dict[str, frozenset[str]
 def _read_other_registry(context: Context, uses: Sequence[Use]) -> RepositoryView:
     """Other registries cannot list their images, so each tag and digest is asked for."""
     secret = next((use.credentials for use in uses if use.credentials), None)
-    login = context.login({"name": "", "repositoryCredentials": {"credentialsParameter": secret}})
+    login = context.login_in(secret)
     bare = replace(uses[0].image, tag=None, digest=None)
     tags: dict[str, str] = {}
     for tag in sorted({use.tag for use in uses if use.tag}):

@@ -23,10 +23,10 @@ from steady_ecs.model.identity import ServiceId, family_of, short_name
 from steady_ecs.model.names import TEMPLATE_SUFFIX, TEMPLATE_TAG
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
-from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.member import Member, PastDeployment
 from steady_ecs.rollout.template import is_template_of
 from steady_ecs.text import shown, suggest
+from steady_ecs.threads import Memo
 
 T = TypeVar("T")
 R = TypeVar("R")

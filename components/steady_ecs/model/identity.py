@@ -43,6 +43,11 @@ def place_of(arn: str) -> tuple[str, str]:
     return account, region
 
 
+def name_in(urn: str) -> str:
+    """The resource's name in a Pulumi URN."""
+    return urn.split("::", 3)[-1]
+
+
 def short_name(name_or_arn: str) -> str:
     """A cluster's, service's or role's name, a task's id, or a revision's `family:number`."""
     return name_or_arn.rpartition("/")[2]

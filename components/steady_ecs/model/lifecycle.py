@@ -18,26 +18,10 @@ from steady_ecs.model.lifecycle_policy import (
     COUNT,
     MAX_POLICY_LENGTH,
     MAX_RULES,
-    Policy,
     PolicyLike,
     Rule,
     parse_policy,
 )
-
-__all__ = [
-    "SHIELD_COUNT",
-    "Policy",
-    "Rule",
-    "StoredImage",
-    "can_remove_images",
-    "evaluate",
-    "is_shielded",
-    "parse_policy",
-    "shield_rule",
-    "threat",
-    "threat_to_kept",
-    "with_shield",
-]
 
 # A count that is meant never to be reached. ECR documents no upper bound; AWS's own examples use this one.
 SHIELD_COUNT = 9999

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.log_options import creates_log_group
-from steady_ecs.model.revision import Definition, containers_of, credentials_of
+from steady_ecs.model.revision import Definition, containers_of, credentials_of, secrets_of
 
 
 class Kind(StrEnum):
@@ -51,7 +51,7 @@ def needs_of(definition: Definition, account: str, region: str) -> Iterator[Depe
         if log.get("logDriver") == "awslogs" and group and not creates_log_group(options):
             where = options.get("awslogs-region", region)
             yield Dependency(Kind.LOG_GROUP, group, account, where, f"log group {group}", name)
-        secrets = [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]
+        secrets = secrets_of(container)
         login = credentials_of(container)
         if login and login.startswith("arn:"):
             secrets.append({"valueFrom": login})

@@ -114,6 +114,12 @@ def credentials_of(container: Container) -> str | None:
     return secret
 
 
+def secrets_of(container: Container) -> list[dict[str, str]]:
+    """The container's secrets and those of its log driver, each with a `name` and a `valueFrom`."""
+    log = container.get("logConfiguration") or {}
+    return [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]
+
+
 def floats(container: Container) -> bool:
     """Whether each new task pulls whatever the tag names then."""
     return container.get("versionConsistency") == "disabled" and "@" not in container["image"]

@@ -18,6 +18,10 @@ STARTED_TASKS, STOPPED_TASKS = ") has started ", ") has stopped "
 _STEADY = (") has reached a steady state", ") deployment completed")
 
 
+def _is_steady(event: str) -> bool:
+    return any(phrase in event for phrase in _STEADY)
+
+
 def alternate_group(balancer: Mapping[str, Any]) -> str | None:
     arn: str | None = balancer.get("advancedConfiguration", {}).get("alternateTargetGroupArn")
     return arn
@@ -90,6 +94,21 @@ class ServiceView:
     @property
     def configuration(self) -> Mapping[str, Any]:
         return dict(self.described.get("deploymentConfiguration", {}))
+
+    @property
+    def percentages(self) -> tuple[int, int]:
+        """The minimum healthy percent and the maximum percent of its deployments."""
+        (least, most), limits = self.default_percentages, self.configuration
+        return limits.get("minimumHealthyPercent", least), limits.get("maximumPercent", most)
+
+    @property
+    def default_percentages(self) -> tuple[int, int]:
+        return (0, 100) if self.is_daemon else (100, 200)
+
+    @property
+    def can_add_hosts(self) -> bool:
+        """Whether a capacity provider may make room for a task that found none."""
+        return bool(self.described.get("capacityProviderStrategy"))
 
     @property
     def is_rolling(self) -> bool:
@@ -176,6 +195,12 @@ class ServiceView:
         moments: list[datetime] = [event["createdAt"] for event in self.described.get("events", [])]
         return max(moments, default=self.described["createdAt"])
 
+    @property
+    def last_steady(self) -> datetime | None:
+        """When ECS last called the service steady."""
+        events = self.described.get("events", [])
+        return next((event["createdAt"] for event in events if _is_steady(event["message"])), None)
+
     def is_crashing(self, deployment: Deployment) -> bool:
         """For a deployment that completed with no tasks: whether the tasks that were started since keep stopping."""
         was_tried = any(STARTED_TASKS in event for event in self.events_since(deployment.created_at))
@@ -188,7 +213,7 @@ class ServiceView:
         starts = [index for index, event in enumerate(events) if STARTED_TASKS in event]
         if not starts:  # Either no task was started, or that was more than a hundred events ago.
             return self.running_count > 0
-        return any(phrase in event for event in events[starts[0] :] for phrase in _STEADY)
+        return any(map(_is_steady, events[starts[0] :]))
 
     def is_behind(self, known: ServiceView) -> bool:
         """Whether this read is so stale that it does not show the primary deployment of `known` yet."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from steady_ecs.model.diff import without_empties
-from steady_ecs.model.service import Deployment, ServiceView, alternate_group
+from steady_ecs.model.service import ServiceView, alternate_group
 
 Settings = Mapping[str, Any]
 
@@ -26,9 +26,8 @@ _SHOWN_ON_DEPLOYMENT = ("serviceConnectConfiguration", "volumeConfigurations", "
 _DEFAULTED = ("capacityProviderStrategy", "networkConfiguration", "platformVersion")
 
 
-def settings_of(service: ServiceView, deployment: Deployment | None = None) -> dict[str, Any]:
-    deployment = deployment or service.primary
-    on_deployment = deployment.described if deployment else {}
+def settings_of(service: ServiceView) -> dict[str, Any]:
+    on_deployment = service.primary.described if service.primary else {}
     found = {
         key: (on_deployment if key in _SHOWN_ON_DEPLOYMENT else service.described).get(key)
         for key in _CLEARED

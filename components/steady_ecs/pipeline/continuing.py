@@ -137,8 +137,8 @@ class _Approval:
 
 def _plan(context: Context, first: Live, live: Live) -> Plan:
     """Only the deployment that was under way at the start is continued, and never one that came after it."""
-    wanted = base_revision(context, first.coming or first)
-    heading = (live.coming or live).revision
+    wanted = base_revision(context, first.heading)
+    heading = live.heading.revision
     if heading is None or heading.arn != wanted.arn:
         raise SupersededError(f"{live.service.id} has moved on from {wanted.name}, so nothing was continued")
     follows = live.coming is not None

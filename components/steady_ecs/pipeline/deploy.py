@@ -21,7 +21,6 @@ from steady_ecs.pipeline.base import MOST_TAGS, base_revision, pipeline_plan, st
 from steady_ecs.pipeline.changes import Changes, change_variables, check_names, check_ownership
 from steady_ecs.pipeline.order import NewerBuildGuard
 from steady_ecs.pipeline.rollback import undo_release
-from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.change import Change
 from steady_ecs.release.value import Image, Release
 from steady_ecs.rollout.context import Context
@@ -29,7 +28,7 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import still_names
 from steady_ecs.rollout.plan import Goal, Plan
 from steady_ecs.text import shown, suggest
-from steady_ecs.threads import all_or_none, each
+from steady_ecs.threads import Memo, all_or_none, each
 
 
 def deploy_goals(
@@ -135,7 +134,7 @@ class Deploy:
         overrides = self._must_join_again(live)
         # The release that is on its way would be replaced too, so it must not be a newer build either.
         if live.coming and (live.pause or overrides):
-            notes += replace(guard, first=self.first.coming or self.first).check(live.coming)
+            notes += replace(guard, first=self.first.heading).check(live.coming)
         for name, variables in changes.variables.items():
             change_variables(containers[name], variables)
         for name in self.references:

@@ -14,7 +14,7 @@ from steady_ecs.rollout.plan import Plan
 
 def follow(context: Context, live: Live, timeout: float) -> Outcome | None:
     """None if no new release is under way. A rollback that has already begun is waited for."""
-    revision, primary = (live.coming or live).revision, live.service.primary
+    revision, primary = live.heading.revision, live.service.primary
     if not (live.coming or live.is_starting) or revision is None or primary is None:
         return None
     plan = Plan(revision.definition, (), follows=True, secrets=live.secrets(revision))

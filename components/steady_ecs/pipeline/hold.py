@@ -23,18 +23,12 @@ def check_can_hold(service: ServiceView, reason: str) -> str:
 def hold(context: Context, service: ServiceView, reason: str) -> list[str]:
     """Returns notes. The author is written apart, so that nothing can keep the hold itself from being set."""
     value = check_can_hold(service, reason)
-
-    def tag(purpose: str, key: str, value: str) -> None:
-        context.ecs.call(
-            purpose, "tag_resource", resourceArn=service.arn, tags=[{"key": key, "value": value}]
-        )
-
-    tag(f"put {service.id} on hold", HOLD_TAG, value)
+    context.ecs.tag(f"put {service.id} on hold", service.arn, {HOLD_TAG: value})
     if service.hold == reason and service.holder:
         return []
     try:
         holder = Holder(context.author.actor or context.aws.caller_arn, datetime.now(UTC))
-        tag("record who holds it", HELD_BY_TAG, holder.tag_value(value))
+        context.ecs.tag("record who holds it", service.arn, {HELD_BY_TAG: holder.tag_value(value)})
     except RemoteError as error:
         return [f"the hold has no author. {error}"]
     return []

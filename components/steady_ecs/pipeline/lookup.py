@@ -30,8 +30,8 @@ def find_service(ecs: Ecs, cluster: str, name: str, *, digests: bool = True) -> 
 
 
 def named_service(ecs: Ecs, cluster: str, name: str) -> ServiceView:
-    service = ecs.service(check_name_or_arn("cluster", cluster), check_name_or_arn("service", name))
-    if service is None or not service.is_active:
+    service = ecs.active_service(check_name_or_arn("cluster", cluster), check_name_or_arn("service", name))
+    if service is None:
         raise _not_found(ecs, cluster, name)
     return service
 

@@ -46,8 +46,8 @@ class NewerBuildGuard:
 
     def _give_way_to_a_rollback(self, live: Live) -> None:
         """Raises if a rollback began after this deploy did. Whoever ran it did not know of our release."""
-        known = {self.first.deployment_id, (self.first.coming or self.first).deployment_id}
-        if (live.coming or live).deployment_id in known:
+        known = {self.first.deployment_id, self.first.heading.deployment_id}
+        if live.heading.deployment_id in known:
             return
         member = member_of(self.context.ecs, live)
         since = [one for one in (member.coming, member.present) if one]

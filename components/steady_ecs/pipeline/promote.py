@@ -111,11 +111,16 @@ def _image(context: Context, source: Live, container: Container) -> str:
             f"which one digest {source.service.id} runs as {name} is unknown. Deploy it there by digest."
         )
     reference = image.in_repository(image_of(container).name).with_tag
+    require_copied(context, container, reference, f"container {name!r}")
+    return reference
+
+
+def require_copied(context: Context, container: Container, reference: str, subject: str) -> None:
+    """Refuses to promote `subject` unless the target's registry has the image."""
     try:
         context.digest(container, parse_reference(reference))
     except ImageNotFoundError as error:
         raise RefusedError(
-            f"container {name!r} cannot be promoted: {error} Copy the image there with its digest unchanged, "
+            f"{subject} cannot be promoted: {error} Copy the image there with its digest unchanged, "
             "for instance by ECR replication or `crane copy`."
         ) from None
-    return reference

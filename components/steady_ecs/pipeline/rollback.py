@@ -60,7 +60,7 @@ def undo_release(
 
     `deploy` plans that release, and `joint` is its id if it was for several services.
     """
-    heading = now.coming or now
+    heading = now.heading
     with suppress(RefusedError):
         if now.release is None or deploy(heading).differences:
             return None
@@ -145,7 +145,7 @@ class Rollback:
         first, primary = self.first, self.first.service.primary
         assert primary is not None
         leaving = Watch(primary, count=first.service.desired_count)
-        plan = ReturnTo(self.context, leaving, None, (first.coming or first).revision)(live)
+        plan = ReturnTo(self.context, leaving, None, first.heading.revision)(live)
         note = "there is no release to return to, so the service has no tasks until the next deploy"
         return replace(plan, notes=(note,))
 

@@ -9,12 +9,12 @@ from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.revision import has_placeholder
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import Deploy
-from steady_ecs.registry.resolver import Memo
 from steady_ecs.rollout import preflight
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_tags
 from steady_ecs.rollout.one_off import OneOffResult, OneOffTask, overrides_for
+from steady_ecs.threads import Memo
 
 
 def run(

@@ -28,7 +28,7 @@ _FAILURES_OF_A_HABIT = 2
 def _looks_well(service: ServiceView) -> bool:
     """Makes no call. A service in a crash loop can have all its tasks just now, so its last event counts too."""
     events = service.described.get("events", [])
-    return is_settled(service) and (not events or events[0]["createdAt"] == evidence.last_steady(service))
+    return is_settled(service) and (not events or events[0]["createdAt"] == service.last_steady)
 
 
 def diagnosis_of(context: Context, live: Live, *, with_log: bool = True) -> Diagnosis | None:

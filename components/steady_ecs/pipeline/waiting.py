@@ -20,7 +20,6 @@ from steady_ecs.model.tag_text import note_of
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import Deploy
 from steady_ecs.pipeline.rollback import undo_release
-from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.member import Member
 from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
@@ -28,6 +27,7 @@ from steady_ecs.rollout.history import describe_records, revisions_newest_first
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.plan import AtPause, Goal, Plan
 from steady_ecs.rollout.records import own_deployments
+from steady_ecs.threads import Memo
 
 _REVISIONS_TO_LOOK_BACK = 20
 

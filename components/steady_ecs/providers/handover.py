@@ -82,8 +82,8 @@ class Handover:
         raise SupersededError(f"{self._old} keeps being deployed, so it was not deleted.")
 
     def _read_old(self) -> Live | None:
-        service = self._context.ecs.service(self._record.cluster, self._record.service)
-        if service is None or not service.is_active:
+        service = self._context.ecs.active_service(self._record.cluster, self._record.service)
+        if service is None:
             return None
         refuse_if_held(service)
         return live_of(self._context.ecs, service)

@@ -9,7 +9,7 @@ from typing import Any, cast
 from pulumi import UNKNOWN
 
 from steady_ecs.errors import AccessDeniedError, InputError, RefusedError
-from steady_ecs.model.identity import Arn, principal_of, short_name
+from steady_ecs.model.identity import Arn, name_in, principal_of, short_name
 from steady_ecs.model.owner import described
 from steady_ecs.model.ownership import ImageMode
 from steady_ecs.model.service import alternate_group
@@ -220,7 +220,7 @@ def _as_before(olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
     """
     if not olds:
         return {}
-    before = {"name": olds["owner"].split("::", 3)[-1], "cluster": olds["cluster"]}
+    before = {"name": name_in(olds["owner"]), "cluster": olds["cluster"]}
     before |= olds.get("as_before", {})
     kept: dict[str, Any] = {}
     if news.get("named_after", before["name"]) != before["name"]:

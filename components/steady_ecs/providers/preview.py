@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from steady_ecs.errors import SteadyEcsError
+from steady_ecs.model.identity import name_in
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision
 from steady_ecs.providers import application, reports, run
@@ -109,4 +110,4 @@ def _preview(
 
 
 def _name(news: dict[str, Any]) -> str:
-    return run.place_of(news) or news["owner"].split("::", 3)[3]
+    return run.place_of(news) or name_in(news["owner"])

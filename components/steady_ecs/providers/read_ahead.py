@@ -11,8 +11,8 @@ from steady_ecs.aws.session import Aws
 from steady_ecs.errors import SteadyEcsError
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.revision import Revision
-from steady_ecs.registry.resolver import Memo
 from steady_ecs.rollout.context import Context
+from steady_ecs.threads import Memo
 from steady_ecs.up.last_run import LastRun
 
 _THREADS = 8

@@ -150,12 +150,10 @@ def end_move(rollout: Mapping[str, Any]) -> None:
             if not outcome.ok:
                 raise Failed(outcome.report())
             say(service.owner, outcome.report())
-        tags = [{"key": MOVED_TO_TAG, "value": service.declared.place}]
         with suppress(RemoteError):  # The tag matters only if the old service is retained.
             assert service.replacing is not None
-            run.context_of(service.replacing.inputs).ecs.call(
-                "mark the old service", "tag_resource", resourceArn=old.service.arn, tags=tags
-            )
+            ecs = run.context_of(service.replacing.inputs).ecs
+            ecs.tag("mark the old service", old.service.arn, {MOVED_TO_TAG: service.declared.place})
         return
 
 
@@ -196,8 +194,9 @@ def _stored_service(olds: Mapping[str, Any], news: Mapping[str, Any]) -> Service
     assert arn is not None
     *path, name = arn.resource.split("/")
     cluster = path[1] if path[1:] else news["cluster"]  # An ARN in the old format has no cluster.
-    found = run.context_of(news).ecs.service(cluster, name) if is_known(cluster, news["connection"]) else None
-    return found if found and found.is_active else None
+    if not is_known(cluster, news["connection"]):
+        return None
+    return run.context_of(news).ecs.active_service(cluster, name)
 
 
 def _before_deletion_with_another(olds: Mapping[str, Any], news: Mapping[str, Any]) -> None:

@@ -18,10 +18,12 @@ from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import ServiceView
 from steady_ecs.providers.host import is_known, show_progress, warn
 from steady_ecs.providers.read_ahead import ReadAhead, RememberingEcs
-from steady_ecs.registry.resolver import Images, Login, Memo
+from steady_ecs.registry.credentials import Login
+from steady_ecs.registry.resolver import Images
 from steady_ecs.report.outcome import Outcome
 from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live
+from steady_ecs.threads import Memo
 from steady_ecs.up import members
 from steady_ecs.up.joint_release import JointRelease
 from steady_ecs.up.last_run import LastRun

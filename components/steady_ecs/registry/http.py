@@ -20,7 +20,7 @@ from botocore.httpsession import get_cert_path
 from urllib3.exceptions import HTTPError, LocationValueError, SSLError
 from urllib3.util import Url, parse_url
 
-from steady_ecs.aws.session import Clock
+from steady_ecs.aws.rate_limit import Clock
 from steady_ecs.errors import InputError, RemoteError
 from steady_ecs.text import printable
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar, cast
 
 from steady_ecs.aws.ecr import ANY_PREFIX, Ecr
 from steady_ecs.aws.lookups import until_found
@@ -20,14 +18,12 @@ from steady_ecs.errors import (
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.keep_tags import is_keep_tag
 from steady_ecs.model.manifest import ImageFacts, Manifest, digest_of
-from steady_ecs.registry.credentials import Login, login_from_secret
+from steady_ecs.registry.credentials import Login
 from steady_ecs.registry.http import Web
 from steady_ecs.registry.oci import Registry
 from steady_ecs.text import nearest
+from steady_ecs.threads import Memo
 
-__all__ = ["ImageFacts", "Images", "Login", "Memo", "login_from_secret"]
-
-T = TypeVar("T")
 _IMAGES_TO_SUGGEST_FROM = 3000
 
 
@@ -164,26 +160,6 @@ class Images:
         tags = [tag for tag in tags if not is_keep_tag(tag)]
         hint = _hint("Nearest tags", nearest(reference.version, tags)) or _hint("Other tags", tags[:5])
         return ImageNotFoundError(f"{missing}. Push it, or correct the name.{hint}")
-
-
-class Memo:
-    """Computes each key once, even when threads ask at the same moment. Remembers our own errors too."""
-
-    def __init__(self) -> None:
-        self._locks: dict[Hashable, threading.Lock] = {}
-        self._outcomes: dict[Hashable, Any] = {}
-
-    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._outcomes:
-                try:
-                    self._outcomes[key] = compute()
-                except SteadyEcsError as error:
-                    self._outcomes[key] = error
-        outcome = self._outcomes[key]
-        if isinstance(outcome, SteadyEcsError):
-            raise outcome.with_traceback(None)
-        return cast("T", outcome)
 
 
 def _upstream_of(repository: Ecr, *, exists: bool) -> str | None:

@@ -16,6 +16,7 @@ from steady_ecs.adopt.bounds import bounded
 from steady_ecs.adopt.task_file import OUTPUT_MARK, as_request, read_document, read_value
 from steady_ecs.errors import InputError
 from steady_ecs.model.image_ref import parse_reference
+from steady_ecs.model.revision import users_own
 from steady_ecs.resources.arguments import TaskDefinitionArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.text import shown, suggest
@@ -49,7 +50,7 @@ def load_task_definition(
         definition |= _renamed_roles(definition, texts)
         _fill_images(definition, texts)
         _check_plain(definition)
-        tags = to_arguments.own_tags(to_arguments.by_name(definition.pop("tags", []), "tags", "key", "value"))
+        tags = users_own(to_arguments.by_name(definition.pop("tags", []), "tags", "key", "value"))
         arguments = to_arguments.task_arguments(definition, pipeline=pipeline, pipeline_env=pipeline_env)
         kept = {key: value for key, value in arguments.items() if key not in create}
         return cast("TaskDefinitionArgs", _with_outputs(kept | ({"tags": tags} if tags else {}), deferred))

@@ -36,7 +36,7 @@ def stop(context: Context, attempt: Attempt) -> Attempt:
     live = attempt.live
     primary = live.service.primary
     assert primary is not None
-    revision = (live.coming or live).revision or context.ecs.revision(primary.revision)
+    revision = live.heading.revision or context.ecs.revision(primary.revision)
     if not attempt.plan.is_way_back:
         context.say(f"{live.service.id}: stopping the deployment of {revision.name}")
     watcher = Watcher(context, live.service, live, revision)

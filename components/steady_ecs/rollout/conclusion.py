@@ -356,4 +356,4 @@ def _heading(attempt: Attempt, service: ServiceView) -> Live:
         reported = {name: (digest,) for name, digest in attempt.digests.items()}
         return Live(service, revision, primary.id, reported, read_template=attempt.live.read_template)
     live = live_of(attempt.context.ecs, service)
-    return live.coming or live
+    return live.heading

@@ -14,8 +14,9 @@ from steady_ecs.errors import SteadyEcsError
 from steady_ecs.masking import Masker
 from steady_ecs.model.author import Author
 from steady_ecs.model.image_ref import Reference, parse_reference
-from steady_ecs.model.revision import Container, image_of
-from steady_ecs.registry.resolver import Images, Login, login_from_secret
+from steady_ecs.model.revision import Container, credentials_of, image_of
+from steady_ecs.registry.credentials import Login, login_from_secret
+from steady_ecs.registry.resolver import Images
 from steady_ecs.text import clipped, printable
 
 _LONGEST_LINE = 4000
@@ -90,9 +91,12 @@ class Context:
 
     def login(self, container: Container) -> Login | None:
         """None leaves it to Docker's configuration."""
-        secret = (container.get("repositoryCredentials") or {}).get("credentialsParameter")
-        if container["name"] in self._logins or not secret:
-            return self._logins.get(container["name"])
+        return self._logins.get(container["name"]) or self.login_in(credentials_of(container))
+
+    def login_in(self, secret: str | None) -> Login | None:
+        """The registry login that a Secrets Manager secret holds, if we may read it."""
+        if not secret:
+            return None
         if secret not in self._stored_logins:
             self._stored_logins[secret] = None
             with suppress(SteadyEcsError):  # Often only the execution role may read it.

@@ -161,7 +161,7 @@ def checks(
     def of_step() -> Checked:
         if deploys(plan, step):
             return preflight.check(context, live, plan)
-        return Checked((live.coming or live).digests if step is Step.RESUME else live.digests, ())
+        return Checked(live.heading.digests if step is Step.RESUME else live.digests, ())
 
     checked, lost = both(of_step, lambda: [] if options.observes else lost_release_notes(context.ecs, live))
     return replace(checked, notes=(*checked.notes, *lost))

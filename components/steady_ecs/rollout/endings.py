@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import RemoteError
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.names import ENDING_TAG
@@ -42,7 +43,7 @@ class RecordedEnding:
 
     def tag(self, revision: str, service: ServiceId, deployment: str | None) -> dict[str, str]:
         whose, key = "other" if self.is_bystander else "own", _key(revision, service, deployment)
-        return {"key": ENDING_TAG, "value": packed(key, self.verdict, whose, str(self.seconds), self.cause)}
+        return {ENDING_TAG: packed(key, self.verdict, whose, str(self.seconds), self.cause)}
 
 
 def _key(revision: str, service: ServiceId, deployment: str | None) -> str:
@@ -75,9 +76,9 @@ def _record(attempt: Attempt, outcome: Outcome, deciding: Outcome) -> Outcome:
     tag = RecordedEnding(outcome.verdict, cause, outcome.is_bystander, seconds).tag(
         revision.arn, outcome.service, deployment
     )
-    aws = attempt.context.aws.retrying_at_most(_RETRY_FOR)
+    ecs = Ecs(attempt.context.aws.retrying_at_most(_RETRY_FOR))
     try:
-        aws.call("keep the cause", "ecs", "tag_resource", resourceArn=revision.arn, tags=[tag])
+        ecs.tag("keep the cause", revision.arn, tag)
     except RemoteError as error:
         return replace(outcome, notes=(*outcome.notes, f"`history` will not show this cause. {error}"))
     return outcome

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +25,6 @@ from steady_ecs.rollout.failures import TaskFailure, obstacle, task_failure
 from steady_ecs.rollout.records import read_record, record_arn
 from steady_ecs.rollout.watch import Watcher
 
-_STEADY = re.compile(r"\) (has reached a steady state|deployment completed)")
 _LOG_LINES = 15
 _AFTER_STARTING = (Cause.EXITED, Cause.OUT_OF_MEMORY, Cause.UNHEALTHY_TARGET, Cause.UNHEALTHY_CONTAINER)
 _MOST_STOPPED_TASKS = 500
@@ -82,16 +80,17 @@ def present_trouble(context: Context, service: ServiceView, revision: Revision) 
     """What has gone wrong with the primary deployment, of `revision`, since ECS last called the service steady."""
     primary = service.primary
     assert primary is not None
-    since = max(primary.created_at, last_steady(service) or primary.created_at)
+    since = max(primary.created_at, service.last_steady or primary.created_at)
     events = service.events_since(since)
     # An obstacle from before ECS last started a task no longer counts.
     recent = list(itertools.takewhile(lambda event: STARTED_TASKS not in event, reversed(events)))[::-1]
-    can_add_hosts = bool(service.described.get("capacityProviderStrategy"))
     tasks = [task for task in stopped_tasks(context, service) if primary.started(task)]
     failures = failures_of([task for task in tasks if _stopped_at(task) >= since], revision)
     return Evidence(
         failures=failures,
-        obstacles=[found for event in recent if (found := obstacle(event, can_add_hosts=can_add_hosts))],
+        obstacles=[
+            found for event in recent if (found := obstacle(event, can_add_hosts=service.can_add_hosts))
+        ],
         ecs_reason=primary.reason if primary.state == "FAILED" else "",
         details=_health_details(context, service, events) if _is_unhealthy(failures) else (),
         instances=instances_of(context, service, failures),
@@ -112,11 +111,6 @@ def recent_failures(context: Context, service: ServiceView, revision: Revision) 
         return []
     tasks = (task for task in stopped_tasks(context, service) if task["taskDefinitionArn"] == revision.arn)
     return failures_of([task for task in tasks if "startedAt" in task], revision)
-
-
-def last_steady(service: ServiceView) -> datetime | None:
-    events = service.described.get("events", [])
-    return next((event["createdAt"] for event in events if _STEADY.search(event["message"])), None)
 
 
 def stopped_tasks(context: Context, service: ServiceView) -> list[Task]:

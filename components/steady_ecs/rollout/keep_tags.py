@@ -12,7 +12,8 @@ from steady_ecs.errors import ImageNotFoundError, RemoteError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import EcrRepository, Reference
 from steady_ecs.model.keep_tags import keep_tag
-from steady_ecs.model.lifecycle import Policy, can_remove_images, is_shielded, threat_to_kept
+from steady_ecs.model.lifecycle import can_remove_images, is_shielded, threat_to_kept
+from steady_ecs.model.lifecycle_policy import Policy
 from steady_ecs.model.manifest import Manifest
 from steady_ecs.threads import both, each
 

@@ -84,7 +84,7 @@ def look_last(context: Context, attempt: Attempt, *, is_proven: bool) -> Attempt
         return attempt  # A stale read.
     now, ours = live_of(context.ecs, service), service.deployment(verified.id)
     attempt = attempt.noting(Followed(service.primary))
-    is_met = meets_goal(attempt, now.coming or now)
+    is_met = meets_goal(attempt, now.heading)
     if not is_met and len(attempt.of(Followed)) <= MOST_RACES and is_on_an_older_build(context, attempt):
         return attempt.overtaken()
     still_serves = now.coming is not None and ours is not None and ours.running > 0
@@ -134,7 +134,7 @@ def meets_goal(attempt: Attempt, live: Live) -> bool:
 
 def _goes_back(attempt: Attempt, now: Live) -> bool:
     """Whether the deployment under way takes our release back, whichever tool began it."""
-    coming, before = (now.coming or now), attempt.before
+    coming, before = now.heading, attempt.before
     assert coming.revision is not None
     release = Release.of(coming.revision, coming.digests, None)
     is_tagged = attempt.revision is not None and release.rolled_back_from == attempt.revision.name

@@ -53,7 +53,7 @@ def _overwritten_by_first(
 ) -> tuple[Revision, Revision] | None:
     if len(records) < 2 or records[1]["status"] not in ("STOPPED", "SUCCESSFUL"):
         return None
-    heading = (live.coming or live).revision
+    heading = live.heading.revision
     if heading is None or not (
         has_failed(records[0]) or _was_registered_by(heading, records[1]["createdAt"])
     ):

@@ -92,11 +92,9 @@ class _Checks:
     def without_look_ups(self) -> list[str | None]:
         service = self._live.service
         problems: list[str | None] = [*checks.port_problems(self._definition, self._balancers)]
-        limits = service.configuration
         if service.is_rolling and not service.is_daemon:
             count = service.desired_count if self._plan.count is None else self._plan.count
-            percentages = limits.get("minimumHealthyPercent", 100), limits.get("maximumPercent", 200)
-            problems.append(checks.deadlock_problem(range(count, count + 1), *percentages))
+            problems.append(checks.deadlock_problem(range(count, count + 1), *service.percentages))
         return problems
 
     def all(self) -> Iterator[tuple[str, Check]]:

@@ -63,9 +63,7 @@ def _with_revision(context: Context, attempt: Attempt) -> Attempt:
     """Sets the revision that the step is about. It is registered if it is new."""
     live, plan, step = attempt.live, attempt.plan, attempt.step
     if step not in (Step.DEPLOY, Step.REGISTER):
-        return replace(
-            attempt, revision=(live.coming or live).revision if step is Step.RESUME else live.revision
-        )
+        return replace(attempt, revision=live.heading.revision if step is Step.RESUME else live.revision)
     if revision := _reusable(attempt):
         return replace(attempt, revision=revision)
     tags = plan.tags if plan.is_way_back else _tags(live, plan)
@@ -109,9 +107,8 @@ def _raise_sequence(context: Context, attempt: Attempt) -> list[str]:
     if sequence is None or revision is None:
         return []
     if (theirs := sequence_of(revision.tags)) is None or theirs < sequence:
-        tags = [{"key": SEQUENCE_TAG, "value": str(sequence)}]
         try:
-            context.ecs.call("record the sequence", "tag_resource", resourceArn=revision.arn, tags=tags)
+            context.ecs.tag("record the sequence", revision.arn, {SEQUENCE_TAG: str(sequence)})
         except RemoteError as error:
             return [f"a build with a lower sequence than {sequence} can still replace this one. {error}"]
     return []

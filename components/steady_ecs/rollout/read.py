@@ -53,8 +53,8 @@ def past_stale_reads(ecs: Ecs, seen: ServiceView) -> ServiceView:
 
 
 def _active_service(ecs: Ecs, cluster: str, name: str) -> ServiceView:
-    service = ecs.service(cluster, name)
-    if service is None or not service.is_active:
+    service = ecs.active_service(cluster, name)
+    if service is None:
         raise NotFoundError(f"service {short_name(cluster)}/{name} does not exist in {ecs.aws.region}.")
     return service
 

@@ -223,12 +223,11 @@ class Watcher:
         return "; ".join(parts) or "no deployment"
 
     def _read_events(self) -> None:
-        can_add_hosts = bool(self.service.described.get("capacityProviderStrategy"))
         self.obstacles = []
         for event in self.service.events_since(self.since):
             if STARTED_TASKS in event:  # So the earlier obstacles were not permanent.
                 self.obstacles = [replace(found, permanent=False) for found in self.obstacles]
-            elif found := obstacle(event, can_add_hosts=can_add_hosts):
+            elif found := obstacle(event, can_add_hosts=self.service.can_add_hosts):
                 self.obstacles.append(found)
 
     def _is_stuck(self) -> bool:
@@ -309,7 +308,7 @@ class Watcher:
 
 def watch_others(context: Context, live: Live, deadline: float, called_off: Event | None = None) -> Watcher:
     """Follow the deployment that is under way until it ends, pauses, fails with nothing to end it, or time runs out."""
-    revision = (live.coming or live).revision
+    revision = live.heading.revision
     assert revision is not None
     watcher = Watcher(
         context, live.service, live, revision, must_serve=live.coming is None, called_off=called_off

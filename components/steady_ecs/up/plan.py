@@ -17,7 +17,6 @@ from steady_ecs.model.settings import Settings, changed_settings, settings_of
 from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.model.strategy import changed_strategy, pauses
 from steady_ecs.model.tag_text import MOST_TAGS
-from steady_ecs.registry.resolver import Memo
 from steady_ecs.release.new_member import PresentRelease
 from steady_ecs.release.value import Image, has_new_image
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
@@ -28,6 +27,7 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_moved_tags
 from steady_ecs.rollout.plan import AtPause, Plan
 from steady_ecs.rollout.read import with_digests
+from steady_ecs.threads import Memo
 from steady_ecs.up.count import Counts, wanted_count
 from steady_ecs.up.last_run import EarlierRelease, kept_containers
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 from steady_ecs.model.diff import Difference, differences
+from steady_ecs.model.hold import describe_hold
 from steady_ecs.model.ownership import merge, ownership_of, pipeline_containers
 from steady_ecs.model.renames import followed
 from steady_ecs.model.revision import (
@@ -121,7 +122,7 @@ class ServicePreview:
         lines += map(_ignored_line, self.ignored)
         if self.stopped_by_hold is not None:
             stops = "will stop `up` if it does" if self.action == "maybe-deploy" else "will stop `up`"
-            lines.append(f"the hold {stops}: {self.stopped_by_hold or 'no reason was given'}")
+            lines.append(f"the hold {stops}: {describe_hold(self.stopped_by_hold, None)}")
         return [*lines, *self.notes]
 
     def report(self) -> str:

@@ -10,6 +10,7 @@ from pulumi_policy import Severity
 from steady_ecs.errors import InputError
 from steady_ecs.model import keep_tags, lifecycle
 from steady_ecs.model.image_ref import Reference
+from steady_ecs.model.lifecycle_policy import Policy, parse_policy
 from steady_ecs.text import shown
 from steady_ecs_policies.model import (
     Container,
@@ -118,7 +119,7 @@ def _judge_lifecycle(
             yield Undecided(where, container.name)
             continue
         try:
-            policy = lifecycle.parse_policy(text or None)
+            policy = parse_policy(text or None)
         except InputError:
             problem = f"depends on {where}, which is not valid and so cannot be shown to be safe. Correct it."
             yield Finding(problem, container.name, owner)
@@ -136,7 +137,7 @@ def _judge_lifecycle(
             )
 
 
-def _tags_of_each_rule(policy: lifecycle.Policy) -> Iterator[list[str]]:
+def _tags_of_each_rule(policy: Policy) -> Iterator[list[str]]:
     """Tags to try for an image whose own are unknown: a set for each rule, and one that only '*' matches."""
     for each in policy.rules:
         if each.tag_status == "tagged":
@@ -147,12 +148,12 @@ def _tags_of_each_rule(policy: lifecycle.Policy) -> Iterator[list[str]]:
     yield ["~"]
 
 
-def _tags_with_keep_tag(policy: lifecycle.Policy) -> Iterator[list[str]]:
+def _tags_with_keep_tag(policy: Policy) -> Iterator[list[str]]:
     return ([*tags, f"{keep_tags.PREFIX}~"] for tags in _tags_of_each_rule(policy))
 
 
 def _possible_tags(
-    policy: lifecycle.Policy, container: Container, image: Reference, repository: Repository
+    policy: Policy, container: Container, image: Reference, repository: Repository
 ) -> Iterator[list[str]]:
     if image.tagged is None:
         yield []
@@ -165,7 +166,7 @@ def _possible_tags(
         yield []
 
 
-def _keep_and_shield(service: Service | TaskSet, container: Container, policy: lifecycle.Policy) -> str:
+def _keep_and_shield(service: Service | TaskSet, container: Container, policy: Policy) -> str:
     """What a `steady_ecs.Service` lacks for its keep-tags to protect the image. Empty for anything else."""
     if not (isinstance(service, Service) and service.steady):
         return ""

@@ -3,6 +3,8 @@
 Only the thread whose turn it is runs. It gives the turn up when it sleeps, waits for a lock, or calls AWS.
 The standard library builds events, futures and pools on `threading`'s locks, so replacing those covers them all,
 and nothing here knows the product. Time passes only when every thread waits.
+
+A lock made after `from threading import Lock` would escape the replacement, and hang a history.
 """
 
 import _thread

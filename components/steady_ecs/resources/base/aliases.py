@@ -21,6 +21,7 @@ from pulumi import (
     create_urn,
 )
 
+from steady_ecs.model.identity import name_in
 from steady_ecs.pulumi_sdk import aliases_of, ancestors_of
 from steady_ecs.resources.base.outputs import applied
 
@@ -53,7 +54,7 @@ def with_ancestors_aliases(type_: str, name: str, opts: ResourceOptions | None) 
 def former_names(opts: ResourceOptions | None) -> list[str]:
     """The names in a resource's aliases, where they are plain text."""
     aliases = (opts and opts.aliases) or ()
-    urns = [one.split("::", 3)[-1] for one in aliases if isinstance(one, str)]
+    urns = [name_in(one) for one in aliases if isinstance(one, str)]
     return urns + [one.name for one in aliases if isinstance(one, Alias) and isinstance(one.name, str)]
 
 
@@ -78,5 +79,5 @@ def _old_urn(type_: str, name: str, parent: str, old_parent: str, own: str | Ali
     """The engine's rule: if a child's name starts with its parent's, its old name started with the old one."""
     name = own.name if isinstance(own, Alias) and isinstance(own.name, str) else name
     if name.startswith(parent):
-        name = old_parent.split("::", 3)[-1] + name.removeprefix(parent)
+        name = name_in(old_parent) + name.removeprefix(parent)
     return create_urn(name, type_, old_parent)

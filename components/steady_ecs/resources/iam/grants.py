@@ -11,6 +11,7 @@ from typing import Any
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.log_options import fluent_bit_options, router_creates_log_group
+from steady_ecs.model.needs import whole_secret
 
 Statement = Mapping[str, Any]
 
@@ -114,7 +115,7 @@ def read_secrets(references: Iterable[str], here: Arn) -> list[Statement]:
     for reference in references:
         arn = Arn.parse(reference)
         if arn and arn.service == "secretsmanager":
-            secret = ":".join(reference.split(":")[:7])  # Without a JSON key, stage or version.
+            secret = whole_secret(reference)
             has_random_suffix = re.search(r"-[A-Za-z0-9]{6}$", secret)
             secrets += [secret] if has_random_suffix else [secret, f"{secret}-??????"]
         else:

@@ -15,7 +15,7 @@ from pulumi import Input, Output
 
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.log_options import creates_log_group
-from steady_ecs.model.revision import Container
+from steady_ecs.model.revision import Container, secrets_of
 from steady_ecs.resources.base.account import Account
 from steady_ecs.resources.base.mistakes import run_error
 from steady_ecs.resources.base.outputs import applied
@@ -172,9 +172,7 @@ def execution_statements(
     secrets, groups, files = [], [], []
     for container in containers:
         log = container.get("logConfiguration", {})
-        secrets += [
-            secret["valueFrom"] for secret in (*container.get("secrets", []), *log.get("secretOptions", []))
-        ]
+        secrets += [secret["valueFrom"] for secret in secrets_of(container)]
         secrets += container.get("repositoryCredentials", {}).values()
         files += [file["value"] for file in container.get("environmentFiles", [])]
         if group := log.get("options", {}).get("awslogs-group"):

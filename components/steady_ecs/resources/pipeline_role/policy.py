@@ -19,6 +19,7 @@ from steady_ecs.model.names import (
     SERVICE_TAG,
     START_COUNT_TAG,
 )
+from steady_ecs.model.needs import whole_secret
 from steady_ecs.model.tag_text import LONGEST_VALUE
 from steady_ecs.resources.iam.grants import (
     IMPORT_FROM_UPSTREAM,
@@ -311,6 +312,6 @@ def _look_ups(targets: Sequence[Target]) -> list[Statement]:
 
 
 def _secret_arns(target: Target) -> list[str]:
-    arns = [":".join(secret.split(":")[:7]) for secret in target.secrets if ":secretsmanager:" in secret]
+    arns = [whole_secret(secret) for secret in target.secrets if ":secretsmanager:" in secret]
     # The second form matches a reference that lacks the ARN's random suffix.
     return [form for arn in arns for form in (arn, f"{arn}-??????")]

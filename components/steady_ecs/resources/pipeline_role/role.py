@@ -17,7 +17,7 @@ from steady_ecs.model.identity import Arn, short_name
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.log_destination import CloudWatchLog, destination_of
 from steady_ecs.model.ownership import ownership_of
-from steady_ecs.model.revision import Revision
+from steady_ecs.model.revision import Revision, secrets_of
 from steady_ecs.model.strategy import alarm_names, pauses
 from steady_ecs.resources.arguments import StringMap, Strings
 from steady_ecs.resources.base.account import account_of
@@ -222,8 +222,7 @@ def _of_template(service: Arn, cluster: str, family: str, containers: str, roles
     owners = ownership_of(template)
     secrets, groups = [], []
     for container in template.containers.values():
-        log = container.get("logConfiguration") or {}
-        secrets += [*(container.get("secrets") or []), *(log.get("secretOptions") or [])]
+        secrets += secrets_of(container)
         if isinstance(destination := destination_of(container, cluster), CloudWatchLog):
             groups.append((destination.group, destination.region))
     images = {name: container["image"] for name, container in template.containers.items()}
