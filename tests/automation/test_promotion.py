@@ -11,6 +11,7 @@ from steady_ecs.automation import Verdict, promote
 from steady_ecs.automation.driver import Driver
 from steady_ecs.automation.state import Record, State
 from steady_ecs.providers import run
+from steady_ecs.release.promotion import SourceVariables
 from tests.support.cli import on_service, writes
 from tests.support.quick_stack import QuickStack, aws_of
 
@@ -113,7 +114,7 @@ def test_only_together_takes_back_the_service_that_succeeded(box, stages, togeth
     crashing = {"pipeline_env": ["SANDBOX_*"]}
     staging, prod, old, new = stages(api={"app": crashing})
     # Production alone crashes, by a variable that is said to come from staging.
-    variables = [{"app": {"SANDBOX_BEHAVIOUR": "crash"}}, {"app": {}}]
+    variables = [{"app": SourceVariables({"SANDBOX_BEHAVIOUR": "crash"})}, {"app": SourceVariables({})}]
     with mock.patch("steady_ecs.automation.promotion.read_variables", lambda _: variables):
         result = promote(staging, prod, together=together, variables=True, check=False)
     assert (result.ok, result.services["api"].outcome.verdict) == (False, Verdict.ROLLED_BACK)

@@ -3,6 +3,7 @@ import pytest
 from tests.support.cli import on_service, steady_ecs
 from tests.support.fleet import delete, foreign, writes
 from tests.support.quick_stack import QuickStack, pipeline_stack
+from tests.support.shop import MIGRATION, Shop, migrations
 
 
 def with_sidecar(box, name, image, mode):
@@ -164,3 +165,43 @@ def test_a_daemon_and_an_image_from_another_registry_move_too(box):
     box.registry.delete(old)
     steady_ecs(box, "redeploy", old.reference)
     assert seen.digests() == [new.digest] * 2
+
+
+@pytest.mark.parametrize("is_by_tag", [False, True])
+def test_an_applications_own_image_moves_as_one_after_its_migration(box, is_by_tag):
+    shop = Shop(box, before_rollout=MIGRATION)
+    old = shop.release("v2")
+    if is_by_tag:
+        shop.web.seen.deploy({"app": old.reference})
+    image, before = box.push("shop:v2"), migrations(box)
+    document = steady_ecs(box, "redeploy", image.reference, "--json").json
+    assert [[one["name"] for one in wave] for wave in document["waves"]] == [["web", "worker"]]
+    assert shop.runs(image) and migrations(box) == before + 1
+
+
+def test_one_members_failure_takes_the_application_back(box):
+    shop = Shop(box)
+    shop.worker.container()["health_check"] = {"command": ["CMD", "check"]}
+    shop.worker.up()
+    old = shop.release("v2")
+    steady_ecs(box, "redeploy", box.push("shop:v2", behaviour="unhealthy").reference, code=4)
+    assert shop.runs(old)
+
+
+def test_one_members_hold_keeps_the_application_where_it_is(box):
+    shop = Shop(box)
+    old = shop.release("v2")
+    on_service(box, "hold", "--reason", "incident", service="worker")
+    said = steady_ecs(box, "redeploy", box.push("shop:v2").reference, code=3).out
+    assert "sandbox/web moves only together with sandbox/worker" in said
+    assert shop.runs(old)
+
+
+def test_a_sidecar_of_an_application_moves_by_itself_and_needs_no_migration(box):
+    shop = Shop(box, before_rollout=MIGRATION)
+    for member in (shop.web, shop.worker):
+        member.args["containers"]["otel"] = {"image": box.push("otel:stable").reference}
+        member.up()
+    image, before = box.push("otel:stable"), migrations(box)
+    assert len(steady_ecs(box, "redeploy", image.reference, "--json").json["waves"]) == 2
+    assert migrations(box) == before

@@ -1,5 +1,8 @@
+import pytest
+
 from tests.support.cli import on_service, ship, writes
 from tests.support.quick_stack import pipeline_stack
+from tests.support.shop import FAILS, Shop
 
 REASON = "Incident #42, don't deploy"
 
@@ -58,3 +61,13 @@ def test_a_service_with_a_short_arn_is_told_how_to_get_a_long_one(box):
     box.calls.clear()
     assert "serviceLongArnFormat" in on_service(box, "hold", code=3).err
     assert writes(box) == []
+
+
+@pytest.mark.parametrize("proof", [("--verify", FAILS), ("--stable-for", 60)])
+def test_a_repeated_job_with_a_proof_cannot_take_a_held_release_back(box, proof):
+    shop = Shop(box)
+    image = shop.release("v2")
+    on_service(box, "hold", "--reason", "incident", service="worker")
+    assert "is on hold: incident" in shop.run("deploy", "--tag", "v2", *proof, code=3).err
+    assert shop.runs(image)
+    shop.run("deploy", "--tag", "v2")

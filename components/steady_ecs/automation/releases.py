@@ -17,7 +17,8 @@ from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.deploy import deploy_goals
 from steady_ecs.pipeline.promote import require_copied
 from steady_ecs.providers.run import context_of
-from steady_ecs.release.promotion import promoted_variables
+from steady_ecs.release.promotion import SourceVariables
+from steady_ecs.release.value import owner_of
 from steady_ecs.report.report import Report
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.dry_run import dry_run
@@ -28,7 +29,7 @@ from steady_ecs.rollout.plan import Goal
 from steady_ecs.rollout.read import read_live
 from steady_ecs.rollout.writer import refuse_if_held
 
-Variables = Mapping[str, Mapping[str, str]]
+Variables = Mapping[str, SourceVariables]
 """By container."""
 
 
@@ -84,6 +85,9 @@ def rehearse(
         if not carries_variables:
             notes += [_left_behind(part, container, names) for container, names in variables.items()]
             variables = {}
+        else:
+            for name, theirs in part.source_variables.items():
+                notes += theirs.notes(f"{live.service.id}: container {name!r}", owner_of(live.owners, name))
         images = {move.container: move.image for move in part.moves if not move.config_key}
         if images or variables:
             whole_note, commit = _joined(note, part.origin.note), part.origin.commit
@@ -138,7 +142,7 @@ def _differing_variables(context: Context, live: Live, theirs: Variables) -> dic
     found = {}
     for name, container in base_revision(context, live).containers.items() if owners else ():
         if name in owners and name in theirs:
-            wanted, ours = promoted_variables(theirs[name], container, owners[name]), variables_of(container)
+            wanted, ours = theirs[name].promoted(container, owners[name]), variables_of(container)
             found[name] = {key: value for key, value in wanted.items() if ours.get(key) != value}
     return {name: variables for name, variables in found.items() if variables}
 

@@ -9,10 +9,11 @@ from contextlib import suppress
 from steady_ecs.automation.results import ContainerState, Problem, ServiceState
 from steady_ecs.automation.state import Record
 from steady_ecs.errors import NotFoundError, SteadyEcsError
-from steady_ecs.model.revision import tag_of, variables_of
+from steady_ecs.model.revision import tag_of
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.pipeline.promote import check_promotable, with_origin
 from steady_ecs.providers.run import context_of
+from steady_ecs.release.promotion import SourceVariables
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.read import read_live
 from steady_ecs.threads import each
@@ -24,10 +25,16 @@ def survey(records: Mapping[str, Record]) -> dict[str, ServiceState]:
     return dict(zip(records, each(_state_or_problem, list(records.values()), _READERS), strict=True))
 
 
-def read_variables(revisions: Sequence[tuple[Record, str]]) -> list[dict[str, dict[str, str]]]:
+def read_variables(revisions: Sequence[tuple[Record, str]]) -> list[dict[str, SourceVariables]]:
     """For each service and revision, the variables by container. Results never hold these."""
-    found = [context_of(record.places[0]).ecs.revision(arn).released for record, arn in revisions]
-    return [{name: variables_of(container) for name, container in one.items()} for one in found]
+    found = []
+    for record, arn in revisions:
+        owners, containers = (
+            _find(record).owners_if_known,
+            context_of(record.places[0]).ecs.revision(arn).released,
+        )
+        found.append({name: SourceVariables.of(container, owners) for name, container in containers.items()})
+    return found
 
 
 def read_origins(records: Sequence[Record]) -> list[Changes]:

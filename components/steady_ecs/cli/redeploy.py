@@ -13,10 +13,11 @@ from steady_ecs.cli.exits import Exit, exit_of_error, exit_of_outcome
 from steady_ecs.cli.invocation import Interrupted, Invocation
 from steady_ecs.cli.verb import Number, option, verb
 from steady_ecs.errors import NotFoundError, SteadyEcsError
-from steady_ecs.fleet.redeploy import DEFAULT_WAVE_SIZE, Redeployer, RedeployPlan
+from steady_ecs.fleet.redeploy import DEFAULT_WAVE_SIZE, Redeployer, RedeployPlan, Unit
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.report.outcome import Outcome
+from steady_ecs.report.report import Report
 from steady_ecs.rollout.options import DEFAULT_TIMEOUT, RolloutOptions
 from steady_ecs.text import plural
 
@@ -47,7 +48,7 @@ def command(
     plan = redeployer.plan(scope.clusters, wave_size)
     if plan.digest is None and not plan.gaps and not plan.untagged:
         raise NotFoundError(f"no scanned service uses {reference.tagged}. Check its host, name and tag.")
-    moving = [service for wave in plan.waves for service in wave]
+    moving = [service for wave in plan.services_by_wave for service in wave]
     names = fleet.Names([*moving, *plan.current, *plan.untagged, *(service for service, _ in plan.refused)])
     run.output.write("\n".join(_plan_lines(str(reference.tagged), plan, names)))
     endings = {} if dry_run else _roll(run, redeployer, plan.waves, RolloutOptions(timeout=timeout))
@@ -58,20 +59,26 @@ def command(
 
 
 def _roll(
-    run: Invocation, redeployer: Redeployer, waves: Sequence[Sequence[ServiceId]], rollout: RolloutOptions
+    run: Invocation, redeployer: Redeployer, waves: Sequence[Sequence[Unit]], rollout: RolloutOptions
 ) -> Endings:
     endings: Endings = {}
     for number, wave in enumerate(waves, 1):
         run.output.write(f"\nWave {number} of {len(waves)}")
+        services = [service for unit in wave for service in unit]
         try:
-            for service, ending in redeployer.roll(wave, rollout):
-                endings[service] = ending
-                report = ending.report() if isinstance(ending, Outcome) else f"{service}: {ending}"
-                run.output.write(textwrap.indent(report, "  "))
+            for unit, ending in redeployer.roll(wave, rollout):
+                if isinstance(ending, Report):
+                    outcomes = ending.outcomes if len(unit) > 1 else [ending.alone()]
+                    endings |= zip(unit, outcomes, strict=True)
+                    text = ending.text() if len(unit) > 1 else ending.alone().report()
+                else:
+                    endings |= dict.fromkeys(unit, ending)
+                    text = f"{', '.join(map(str, unit))}: {ending}"
+                run.output.write(textwrap.indent(text, "  "))
         except Interrupted:
-            run.output.write("\n".join(_still_going([service for service in wave if service not in endings])))
+            run.output.write("\n".join(_still_going([one for one in services if one not in endings])))
             raise
-        if any(_exit_of(endings[service]) for service in wave):
+        if any(_exit_of(endings[service]) for service in services):
             break
     return endings
 
@@ -84,7 +91,7 @@ def _still_going(services: Sequence[ServiceId]) -> Iterator[str]:
 
 def _plan_lines(image: str, plan: RedeployPlan, names: fleet.Names) -> Iterator[str]:
     yield f"{image} is now {plan.digest}." if plan.digest else f"No scanned service is known to use {image}."
-    for number, wave in enumerate(plan.waves, 1):
+    for number, wave in enumerate(plan.services_by_wave, 1):
         yield f"  Wave {number}: {', '.join(map(names, wave))}"
     if plan.current:
         yield f"  Already on it: {plural(len(plan.current), 'service')}"
@@ -112,7 +119,7 @@ def _summary(plan: RedeployPlan, endings: Endings, waiting: Sequence[ServiceId],
 def _as_json(plan: RedeployPlan, endings: Endings, waiting: Sequence[ServiceId]) -> Mapping[str, Any]:
     return {
         "digest": plan.digest,
-        "waves": plan.waves,
+        "waves": plan.services_by_wave,
         "outcomes": [ending.to_json() for ending in endings.values() if isinstance(ending, Outcome)],
         "errors": [
             {"service": s, "message": str(e)} for s, e in endings.items() if not isinstance(e, Outcome)

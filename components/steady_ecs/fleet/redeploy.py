@@ -3,44 +3,63 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from steady_ecs.aws.ecs import batches
 from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, SteadyEcsError
 from steady_ecs.fleet.model import Depth, Gap, Role, ScannedService, Use
 from steady_ecs.fleet.scan import Scanner
 from steady_ecs.fleet.survey import outline_of
+from steady_ecs.model.containers import main_repositories
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.names import IMAGE_LABEL
+from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.revision import Container, containers_of, image_of, labels_of, set_image
 from steady_ecs.pipeline.base import base_revision, pipeline_plan
-from steady_ecs.report.outcome import Outcome
+from steady_ecs.report.report import Report
 from steady_ecs.rollout.context import Context, for_rollouts
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.loop import roll_out_one
+from steady_ecs.rollout.loop import roll_out
 from steady_ecs.rollout.moved_tags import names_one_of
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.plan import Plan
+from steady_ecs.rollout.plan import Goal, Plan
 from steady_ecs.rollout.read import read_live
 from steady_ecs.rollout.writer import refuse_if_held
-from steady_ecs.threads import in_background
+from steady_ecs.threads import all_or_none, in_background
 
 DEFAULT_WAVE_SIZE = 10
+
+
+Unit = Sequence[ServiceId]
+"""Services that move as one: a single service, or the members of an application whose own image has the tag."""
+
+
+@dataclass(frozen=True)
+class _Checked:
+    service: ServiceId
+    unit: Hashable
+    """Equal for the services that move as one."""
+    moves: bool = False
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)
 class RedeployPlan:
     digest: str | None
     """None if no service uses the tag, so that it was not looked up."""
-    waves: Sequence[Sequence[ServiceId]] = ()
+    waves: Sequence[Sequence[Unit]] = ()
     current: Sequence[ServiceId] = ()
     refused: Sequence[tuple[ServiceId, str]] = ()
     untagged: Sequence[ServiceId] = ()
     """They run the repository by a bare digest, which may or may not have come from the tag."""
     gaps: Sequence[Gap] = ()
+
+    @property
+    def services_by_wave(self) -> list[list[ServiceId]]:
+        return [[service for unit in wave for service in unit] for wave in self.waves]
 
 
 class Redeployer:
@@ -56,7 +75,7 @@ class Redeployer:
         self._digest = ""
 
     def plan(self, clusters: Collection[str] = (), wave_size: int = DEFAULT_WAVE_SIZE) -> RedeployPlan:
-        """The first wave is one service, so that a bad image reaches no more than that."""
+        """The first wave is one service or application, so that a bad image reaches no more than that."""
         fleet = self._scanner.services(clusters, Depth())
         users = [service for service in fleet.services if any(map(self._matches, service.uses))]
         untagged = [s.id for s in fleet.services if s not in users and any(map(self._may_match, s.uses))]
@@ -65,48 +84,65 @@ class Redeployer:
         use = next(filter(self._matches, users[0].uses))
         context = self._context(users[0].id)
         self._digest = context.images.digest(self._image, login=context.login_in(use.credentials))
-        answers = self._scanner.each("services checked", self._check, users)
-        found = {service.id: answer for service, answer in zip(users, answers, strict=True)}
-        moving = [service for service, answer in found.items() if answer is True]
+        checked = _refused_together(self._scanner.each("services checked", self._check, users))
+        units = defaultdict(list)
+        for one in checked:
+            if one.moves and not one.refusal:
+                units[one.unit].append(one.service)
         return RedeployPlan(
             self._digest,
-            [moving[:1], *batches(moving[1:], wave_size)] if moving else [],
-            [service for service, answer in found.items() if answer is False],
-            [(service, answer) for service, answer in found.items() if isinstance(answer, str)],
+            _in_waves(list(units.values()), wave_size),
+            [one.service for one in checked if not (one.moves or one.refusal)],
+            [(one.service, one.refusal) for one in checked if one.refusal],
             untagged,
             fleet.gaps,
         )
 
     def roll(
-        self, wave: Sequence[ServiceId], options: RolloutOptions
-    ) -> Iterator[tuple[ServiceId, Outcome | SteadyEcsError]]:
-        """All at once. Each one is seen to its end, whatever becomes of the others."""
-        futures = [in_background(partial(self._roll, options=options), service) for service in wave]
+        self, wave: Sequence[Unit], options: RolloutOptions
+    ) -> Iterator[tuple[Unit, Report | SteadyEcsError]]:
+        """All at once. Each unit is seen to its end, whatever becomes of the others."""
+        futures = [in_background(partial(self._roll, options=options), unit) for unit in wave]
         return zip(wave, (future.result() for future in futures), strict=True)
 
-    def _roll(self, service: ServiceId, options: RolloutOptions) -> Outcome | SteadyEcsError:
-        context = self._context(service)
+    def _roll(self, unit: Unit, options: RolloutOptions) -> Report | SteadyEcsError:
+        context = self._context(unit[0])
         try:
-            live = read_live(context.ecs, service.cluster, service.name)
-            return roll_out_one(context, live, partial(self._plan, context), options)
+            goals: list[Goal] = []
+            for live in all_or_none(lambda one: read_live(context.ecs, one.cluster, one.name), unit):
+                command = self._migration(context, live)
+                is_first = command and not any(command in goal.migrations for goal in goals)
+                goals.append(
+                    Goal(live, partial(self._plan, context), [command] if command and is_first else [])
+                )
+            return roll_out(context, goals, options)
         except SteadyEcsError as error:
             return error
 
-    def _check(self, service: ScannedService) -> bool | str:
-        """Whether it has to move, or why it may not."""
-        context = self._context(service.id)
+    def _check(self, service: ScannedService) -> _Checked:
+        context, place, checked = self._context(service.id), service.id, _Checked(service.id, service.id)
         try:
-            live = read_live(context.ecs, service.id.cluster, service.id.name)
+            live = read_live(context.ecs, place.cluster, place.name)
+            if live.service.application and self._is_own_image(context, live):
+                checked = replace(checked, unit=(place.place, place.cluster, live.service.application))
             if not self._plan(context, live).starts_deployment and not service.unfinished:
-                return False
+                return checked
             refuse_if_held(live.service)
         except SteadyEcsError as error:
-            return str(error)
+            return replace(checked, refusal=str(error))
         if service.controller != "ECS":
-            return (
-                f"{service.id} is deployed by its {service.controller} controller. Start a deployment there."
-            )
-        return True
+            why = f"{place} is deployed by its {service.controller} controller. Start a deployment there."
+            return replace(checked, refusal=why)
+        return replace(checked, moves=True)
+
+    def _is_own_image(self, context: Context, live: Live) -> bool:
+        """Whether the tag is that of the service's own image, and not only of a sidecar."""
+        return self._image.location in main_repositories(base_revision(context, live).containers, live.owners)
+
+    def _migration(self, context: Context, live: Live) -> OneOff | None:
+        return (
+            live.release_migration if live.release_migration and self._is_own_image(context, live) else None
+        )
 
     def _plan(self, context: Context, live: Live) -> Plan:
         base, owners = base_revision(context, live), live.owners or {}
@@ -119,13 +155,14 @@ class Redeployer:
                     f"The code of {live.service.id} pins container {use.container!r} to a digest, and the next "
                     f"`pulumi up` would put it back. Change it there, to {self._digest}."
                 )
-            if use.image.digest:
+            # A migration must run on the very image that is then deployed, so it needs a pinned revision.
+            if use.image.digest or self._migration(context, live):
                 self._repin(containers[use.container], use)
         for use in uses:
             if stale and not self._matches(use):
                 _refuse_if_moved(context, live, containers[use.container], use)
         # A reference by tag stays as its deployer wrote it. ECS resolves it again for a new deployment.
-        by_tag = [use for use in stale if use.image.digest is None]
+        by_tag = [use for use in stale if "@" not in containers[use.container]["image"]]
         if by_tag and context.digest(containers[by_tag[0].container]) != self._digest:
             raise RefusedError(f"{self._image} has moved again since the plan was made. Run this again.")
         return replace(pipeline_plan(context, live, base, definition, {}), force=bool(by_tag))
@@ -154,6 +191,30 @@ class Redeployer:
     def _context(self, service: ServiceId) -> Context:
         aws = self._scanner.aws_of(*service.place)
         return Context(for_rollouts(aws), progress=self._say)
+
+
+def _refused_together(checked: Sequence[_Checked]) -> list[_Checked]:
+    """If one member of an application cannot move, none does."""
+    stuck = {one.unit: one.service for one in checked if one.refusal}
+    return [
+        replace(
+            one, refusal=f"{one.service} moves only together with {stuck[one.unit]}, of the same application."
+        )
+        if one.moves and one.unit in stuck
+        else one
+        for one in checked
+    ]
+
+
+def _in_waves(units: Sequence[Unit], wave_size: int) -> list[list[Unit]]:
+    """The first unit goes alone. No unit is divided, even if it has more than `wave_size` services."""
+    waves: list[list[Unit]] = []
+    for unit in units:
+        if len(waves) > 1 and sum(map(len, waves[-1])) + len(unit) <= wave_size:
+            waves[-1].append(unit)
+        else:
+            waves.append([unit])
+    return waves
 
 
 def _refuse_if_moved(context: Context, live: Live, container: Container, use: Use) -> None:

@@ -72,7 +72,10 @@ def ways_on(services: Sequence[ServiceView], revision: str, *, as_application: b
     if as_application and first.application and all(one.application == first.application for one in services):
         choice = ["--application", first.application]
     where = shlex.join(["--cluster", first.id.cluster, *choice, "--region", first.id.region])
+    # A forced deployment keeps the revision, and `--from` would then leave the release that serves too.
+    is_serving = any(one.last_completed and one.last_completed.revision == revision for one in services)
+    leaving = "" if is_serving else f" --from {short_name(revision)}"
     return [
         f"To go on: steady-ecs continue {where} --to {short_name(revision)}",
-        f"To go back: steady-ecs rollback {where} --from {short_name(revision)}",
+        f"To go back: steady-ecs rollback {where}{leaving}",
     ]

@@ -15,6 +15,7 @@ from steady_ecs.pipeline.rollback import Rollback
 from steady_ecs.pipeline.trouble import describe_last_failure
 from steady_ecs.pipeline.waiting import waiting_goal
 from steady_ecs.release.member import Member
+from steady_ecs.release.naming import approves
 from steady_ecs.release.rollback import Choice
 from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
@@ -51,7 +52,7 @@ class _Approval:
         self.context = context
         self.lives = lives
         self.to = to
-        self.named = [one.heading for one in lives if to is not None and one.heading.is_called(to)]
+        self.named = [one.heading for one in lives if to is not None and approves(one, to)]
         self.moving = [one.coming for one in lives if one.coming]
         self.pausing = [one for one, live in lives.items() if pauses(live.service.configuration)]
         # After a `continue` that was killed, the services with a pause may have completed without the others.
@@ -105,7 +106,7 @@ class _Approval:
             raise SupersededError(
                 f"{member.service} is {'deploying' if member.coming else 'on'} {member.heading.revision.name}, "
                 f"which is not the release {shown(self.to)}, so nothing was continued",
-                "Approve the newer release instead, or deploy this one again.",
+                "Approve the newer release instead, by its revision, or deploy this one again.",
             )
 
     def _deploys_another(self, member: Member) -> bool:

@@ -27,6 +27,7 @@ from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import still_names
 from steady_ecs.rollout.plan import Goal, Plan
+from steady_ecs.rollout.writer import refuse_if_held
 from steady_ecs.text import shown, suggest
 from steady_ecs.threads import Memo, all_or_none, each
 
@@ -48,6 +49,10 @@ def deploy_goals(
         raise RefusedError(
             "--tag sets the containers that the pipeline owns, and there are none. Give one image_mode 'pipeline'."
         )
+    # A failed proof takes the release back even where it runs already, which a hold must prevent.
+    if is_proven and not any(one.first.coming for one in deploys):
+        for one in deploys:
+            refuse_if_held(one.first.service)
     is_joint = len(deploys) > 1
     release = _release_id(deploys) if is_proven or is_joint else None
     deploys = [
@@ -181,11 +186,6 @@ class Deploy:
     def change(self) -> Change:
         return Change(self.digests, self.changes.variables)
 
-    @property
-    def declared_migration(self) -> OneOff | None:
-        declared = self.first.template.before_rollout if self.first.template else {}
-        return OneOff(**declared) if declared.get("when") == "release" else None
-
     def image_for(self, command: OneOff) -> Image:
         """The image of the container that would run `command`."""
         definition = {"containerDefinitions": list(self.containers.values())}
@@ -250,7 +250,7 @@ def _migrations(deploys: Sequence[Deploy], before: OneOff | None) -> list[list[O
     found: list[list[OneOff]] = [[] for _ in deploys]
     taken: list[tuple[OneOff, Image]] = []
     for own, deploy in zip(found, deploys, strict=True):
-        if (command := deploy.declared_migration) and (command, deploy.image_for(command)) not in taken:
+        if (command := deploy.first.release_migration) and (command, deploy.image_for(command)) not in taken:
             taken.append((command, deploy.image_for(command)))
             own.append(command)
     if before:

@@ -11,12 +11,12 @@ from steady_ecs.errors import AccessDeniedError, ImageNotFoundError, RefusedErro
 from steady_ecs.model.application import member_name
 from steady_ecs.model.author import Author
 from steady_ecs.model.image_ref import parse_reference
-from steady_ecs.model.revision import Container, image_of, variables_of
+from steady_ecs.model.revision import Container, image_of
 from steady_ecs.model.tag_text import note_of
 from steady_ecs.pipeline.base import base_member, base_revision
 from steady_ecs.pipeline.changes import Changes
 from steady_ecs.release.newest import arrival
-from steady_ecs.release.promotion import check_sources, promoted_variables
+from steady_ecs.release.promotion import SourceVariables, check_sources
 from steady_ecs.release.value import Image, owner_of
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -89,11 +89,15 @@ def _changes(context: Context, source: Live, target: Live, details: Changes) -> 
             continue
         if owner.image == "pipeline":
             images[name] = _image(context, source, container)
-        variables[name] = promoted_variables(variables_of(source.released[name]), container, owner)
+        theirs = SourceVariables.of(source.released[name], source.owners_if_known)
+        variables[name] = theirs.promoted(container, owner)
+        notes += theirs.notes(f"{target.service.id}: container {name!r}", owner)
         if owner.fields:
             notes.append(
                 f"{target.service.id}: {', '.join(owner.fields)} of container {name!r} is not promoted"
             )
+    if not source.service.desired_count and target.service.desired_count:
+        notes.append(f"{source.service.id} has no tasks, so this release may never have run there")
     if owners is None:
         notes.append(f"{target.service.id} is not managed by steady-ecs, so only its images are promoted")
     changes = replace(

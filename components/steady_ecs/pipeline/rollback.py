@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,8 +12,15 @@ from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, Su
 from steady_ecs.model.author import Author
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
-from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG, SEQUENCE_TAG
-from steady_ecs.model.revision import Revision, containers_of
+from steady_ecs.model.names import (
+    BUILT_ON_TAG,
+    FAILED_TAG,
+    IMAGE_VARIABLE,
+    RELEASE_TAG,
+    ROLLBACK_TAG,
+    SEQUENCE_TAG,
+)
+from steady_ecs.model.revision import Definition, Revision, containers_of, variables_of
 from steady_ecs.model.tag_text import note_tags
 from steady_ecs.pipeline.base import pipeline_plan, starting_point
 from steady_ecs.pipeline.changes import change_variables
@@ -126,7 +133,12 @@ class Rollback:
             commit=Author.of_revision(target.revision.tags).commit,
             at_pause=AtPause.PASS,
             follows=bool(stops) and live.is_rolling_back and not plan.starts_deployment,
-            notes=(f"it returns to the release of {target.revision.name}", *self.choice.notes, *plan.notes),
+            notes=(
+                f"it returns to the release of {target.revision.name}",
+                *_variable_notes(base, definition),
+                *self.choice.notes,
+                *plan.notes,
+            ),
         )
 
     def _plan_again(self, live: Live) -> Plan | None:
@@ -169,6 +181,13 @@ class Rollback:
                 f"{live.release.name} was released while this rollback began, so it was left alone",
                 "If that release must go too, run `rollback` again.",
             )
+
+
+def _variable_notes(base: Revision, definition: Definition) -> Iterator[str]:
+    for name, container in containers_of(definition).items():
+        now, then = variables_of(base.containers[name]), variables_of(container)
+        if changed := sorted({key for key, _ in now.items() ^ then.items()} - {IMAGE_VARIABLE}):
+            yield f"these variables of container {name!r} go back too: {', '.join(changed)}"
 
 
 def _member(context: Context, live: Live) -> Member:

@@ -139,9 +139,8 @@ class Member:
         rollbacks: list[Release] = []
         left: set[str] = set()  # The revisions that rollbacks took out of service.
         left_by_copy: set[str] = set()  # Those that another tool's revision names, in a tag that it copied.
-        returned_to: Release | None = (
-            None  # Until this release comes up again, a rollback has jumped over the rest.
-        )
+        # A rollback returned to this release, so it jumped over all others until this one comes up again.
+        returned_to: Release | None = None
         last_resort: PastDeployment | None = None
         has_target = False
         for index, past in enumerate(self.history):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from steady_ecs.errors import InputError, NotFoundError, RefusedError
 from steady_ecs.model.identity import short_name
 from steady_ecs.release.member import Member
+from steady_ecs.release.naming import refuse_if_ambiguous, release_called
 from steady_ecs.release.value import Release
 from steady_ecs.text import shown, suggest
 
@@ -42,6 +43,7 @@ def runs(member: Member, name: str) -> bool:
                 f"in the revision {revision.name}. Give the tag alone, or the revision's ARN.",
                 path="--from",
             )
+    refuse_if_ambiguous(member, release, name, "--from")
     # A change of configuration makes a new revision, which still runs the release of the one before.
     is_revision = short_name(name).startswith(f"{revision.family}:")
     earlier = itertools.takewhile(release.__eq__, member.releases() if is_revision else ())
@@ -92,7 +94,7 @@ def by_name(member: Member, to: str, *, is_alone: bool) -> Choice:
     by_revision = next((one for one in member.releases() if one.revision.name == name), None)
     if by_revision:
         return _number_or_tag(member, to, by_revision) if is_number else Choice(by_revision)
-    if by_tag := _by_tag(member, to):
+    if by_tag := release_called(member, to):
         return Choice(by_tag)
     hint = suggest(name, {one.revision.name for one in member.history})
     if to.isdecimal() and not is_alone:
@@ -100,12 +102,8 @@ def by_name(member: Member, to: str, *, is_alone: bool) -> Choice:
     raise NotFoundError(f"{shown(to)} is not a release that {member.service} has completed. {hint}")
 
 
-def _by_tag(member: Member, text: str) -> Release | None:
-    return next((one for one in member.releases() if one.is_called(text)), None)
-
-
 def _number_or_tag(member: Member, number: str, by_revision: Release) -> Choice:
-    by_tag = None if by_revision.is_called(number) else _by_tag(member, number)
+    by_tag = None if by_revision.is_called(number) else release_called(member, number)
     if by_tag is None:
         return Choice(by_revision)
     name, image = by_revision.revision.name, next(one for one in by_tag.images.values() if one.tag == number)
@@ -120,7 +118,8 @@ def _last_change_was_of_configuration(member: Member) -> bool:
     # A restart deploys the same revision again.
     changes = itertools.groupby(member.releases(), lambda release: release.revision.arn)
     recent = [next(run) for _, run in itertools.islice(changes, 2)]
-    return len(recent) == 2 and recent[0] == recent[1]
+    # The way back from a failed release also deploys the release before it again.
+    return len(recent) == 2 and recent[0] == recent[1] and recent[0].rolled_back_from is None
 
 
 def _why_none(member: Member, leaving: str | None) -> str:

@@ -10,7 +10,7 @@ from datetime import timedelta
 from steady_ecs.errors import NotFoundError, RefusedError, SteadyEcsError
 from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.release.member import Member
-from steady_ecs.release.newest import on_newest_release
+from steady_ecs.release.newest import arrival, on_newest_release
 from steady_ecs.release.rollback import Choice, NoEarlierReleaseError, by_name, last_good, runs
 from steady_ecs.release.value import Release
 from steady_ecs.threads import all_or_none
@@ -73,15 +73,30 @@ def _going(members: Sequence[Member], to: str | None, leaving: str | None) -> di
     """The services that go back, each with any name of the release that it must leave."""
     if leaving is not None:
         going: dict[Member, str | None] = {one: leaving for one in members if runs(one, leaving)}
-        # A revision that is being deployed stands for its whole release, of which other services have their own.
-        joint = {one.coming.id for one in going if one.coming and one.is_changing_release} - {None}
-        others = [one for one in members if one not in going and one.heading.id in joint]
+        joint = {_joint_release(one, leaving) for one in going} - {None}
+        others = [one for one in members if joint and one not in going and _release_id(one) in joint]
         return going | {one: one.heading.revision.name for one in others}
     if len(members) == 1 or to is not None:
         return dict.fromkeys(members)
     paused = [one for one in members if one.is_paused]
     is_only_configuration = paused and not any(one.is_changing_release for one in members)
     return dict.fromkeys(paused if is_only_configuration else on_newest_release(members))
+
+
+def _joint_release(member: Member, leaving: str) -> str | None:
+    """The id of the release that `leaving` stands for, of which other services have revisions of their own.
+
+    That is a release which is being deployed, or a completed one if `leaving` names its revision.
+    """
+    if member.coming:
+        return member.coming.id if member.is_changing_release else None
+    return None if member.present.containers_called(leaving) else _release_id(member)
+
+
+def _release_id(member: Member) -> str | None:
+    """A change of configuration keeps the release, but its revision lacks the id."""
+    found = None if member.heading.id else arrival(member)
+    return found.release.id if found else member.heading.id
 
 
 def ways_back(members: Sequence[Member]) -> Iterator[dict[Member, Release]]:

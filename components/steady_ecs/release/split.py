@@ -23,7 +23,13 @@ class Split:
     """Each image, with the names of the services that run it."""
 
     def __str__(self) -> str:
-        return "; ".join(f"{image.short()} on {', '.join(names)}" for image, names in self.services)
+        # Where a tag has moved, only the digests tell two images apart.
+        has_moved = len({image.short() for image, _ in self.services}) < len(
+            {image for image, _ in self.services}
+        )
+        return "; ".join(
+            f"{image.short(with_digest=has_moved)} on {', '.join(names)}" for image, names in self.services
+        )
 
 
 def splits(members: Sequence[Member]) -> list[Split]:

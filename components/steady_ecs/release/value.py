@@ -61,6 +61,10 @@ class Image:
         """Whether it is a tag whose digest ECS has not recorded, as when no task has run it."""
         return self.digest is None and not self.floats
 
+    def is_called(self, text: str) -> bool:
+        as_tagged = (str(self.tagged), self.tagged.tag) if self.tagged else ()
+        return text in (self.digest, self.short(), *as_tagged)
+
     def shares_repository(self, other: Image) -> bool:
         return bool(self.parsed and other.parsed and self.parsed.same_repository(other.parsed))
 
@@ -87,6 +91,8 @@ class Release:
     """By container: the variables and other fields that the pipeline owns, in ECS's form."""
     revision: Revision = field(compare=False, repr=False)
     """The one that it was read from."""
+    filled_in: frozenset[str] = field(default=frozenset(), compare=False)
+    """The containers that this release did not have. `over` has given them today's images."""
 
     @classmethod
     def of(
@@ -142,17 +148,22 @@ class Release:
 
     def is_called(self, text: str) -> bool:
         """Whether `text` is its revision, or the tag, name or digest of one of its images."""
-        names: set[str | None] = {self.revision.arn, self.revision.name}
-        for image in self.images.values():
-            names |= {image.digest, image.short()}
-            names |= {str(image.tagged), image.tagged.tag} if image.tagged else set()
-        return text in names
+        return text in (self.revision.arn, self.revision.name) or bool(self.containers_called(text))
+
+    def containers_called(self, text: str) -> set[str]:
+        """The containers whose image has `text` as its tag, name or digest."""
+        return {name for name in self.own_containers if self.images[name].is_called(text)}
+
+    @property
+    def own_containers(self) -> set[str]:
+        """Those to which this release itself gave an image."""
+        return self.images.keys() - self.filled_in
 
     def over(self, present: Release) -> Release:
         """For today's containers. One that this release did not have keeps what `present` gives it."""
         images = {name: self.images.get(name, image) for name, image in present.images.items()}
         values = {name: self.values.get(name, found) for name, found in present.values.items()}
-        return replace(self, images=images, values=values)
+        return replace(self, images=images, values=values, filled_in=frozenset(images) - self.own_containers)
 
     def with_variables(self, container: str, variables: Mapping[str, str]) -> Release:
         changed = dict(self.values[container])

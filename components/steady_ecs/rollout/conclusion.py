@@ -256,6 +256,9 @@ def _of_way_back(context: Context, attempt: Attempt, back: Attempt) -> str:
         is_news = back.serves and bool(to or (attempt.ending and attempt.ending.verdict is Verdict.TIMED_OUT))
         done = [f"It was rolled back{to}."] * is_news + ["The count is back at 0."] * (back.plan.count == 0)
         copies = [f"{name} is a copy of the release before."] * bool(back.serves and back.of(Registered))
+        # This run deployed nothing, so no other line of the report says which images were taken out.
+        moves = image_moves(back.before, back.plan) if back.serves and not attempt.deployed else {}
+        done += [f"It went from {move['from']} to {move['to']}." for move in moves.values()]
         return " ".join([*done, *copies])
     if ending.verdict is Verdict.TIMED_OUT:
         return f"The rollback to {name} has not finished."

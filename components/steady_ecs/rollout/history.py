@@ -55,13 +55,12 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
 
     If its template is gone, every image counts as the pipeline's.
     """
-    service, template, revision = live.service, live.template_if_any, base or live.revision
+    service, owners, revision = live.service, live.owners_if_known, base or live.revision
     assert revision is not None
-    owners = live.owners_in(template) if template else None
     present = Release.of(revision, live.digests, owners)
     coming = None if live.is_rolling_back else live.coming
     on_its_way = Release.of(coming.revision, coming.digests, owners) if coming and coming.revision else None
-    deployment = service.deployment((coming or live).deployment_id or "")
+    deployment = (coming or live).deployment
 
     def is_also_tagged(tag: str) -> bool:
         context = Context(ecs.aws, ecs=ecs)

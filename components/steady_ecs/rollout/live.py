@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from steady_ecs.errors import RefusedError
+from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.ownership import Ownership, secret_values
 from steady_ecs.model.pause import Pause
 from steady_ecs.model.renames import earlier_names
@@ -66,6 +67,17 @@ class Live:
     @property
     def owners(self) -> Owners:
         return self.owners_in(self.template) if self.template else None
+
+    @property
+    def owners_if_known(self) -> Owners:
+        """None also if the template is gone."""
+        return self.owners if self.template_if_any else None
+
+    @property
+    def release_migration(self) -> OneOff | None:
+        """The command that the code declares for each new image."""
+        declared = self.template.before_rollout if self.template else {}
+        return OneOff(**declared) if declared.get("when") == "release" else None
 
     def owners_in(self, template: Template) -> Mapping[str, Ownership]:
         """Who owns what, by the running containers' names. A failed update may have renamed one in the template."""
