@@ -696,3 +696,14 @@ def test_a_log_groups_tags_are_read_by_an_arn_without_a_star(box):
     assert logs.list_tags_for_resource(resourceArn=arn)["tags"] == {"team": "shop"}
     with refused("Invalid resourceArn"):
         logs.list_tags_for_resource(resourceArn=f"{arn}:*")
+
+
+def test_a_target_group_is_behind_only_one_load_balancer(box):
+    """Model: TargetGroupAssociationLimit. terraform-provider-aws#22005 has its words."""
+    first, second = (shifting_balancer(box, "application", 80, prefix) for prefix in ("a", "b"))
+    forward = [{"Type": "forward", "TargetGroupArn": first["targetGroupArn"]}]
+    rule = {"Priority": 1, "Conditions": [{"Field": "path-pattern", "Values": ["/a"]}], "Actions": forward}
+    elb = box.client("elbv2")
+    elb.create_rule(ListenerArn=first["advancedConfiguration"]["productionListenerRule"], **rule)
+    with refused("cannot be associated with more than one load balancer"):
+        elb.create_rule(ListenerArn=second["advancedConfiguration"]["productionListenerRule"], **rule)

@@ -15,6 +15,7 @@ from steady_ecs_sandbox import (
     namespaces,
     parameters,
     step_functions,
+    target_groups,
 )
 from steady_ecs_sandbox.calls import Call
 from steady_ecs_sandbox.ecs import execute, rollouts, scheduler, validation
@@ -45,6 +46,8 @@ def around_moto(region: Region, call: Call, request: Any) -> Response:
         _check_log_group_arn(region, call.params["resourceArn"])
     if call.is_a("servicediscovery:ListNamespaces"):
         return json_response(namespaces.list_namespaces(call.params, request))
+    if call.service == "elbv2":
+        target_groups.check(region, call)
     if call.service == "iam":
         iam_quotas.check(region, call)
     if call.is_a("ssm:StartSession"):
