@@ -201,3 +201,18 @@ def test_keys_in_stack_config_are_followed_and_new_ones_change_nothing(live_box,
     assert "hunter2" not in stack.up().output + json.dumps(stack.export())
     stack.set_config("aws:secretKey", "hunter3", secret=True)
     assert stack.preview().steps == []
+
+
+def test_a_refresh_does_not_reveal_a_secret_in_a_roles_statements(live_box, tmp_path):
+    program = f"""
+        import pulumi
+        from steady_ecs import TaskDefinition
+        condition = {{"StringEquals": {{"sts:ExternalId": pulumi.Config().require_secret("id")}}}}
+        statement = {{"Effect": "Allow", "Action": "sts:AssumeRole", "Resource": "*", "Condition": condition}}
+        TaskDefinition("job", containers={{"app": {{"image": "{live_box.push("job:v1").reference}"}}}},
+                       task_role_statements=[statement], execution_role_statements=[statement])
+    """
+    stack = Stack(live_box, tmp_path, program)
+    stack.set_config("id", "correct-horse-battery", secret=True)
+    output = stack.up().output + stack.refresh().output
+    assert "correct-horse" not in output + json.dumps(stack.export())

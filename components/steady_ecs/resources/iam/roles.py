@@ -65,9 +65,9 @@ class TaskRole:
             return
         name = f"{scope.name}-{kind}"
         trust = scope.account.id.apply(lambda account: grants.trust("ecs-tasks.amazonaws.com", account))
-        self.role = aws.iam.Role(
-            name, assume_role_policy=trust, tags=scope.tags, opts=scope.options(protect=None)
-        )
+        # A refresh reads the role's policies back into the role, and their statements may hold secrets.
+        options = scope.options(protect=None, additional_secret_outputs=["inlinePolicies"])
+        self.role = aws.iam.Role(name, assume_role_policy=trust, tags=scope.tags, opts=options)
         self.arn = self.role.arn
         if statements:
             self._grant(scope, name, applied(lambda *groups: list(chain(*groups)), *statements), is_large)
