@@ -237,3 +237,15 @@ def test_a_migration_does_not_run_with_the_configuration_of_an_update_that_faile
     shop.declare("v2")
     shop.up()
     assert (shop.writes[0], shop.tags) == ("RunTask", ["v2", "v2"])
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_member_that_does_not_wait_by_itself_still_takes_the_others_back(box, order):
+    shop = Shop(box, order)
+    before = shop.web.seen.digests()
+    shop.worker.args["wait"] = "none"
+    shop.worker.container()["environment"] = CRASH
+    shop.declare("v2")
+    shop.up(fails=True)
+    box.settle()
+    assert shop.web.seen.digests() == shop.worker.seen.digests() == before

@@ -73,7 +73,9 @@ class JointRelease:
         self.taken_along |= {part.service for part in parts if not part.goal.is_deferred}
         self.awaited -= set(map(str, self.taken_along))
         attempts = [
-            Attempt.at(part.context, self._without_repeated_migration(part), part.options, self.called_off)
+            Attempt.at(
+                part.context, self._without_repeated_migration(part), self._options(part), self.called_off
+            )
             for part in parts
         ]
         self.has_failed = True  # It stays so if the wave raises.
@@ -93,6 +95,15 @@ class JointRelease:
     def refuse_if_failed(self, service: ServiceId) -> None:
         if self.has_failed:
             raise RefusedError(f"{service} is not on the new release, because that failed on another member.")
+
+    def _options(self, part: Part) -> RolloutOptions:
+        """A member that was not waited for could fail unseen, and leave the others on the new release."""
+        is_alone = len(self.taken_along) + len(self.awaited) == 1
+        return (
+            replace(part.options, wait="serving")
+            if part.options.wait == "none" and not is_alone
+            else part.options
+        )
 
     def _without_repeated_migration(self, part: Part) -> Goal:
         """The part's goal, less a migration that this release has already taken on.
