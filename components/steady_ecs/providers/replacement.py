@@ -8,6 +8,7 @@ for a `diff` of each dependent, with unknowns for what came from that resource. 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -66,6 +67,7 @@ class ReplacementProvider(Provider):
         refuse_exchanged_names(service.asked, last_run.released)
         if old := last_run.predecessor or last_run.live:
             _check_renames(olds.get("claims", {}), news.get("claims", {}))
+            _check_priorities(olds.get("priorities", {}), news.get("priorities", {}))
         if successor.namespace and is_known(news["connection"]):
             context = run.context_of(news)
             check_namespace(context.aws, old.service if old else None, successor, _deadline(context, service))
@@ -279,3 +281,14 @@ def _check_renames(before: Mapping[str, list[str]], now: Mapping[str, list[str]]
                     "interrupts its traffic.",
                     path=name,
                 )
+
+
+def _check_priorities(before: Mapping[str, str], now: Mapping[str, str]) -> None:
+    """Each maps a route to a hash of its listener and priority. Pulumi changes the rules in no fixed order."""
+    for name, former in itertools.product(sorted(now), sorted(before)):
+        if name != former and is_known(now[name]) and now[name] == before[former]:
+            raise InputError(
+                f"takes the priority that {former} has until this update is over, and AWS refuses to give it to "
+                "two rules. Move one of them to a free priority first, in an update of its own.",
+                path=f"{name}.priority",
+            )

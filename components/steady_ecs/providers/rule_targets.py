@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from steady_ecs.aws import lookups
 from steady_ecs.providers import run
 from steady_ecs.providers.host import Provider, only
 
@@ -21,23 +22,26 @@ class RuleTargetsProvider(Provider):
         aws = run.context_of(news, writing=True).aws
         reply = aws.call(f"read rule {rule}", "elbv2", "describe_rules", RuleArns=[rule])
         actions = reply["Rules"][0]["Actions"]
-        edited = [action for action in actions if _retarget(action, groups)]
+        # A rule that has just been replaced has the code's weights, and not those that ECS has set since.
+        is_replaced = olds.get("rule", rule) != rule
+        filled = [arn for arn in groups if is_replaced and lookups.target_health(aws, arn)]
+        edited = [action for action in actions if _retarget(action, groups, filled)]
         if edited:
             aws.call(f"change rule {rule}", "elbv2", "modify_rule", RuleArn=rule, Actions=actions)
         return only(news, *self.tracked)
 
 
-def _retarget(action: dict[str, Any], groups: list[str]) -> bool:
-    """Edits the action in place, and returns whether it needs to be written."""
+def _retarget(action: dict[str, Any], groups: list[str], filled: list[str]) -> bool:
+    """Edits the action in place, and returns whether it needs to be written. `filled` are known to have targets."""
     if oidc := action.get("AuthenticateOidcConfig"):
         oidc["UseExistingClientSecret"] = True  # DescribeRules leaves the secret out.
     if action["Type"] != "forward":
         return False
     listed = action.get("ForwardConfig", {}).get("TargetGroups") or [action]
     weights = {entry["TargetGroupArn"]: entry.get("Weight", 1) for entry in listed}
-    if weights.keys() == set(groups):
+    serving = max(filled or groups, key=lambda arn: weights.get(arn, 0))
+    if weights.keys() == set(groups) and weights[serving]:
         return False
-    serving = max(groups, key=lambda arn: weights.get(arn, 0))
     action.pop("TargetGroupArn", None)
     action.setdefault("ForwardConfig", {})["TargetGroups"] = [
         {"TargetGroupArn": arn, "Weight": 100 if arn == serving else 0} for arn in groups

@@ -272,6 +272,7 @@ class Service(pulumi.ComponentResource):
         claims = {**self._network.claims}
         for key, route in routes.items():
             claims[f"routes.{key}"] = [*route.claims, *claims.get(f"routes.{key}", ())]
+        priorities = {route.path: route.priority_claim for route in routes.values() if route.priority}
         inputs = {
             **self._provider_inputs,
             "successor": replacement.successor(
@@ -283,6 +284,7 @@ class Service(pulumi.ComponentResource):
                 depends_on,
             ),
             "claims": replacement.hashes(claims),
+            "priorities": replacement.hashes(priorities) or None,
             "logins": self._logins(),
             renames.KEY: other_services,
             "attempt": None,

@@ -178,7 +178,8 @@ class LoadBalancer:
             load_balancer_arn=self.load_balancer.arn,
             port=port,
             **scope.tagged(arguments),
-            opts=scope.options(ignore_changes=list(ignored)),
+            # A network listener names the target group, which cannot be behind two load balancers at once.
+            opts=scope.options(ignore_changes=list(ignored), delete_before_replace=self.is_network or None),
         )
         _by_listener[id(self.listeners[port].arn)] = self
         if self.security_group:

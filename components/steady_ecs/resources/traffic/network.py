@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import pulumi
@@ -103,7 +104,9 @@ class Network:
             return port.number, port.number
         return (port.host_port, port.host_port) if port.host_port else _DYNAMIC_PORTS
 
-    def admit(self, key: str, source_group: Input[str], port: Port) -> None:
+    def admit(
+        self, key: str, source_group: Input[str], port: Port, after: Sequence[pulumi.Resource] = ()
+    ) -> None:
         """Lets `source_group` reach a port of the tasks, unless their security groups were given.
 
         The port is in the rule's name, so a new port gets a new rule. Pulumi deletes the old one only after a
@@ -120,7 +123,8 @@ class Network:
         self._checker.when_known(_check_new, key, port.number, source_group, {**earlier})
         earlier[key] = source_group
         self.claims.setdefault(key.replace("/", "."), []).append({"from": source_group, "port": port.number})
-        self._admit(self._scope.child(key, port.number), self.security_group.id, source_group, port.number)
+        name = self._scope.child(key, port.number)
+        self._admit(name, self.security_group.id, source_group, port.number, after)
 
     def _group_identity(self, written_groups: Any) -> object:
         if not self.is_awsvpc or written_groups in ([], ()):
@@ -140,7 +144,14 @@ class Network:
                 self.claims[f"volumes.{volume}"] = [{"to": group}]
                 self._admit(self._scope.child("volumes", volume), group, self.group_id, _NFS_PORT)
 
-    def _admit(self, name: str, group: Input[str], source_group: Input[str], port: int) -> None:
+    def _admit(
+        self,
+        name: str,
+        group: Input[str],
+        source_group: Input[str],
+        port: int,
+        after: Sequence[pulumi.Resource] = (),
+    ) -> None:
         self.rules[name] = aws.vpc.SecurityGroupIngressRule(
             name,
             security_group_id=group,
@@ -150,7 +161,9 @@ class Network:
             from_port=port,
             to_port=port,
             tags=self._scope.tags,
-            opts=self._scope.options(replace_on_changes=["referencedSecurityGroupId"]),
+            opts=self._scope.options(
+                replace_on_changes=["referencedSecurityGroupId"], depends_on=list(after)
+            ),
         )
 
     def _check(self) -> None:

@@ -58,6 +58,9 @@ class Route:
         self.kind = route_checks.kind_of(args, own_kind, path)
         # The service's own load balancer, if this route is on it.
         self._own = own if self.kind == own_kind else None
+        # AWS lets a target group be behind only one load balancer, so the old rule must go before a new one can
+        # come. That interrupts requests, which every edit that replaces the service's own listener does anyway.
+        self._deletes_rule_first = self._own is not None or service.get("replacement") == "stop_first"
         self.port = choose_port(service["containers"], args, path)
         self.is_swapped = strategy_type != "rolling" or "alternate_target_group" in args
         self.shifted_by_ecs = self.is_swapped and strategy_type not in CONTROLLERS
@@ -84,10 +87,17 @@ class Route:
     @property
     def claims(self) -> list[Any]:
         """What no other route may have while this one exists: its hosts and paths, and its priority."""
-        where = {key: self.args.get(key) for key in ("listener", "listener_port", "target_group")}
-        requests = where | {key: self.args.get(key) for key in ("hosts", "paths")}
+        requests = self._where | {key: self.args.get(key) for key in ("hosts", "paths")}
         requests["conditions"] = self._rule_others.get("conditions")
-        return [requests, *([where | {"priority": self.priority}] if self.priority else [])]
+        return [requests, *([self.priority_claim] if self.priority else [])]
+
+    @property
+    def priority_claim(self) -> dict[str, Any]:
+        return self._where | {"priority": self.priority}
+
+    @property
+    def _where(self) -> dict[str, Any]:
+        return {key: self.args.get(key) for key in ("listener", "listener_port", "target_group")}
 
     def targets(self, network: Network) -> dict[str, Any]:
         """The arguments whose change leaves requests with no target until the rollout has succeeded."""
@@ -199,7 +209,10 @@ class Route:
             listener_arn=own.listeners[own.web_port].arn if own else args["listener"],
             priority=self.priority or self._before_catch_all(),
             **others,
-            opts=scope.options(ignore_changes=["actions"] if self.is_swapped else []),
+            opts=scope.options(
+                ignore_changes=["actions"] if self.is_swapped else [],
+                delete_before_replace=self._deletes_rule_first or None,
+            ),
         )
         self.rule_arn = self.rule.arn
         if self.shifted_by_ecs:
@@ -236,7 +249,8 @@ class Route:
             # A load balancer's traffic comes from all of its groups, so admitting one is enough.
             groups = [self._balancer().security_groups]
             source = self._first(groups, "the load balancer has no security group")
-        network.admit(f"routes/{self.name}", source, self.port)
+        # If AWS refuses the listener rule, the old firewall rule must not have been replaced yet.
+        network.admit(f"routes/{self.name}", source, self.port, after=[self.rule] if self.rule else [])
 
 
 def _url(protocol: str, port: int, hosts: list[str]) -> str:

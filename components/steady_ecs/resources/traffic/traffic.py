@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -44,6 +46,7 @@ class Traffic:
         self.prerequisites: list[pulumi.Resource] = []
         self._strategy = strategy
         self._check()
+        self._check_shared_priorities(checker)
         strategy.check_routes(self.routes)
 
     @property
@@ -104,3 +107,18 @@ class Traffic:
                 raise InputError(
                     f"route {taken[place]!r} also has {place}. Give each its own.", path=f"{route.path}.{key}"
                 )
+
+    def _check_shared_priorities(self, checker: Checker) -> None:
+        shared = [route for route in self.routes.values() if route.kind == "shared" and route.priority]
+        for first, second in itertools.combinations(shared, 2):
+            if first.priority == second.priority:
+                listeners = first.args["listener"], second.args["listener"]
+                checker.when_known(partial(_check_other_listener, first, second), *listeners)
+
+
+def _check_other_listener(first: Route, second: Route, listener: str, other: str) -> None:
+    if listener == other:
+        raise InputError(
+            f"route {first.name!r} also has {first.priority}. Give each its own.",
+            path=f"{second.path}.priority",
+        )
