@@ -8,7 +8,7 @@ import pulumi_aws as aws
 import pytest
 
 from steady_ecs import Image, PipelineRole, Repository, Service, TaskDefinition
-from tests.support.mocks import EXAMPLES, REGISTRY, Echo, run_example, run_mocked
+from tests.support.mocks import EXAMPLES, HERE, REGISTRY, Echo, run_example, run_mocked
 
 DIGEST = "sha256:" + "a" * 64
 APP = {"image": f"{REGISTRY}/app:v1", "port": 3000, "secrets": {"KEY": {"secrets_manager": "db", "key": "k"}}}
@@ -136,3 +136,35 @@ def test_one_name_for_two_clients_is_refused():
     }
     with pytest.raises(pulumi.RunError, match="names two security groups for port 80"):
         run_mocked(lambda: Service("web", cluster="main", subnets=["a"], **arguments))
+
+
+def test_every_public_output_has_a_stand_in():
+    seen = {}
+
+    def program():
+        common = {"cluster": "main", "subnets": ["a", "b"], "containers": {"app": APP}}
+        nightly = {"n": {"schedule": "rate(1 day)", "command": ["report"]}}
+        web = Service("web", **common, load_balancer={"internal": True}, scheduled_tasks=nightly)
+        components = {
+            "web": web,
+            "api": Service("api", **common, routes={"a": {"listener": "arn", "paths": ["/api/*"]}}),
+            "job": TaskDefinition("job", containers={"app": APP}),
+            "images": Repository("images"),
+            "base": Image("base", image="nginx:1"),
+            "ci": PipelineRole("ci", services=[web], role="deployer"),
+            "role": web.scheduled_tasks["n"].schedule_role,
+        }
+        outputs = {
+            f"{name}.{key}": value
+            for name, component in components.items()
+            for key, value in vars(component).items()
+            if isinstance(value, pulumi.Output) and not key.startswith("_")
+        }
+        return pulumi.Output.all(**outputs).apply(seen.update)
+
+    run_mocked(program)
+    assert [key for key, value in seen.items() if not value or "None" in value] == []
+    assert seen["web.arn"] == f"arn:aws:ecs:{HERE}:service/main/shop-test-web"
+    assert seen["job.arn"] == f"arn:aws:ecs:{HERE}:task-definition/shop-test-job:1"
+    assert seen["images.arn"] == f"arn:aws:ecr:{HERE}:repository/images"
+    assert seen["role.arn"] == "arn:aws:iam::123456789012:role/web/n/start"

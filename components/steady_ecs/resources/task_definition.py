@@ -16,6 +16,7 @@ from steady_ecs.resources.arguments import TaskDefinitionArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.dynamic import NameGuard
+from steady_ecs.resources.base.mocks import arn_or_stand_in
 from steady_ecs.resources.base.outputs import detached
 from steady_ecs.resources.base.ownership import Children, Owner
 from steady_ecs.resources.base.rules import refuse
@@ -57,7 +58,7 @@ class TaskDefinition(pulumi.ComponentResource):
         self.task_role = task.task_role.role
         self.execution_role = task.execution_role.role
         self.log_group = task.log_group
-        self.arn = task.arn
+        self.arn = arn_or_stand_in(task.arn, scope.account.here, "ecs", "task-definition/{}:1", family)
         self.family = task.definition.family
         self.register_outputs({"arn": self.arn, "family": self.family})
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, TypeVar, get_origin
 
 import pulumi
 from pulumi import UNKNOWN, Input, Output
 
+from steady_ecs.model.identity import Arn
 from steady_ecs.pulumi_sdk import is_mocked
 from steady_ecs.resources.base.outputs import applied
 
@@ -17,6 +19,8 @@ T = TypeVar("T")
 MOCK_ACCOUNT = "123456789012"
 MOCK_REGION = "us-east-1"
 MOCK_REGISTRY = f"{MOCK_ACCOUNT}.dkr.ecr.{MOCK_REGION}.amazonaws.com"
+MOCK_REPOSITORIES = f"arn:aws:ecr:{MOCK_REGION}:{MOCK_ACCOUNT}:repository"
+MOCK_DIGEST = "sha256:" + "0" * 64
 MOCK_HOST = "mock.invalid"
 MOCK_CHALLENGE = SimpleNamespace(
     resource_record_name=MOCK_HOST, resource_record_type="CNAME", resource_record_value=MOCK_HOST
@@ -31,6 +35,25 @@ def or_stand_in(value: Input[Any], stand_in: T | Output[T]) -> Output[T]:
     """
     missing: Any = stand_in if is_mocked() else UNKNOWN
     return applied(lambda known: missing if known is None else known, value)
+
+
+def output_or_stand_in(output: Output[str], stand_in: Callable[..., str], *values: Any) -> Output[str]:
+    """A public output, or `stand_in(*values)` where a mock left it out. Without mocks, this makes no Output."""
+    if not is_mocked():
+        return output
+    return output.apply(lambda known: known or applied(stand_in, *values))
+
+
+def arn_or_stand_in(
+    arn: Output[str], here: Output[Arn], service: str, form: str, *names: Input[str]
+) -> Output[str]:
+    """The stand-in's last field is `form`, filled in with `names`."""
+
+    def built(known: Arn, *parts: str) -> str:
+        region = "" if service == "iam" else known.region
+        return str(replace(known, service=service, region=region, resource=form.format(*parts)))
+
+    return output_or_stand_in(arn, built, here, *names)
 
 
 def with_stand_ins(result: Output[T], **stand_ins: Any) -> Output[T]:

@@ -12,6 +12,7 @@ from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.dynamic import ImageDigest
+from steady_ecs.resources.base.mocks import MOCK_DIGEST, output_or_stand_in
 from steady_ecs.resources.base.outputs import applied
 
 _TYPE = "steady-ecs:index:Image"
@@ -58,7 +59,7 @@ class Image(pulumi.ComponentResource):
             "connection": account_of(self).connection_in(None),
         }
         resolved = ImageDigest(resource_name, inputs, pulumi.ResourceOptions(parent=self))
-        self.digest = resolved.digest
+        self.digest = output_or_stand_in(resolved.digest, lambda: MOCK_DIGEST)
         self.pinned = applied(_pinned, resolved.reference, resolved.digest, args.get("pin_with_tag", False))
         self.register_outputs({"pinned": self.pinned, "digest": self.digest})
 

@@ -8,6 +8,7 @@ from typing import Any
 import pulumi_aws as aws
 from pulumi import Output
 
+from steady_ecs.resources.base.mocks import arn_or_stand_in
 from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import others_of
 from steady_ecs.resources.base.scope import Scope
@@ -45,5 +46,6 @@ class ServiceRole:
             policy=statements.apply(grants.document),
             opts=scope.options(replace_on_changes=["policy"] if overlaps else []),
         )
-        self.arn: Output[str] = applied(lambda arn, _: str(arn), self.role.arn, self.policy.id)
+        arn = arn_or_stand_in(self.role.arn, scope.account.here, "iam", "role/{}", name)
+        self.arn: Output[str] = applied(lambda known, _: str(known), arn, self.policy.id)
         """The role's ARN. It resolves only once the role has its policy."""

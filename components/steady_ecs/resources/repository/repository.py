@@ -12,7 +12,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import StringMap
 from steady_ecs.resources.base.checker import Checker, passed_through
 from steady_ecs.resources.base.children import component_options
-from steady_ecs.resources.base.mocks import MOCK_REGISTRY, or_stand_in
+from steady_ecs.resources.base.mocks import MOCK_REGISTRY, MOCK_REPOSITORIES, or_stand_in, output_or_stand_in
 from steady_ecs.resources.repository.retention import policy_text
 from steady_ecs.text import shown
 
@@ -110,8 +110,8 @@ class Repository(pulumi.ComponentResource):
         )
         mock_url = Output.concat(MOCK_REGISTRY, "/", name or resource_name)
         self.url = or_stand_in(self.repository.repository_url, mock_url)
-        self.name = self.repository.name
-        self.arn = self.repository.arn
+        self.name = output_or_stand_in(self.repository.name, str, name or resource_name)
+        self.arn = output_or_stand_in(self.repository.arn, "{}/{}".format, MOCK_REPOSITORIES, self.name)
         self.register_outputs({"url": self.url, "name": self.name, "arn": self.arn})
 
 

@@ -34,6 +34,7 @@ from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.children import component_options
 from steady_ecs.resources.base.draft import draft_of, followed_images
 from steady_ecs.resources.base.dynamic import DeletionGuard, FirstRevision, LastRun, Replacement, Rollout
+from steady_ecs.resources.base.mocks import arn_or_stand_in
 from steady_ecs.resources.base.outputs import applied, detached
 from steady_ecs.resources.base.ownership import Children, Owner
 from steady_ecs.resources.base.rules import check_at_least, check_name
@@ -199,7 +200,10 @@ class Service(pulumi.ComponentResource):
         url = self._parts.traffic.publish(self._scope, self.rollout)
         self.url = None if url is None else self._after_rollout(url)
         self.name = self._after_rollout(self.service.name)
-        self.arn = self._after_rollout(self.service.arn)
+        here, name = self._scope.account.here, self._service_name
+        self.arn = self._after_rollout(
+            arn_or_stand_in(self.service.arn, here, "ecs", "service/{}/{}", cluster_name, name)
+        )
         self.cluster_name = self._after_rollout(cluster_name)
         self.family = self._after_rollout(self._family)
 
