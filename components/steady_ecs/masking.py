@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, quote_plus
 
+from steady_ecs.text import HIDDEN
+
 # In our own messages, masking a secret such as "1" or "true" would garble everything.
 SHORTEST_IN_MESSAGES = 6
 
@@ -51,6 +53,6 @@ def _masked(text: str, pattern: re.Pattern[str] | None) -> str:
     pieces, done, position = [], 0, 0
     while pattern and (found := pattern.search(text, position)):
         if found.start() >= done:
-            pieces += [text[done : found.start()], "[secret]"]
+            pieces += [text[done : found.start()], HIDDEN]
         done, position = max(done, found.end()), found.start() + 1
     return "".join([*pieces, text[done:]])

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # Control characters, and the Unicode marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -17,6 +19,9 @@ _COMMAND = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+
+HIDDEN = "[secret]"
+_secret_tests: ContextVar[tuple[Callable[[object], bool], ...]] = ContextVar("secret_tests", default=())
 
 
 def harmless(text: str) -> str:
@@ -38,8 +43,20 @@ def printable(text: str) -> str:
 
 def shown(value: object, limit: int = 160) -> str:
     """A user's value as a message quotes it."""
+    if any(is_secret(value) for is_secret in _secret_tests.get()):
+        return HIDDEN
     text = repr(value)
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+@contextmanager
+def hiding(is_secret: Callable[[object], bool]) -> Iterator[None]:
+    """Inside it, `shown` does not quote these values."""
+    token = _secret_tests.set((*_secret_tests.get(), is_secret))
+    try:
+        yield
+    finally:
+        _secret_tests.reset(token)
 
 
 def nearest(name: str, known: Iterable[str]) -> list[str]:

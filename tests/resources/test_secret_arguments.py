@@ -246,3 +246,33 @@ def test_a_failed_up_masks_the_secret_words_that_its_tasks_print(live_box, tmp_p
     output = stack.up(expect_failure=True).output
     assert "cannot connect to [secret]" in output and "nor log in with [secret]" in output
     assert "-password" not in output + json.dumps(stack.export())
+
+
+def scheduled(**fields):
+    return {"scheduled_tasks": {"n": {"schedule": "rate(1 day)", "command": ["report"]} | fields}}
+
+
+def with_image(image):
+    return {"containers": {"app": {"image": image}}}
+
+
+MALFORMED = {
+    "an image": (lambda: with_image(Output.secret("hunter2 x")), "image: [secret] is not an image"),
+    "a corrected image": (lambda: with_image(Output.secret("a/Hunter2")), "are lower case: [secret]"),
+    "a part of an image": (lambda: with_image(Output.secret("hunter2://a")), "Leave out [secret]"),
+    "a long schedule": (lambda: scheduled(schedule=Output.secret("hunter2" * 40)), "[secret] is not a sch"),
+    "a number": (lambda: scheduled(timeout=Output.secret(-7)), "timeout: [secret] is out of range"),
+    "a login": (lambda: with_image("me:hunter2@reg.io/a:b"), "'[secret]@reg.io/a:b' is not an image"),
+    "a login in a URL": (lambda: with_image("https://me:a@hunter2@reg.io/a@sha256:0"), "registry_login"),
+    "a long token": (lambda: with_image("hunter2" * 200 + "@reg.io/a"), "registry_login"),
+    "no secret": (lambda: with_image(Output.from_input("a b")), "'a b' is not an image"),
+}
+
+
+@pytest.mark.parametrize("case", MALFORMED)
+def test_a_malformed_secret_is_not_quoted(case):
+    arguments, message = MALFORMED[case]
+    with pytest.raises(pulumi.RunError) as raised:
+        run_mocked(lambda: Service("web", **WEB, **{"containers": {"app": APP}} | arguments()))
+    assert message in str(raised.value)
+    assert "hunter2" not in str(raised.value).lower()

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from steady_ecs.errors import InputError
-from steady_ecs.text import shown
+from steady_ecs.text import HIDDEN, shown
 
 DOCKER_HUB = "docker.io"
 MAX_REFERENCE_LENGTH = 1024
@@ -35,6 +35,7 @@ _PARTITION_OF_DOMAIN = {
     "cloud.adc-e.uk": "aws-iso-e",
     "csp.hci.ic.gov": "aws-iso-f",
 }
+_AFTER_AT = "After '@' comes 'sha256:' and 64 lower-case hexadecimal digits."
 _FORM = "Write [registry/]repository[:tag][@sha256:digest], such as 'nginx:1.27' or 'ghcr.io/acme/app:v1'."
 
 
@@ -118,6 +119,12 @@ def is_tag(text: str) -> bool:
 def parse_reference(text: object, *, path: str = "") -> Reference:
     if not isinstance(text, str):
         raise InputError(f"an image reference must be a string, not {shown(text)}. {_FORM}", path=path)
+    if after := _after_login(text):
+        raise InputError(
+            f"{shown(HIDDEN + after)} is not an image reference. If it starts with a login, give that as "
+            f"registry_login or repository_credentials instead. {_AFTER_AT}",
+            path=path,
+        )
     if len(text) > MAX_REFERENCE_LENGTH:
         raise InputError(
             f"{shown(text)} has {len(text)} characters; an image reference may have {MAX_REFERENCE_LENGTH}.",
@@ -127,6 +134,14 @@ def parse_reference(text: object, *, path: str = "") -> Reference:
     if reference is None:
         raise InputError(f"{shown(text)} is not an image reference. {_fix(text)}", path=path)
     return reference
+
+
+def _after_login(text: str) -> str | None:
+    """The text from the '@' on, if what comes before may be 'user:password' or a token."""
+    before, at, after = text.rpartition("@")
+    if re.match(r"sha\d+:[^/]*$", after, re.IGNORECASE):
+        before, at, after = before.rpartition("@")
+    return at + after if at and (":" in before or "/" in after) else None
 
 
 @functools.lru_cache(maxsize=4096)
@@ -159,7 +174,7 @@ def _fix(text: str) -> str:
     if text.startswith("arn:"):
         return "Give the repository's URL, not its ARN."
     if at and not is_digest(digest):
-        return "After '@' comes 'sha256:' and 64 lower-case hexadecimal digits."
+        return _AFTER_AT
     if colon and not is_tag(tag):
         return "A tag is 1 to 128 letters, digits, '_', '.' or '-', and starts with neither '.' nor '-'."
     if repository != repository.lower() and _parse(repository.lower()):

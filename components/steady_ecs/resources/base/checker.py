@@ -7,7 +7,7 @@ import inspect
 import types
 import typing
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -19,8 +19,9 @@ from steady_ecs.pulumi_sdk import Resolved, is_arguments_object, output_of
 from steady_ecs.resources.base import hints, value_hints
 from steady_ecs.resources.base.mistakes import Mistakes, further_mistakes
 from steady_ecs.resources.base.mocks import argument_or_stand_in
-from steady_ecs.resources.base.outputs import applied, gathered, is_deferred, is_pending
+from steady_ecs.resources.base.outputs import applied_with_secrets, gathered, is_deferred, is_pending
 from steady_ecs.resources.base.provider_fields import check_arguments, unknown_argument
+from steady_ecs.resources.base.secret_errors import unquoted
 from steady_ecs.text import shown
 
 T = TypeVar("T")
@@ -89,16 +90,17 @@ class Checker:
     def when_known(self, function: Callable[..., T], *values: Any) -> Input[T]:
         """Calls `function` on `values`, once the Outputs among them or inside them have resolved.
 
-        If there is no Output, it is called at once, so that errors come early.
+        If there is no Output, it is called at once, so that errors come early. An error quotes no Pulumi secret.
         """
 
-        def call(*resolved: Any) -> Any:
+        def call(secrets: Sequence[Any], *resolved: Any) -> Any:
             if self._has_refused:  # A late error would take the place of the whole list.
                 return output_of(_unknown())
-            with self.reporting():
+            with self.reporting(), unquoted(secrets) if secrets else nullcontext():
                 return function(*resolved)
 
-        return typing.cast("Input[T]", applied(call, *values) if is_pending(values) else call(*values))
+        result = applied_with_secrets(call, *values) if is_pending(values) else call((), *values)
+        return typing.cast("Input[T]", result)
 
     def _check(self, value: Any, hint: Any, path: str, reading: _Reading) -> Any:
         """The checked value, or None after a mistake."""

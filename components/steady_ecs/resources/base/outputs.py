@@ -19,12 +19,18 @@ def applied(function: Callable[..., T | Output[T]], *values: Any) -> Output[T]:
     The result is secret, unknown and dependent on resources exactly as that of `Output.all(*values).apply(...)`.
     But that makes several Outputs for every leaf, and the SDK's work grows with the square of their number.
     """
+    return applied_with_secrets(lambda _, *known: function(*known), *values)
+
+
+def applied_with_secrets(function: Callable[..., T | Output[T]], *values: Any) -> Output[T]:
+    """As `applied`, but `function` first gets a list of the values of those Outputs that are secret."""
 
     async def call() -> Resolved:
-        given = await gathered(values)
+        secrets: list[Any] = []
+        given = await gathered(values, secrets)
         if not given.is_known:
             return given
-        result = function(*given.value)
+        result = function(secrets, *given.value)
         if not is_deferred(result):
             return Resolved(result, True, given.is_secret, given.resources)
         inner = await resolve(_as_output(result))
@@ -35,14 +41,19 @@ def applied(function: Callable[..., T | Output[T]], *values: Any) -> Output[T]:
     return output_of(call())
 
 
-async def gathered(value: Any) -> Resolved:
-    """`value` with the Outputs inside it filled in, or None if one is unknown. It is secret if any of them is."""
+async def gathered(value: Any, secrets: list[Any] | None = None) -> Resolved:
+    """`value` with the Outputs inside it filled in, or None if one is unknown. It is secret if any of them is.
+
+    The values of the secret ones are added to `secrets`.
+    """
     whole = Resolved(value)
     while parts := [await resolve(_as_output(found)) for found in deferred_in(whole.value)]:
         whole.is_secret |= any(part.is_secret for part in parts)
         whole.resources.update(*(part.resources for part in parts))
         if not all(part.is_known for part in parts):
             return Resolved(None, False, whole.is_secret, whole.resources)
+        if secrets is not None:
+            secrets += [part.value for part in parts if part.is_secret]
         whole.value = _filled(whole.value, iter(parts))
     return whole
 
