@@ -31,6 +31,15 @@ def test_an_output_can_be_taken_apart_and_made_again():
     run_mocked(program)
 
 
+def test_the_texts_that_an_output_turns_into_are_known():
+    def program():
+        output = pulumi.Output.from_input("a")
+        for text, start in zip((repr(output), str(output)), pulumi_sdk.texts_of_an_output(), strict=True):
+            assert text.startswith(start)
+
+    run_mocked(program)
+
+
 def test_a_failure_inside_an_output_fails_the_program():
     async def fails():
         raise pulumi.RunError("planted")

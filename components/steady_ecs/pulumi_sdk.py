@@ -277,6 +277,15 @@ def is_arguments_object(value: object) -> bool:
     return bool(getattr(type(value), "_pulumi_input_type", False))
 
 
+@functools.cache
+def texts_of_an_output() -> tuple[str, ...]:
+    """How the text starts that `repr` and `str` make of an Output. Calling `str` on one would log a warning."""
+    texts = [f"<{Output.__module__}.{Output.__qualname__} object at "]
+    if error := getattr(pulumi.output, "_OutputToStringError", None):
+        texts += str(error()).splitlines()[:1]
+    return tuple(texts)
+
+
 def is_mocked() -> bool:
     """Whether the program runs in a unit test, under `pulumi.runtime.set_mocks`."""
     return isinstance(pulumi.runtime.settings.get_monitor(), pulumi.runtime.mocks.MockMonitor)

@@ -8,6 +8,7 @@ import pulumi
 import pytest
 
 from steady_ecs import Service
+from tests.support.mocks import run_mocked
 
 APP = {"image": "nginx:1.27", "port": 80}
 SHARED = {"listener": "arn", "paths": ["/*"]}
@@ -159,6 +160,26 @@ def test_a_mistake_is_named_before_anything_registers(arguments, message):
     with registers, pytest.raises(pulumi.RunError) as raised:
         Service("web", **{"cluster": "c", "subnets": ["a", "b"], "containers": {"app": APP}} | arguments)
     assert message in str(raised.value)
+
+
+AS_TEXT = {
+    "app.image": lambda host: app(image=f"{host}/app:v1"),
+    "app.environment.URL": lambda host: app(environment={"URL": f"https://{host}"}),
+    "app.environment.HOSTS": lambda host: app(environment={"HOSTS": f"{[host]}"}),
+    "app.command[1]": lambda host: app(command=["ping", pulumi.Output.concat(f"{host}", ".")]),
+    "app.docker_labels": lambda host: app(docker_labels={f"{host}": "a"}),
+    "app.container_args.hostname": lambda host: app(container_args={"hostname": str(host)}),
+}
+
+
+@pytest.mark.parametrize("path", AS_TEXT)
+def test_an_output_in_an_f_string_is_refused(path):
+    def program():
+        Service("web", cluster="c", subnets=["a"], **AS_TEXT[path](pulumi.Output.from_input("db")))
+
+    with pytest.raises(pulumi.RunError, match=r"pulumi\.Output\.format") as raised:
+        run_mocked(program)
+    assert f"{path}: holds an Output" in str(raised.value)
 
 
 def test_a_plain_service_loads_none_of_the_parts_sdk_modules():

@@ -18,7 +18,7 @@ from steady_ecs.errors import InputError
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.revision import users_own
 from steady_ecs.resources.arguments import TaskDefinitionArgs
-from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.checker import Checker, check_holds_no_output
 from steady_ecs.text import shown, suggest
 
 Part = Literal["task_role", "execution_role", "log_group"]
@@ -119,6 +119,7 @@ def _image_problem(image: str | None) -> str | None:
     if not image:
         return "is missing."
     try:
+        check_holds_no_output(image, "")
         if OUTPUT_MARK not in image:
             parse_reference(image)
     except InputError as error:

@@ -15,7 +15,7 @@ from pulumi import Input, Output
 
 from steady_ecs.aws.shapes import squashed
 from steady_ecs.errors import InputError
-from steady_ecs.pulumi_sdk import Resolved, is_arguments_object, output_of
+from steady_ecs.pulumi_sdk import Resolved, is_arguments_object, output_of, texts_of_an_output
 from steady_ecs.resources.base import hints, value_hints
 from steady_ecs.resources.base.mistakes import Mistakes, further_mistakes
 from steady_ecs.resources.base.mocks import argument_or_stand_in
@@ -31,6 +31,10 @@ MUST_BE_PLAIN = "must be a plain value, not an Output: it decides which resource
 _SECRET_TAG = (
     "is a Pulumi secret, which the AWS provider would store as plain text in `tagsAll`. Leave "
     "it out, or wrap it in pulumi.Output.unsecret if it need not be secret."
+)
+_OUTPUT_AS_TEXT = (
+    "holds an Output that was turned into text, as by an f-string or str(), so its value is missing. Build the "
+    'text with pulumi.Output.format("https://{0}", host) or pulumi.Output.concat("https://", host).'
 )
 _DESCRIPTIONS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 
@@ -226,8 +230,20 @@ def passed_through(
     return {key: value for key, value in given.items() if value is not None}
 
 
+def check_holds_no_output(text: str, path: str) -> None:
+    for mark in texts_of_an_output():
+        if mark in text:
+            raise InputError(_OUTPUT_AS_TEXT, path=path)
+
+
 def _as_data(value: Any, path: str, depth: int = 0) -> Any:
-    """Turns pulumi-aws's argument classes into dictionaries, and awaitables into outputs."""
+    """Turns pulumi-aws's argument classes into dictionaries, and awaitables into outputs.
+
+    It sees every text, even in a pass-through, so it also refuses one that was made from an Output.
+    """
+    if isinstance(value, str):
+        check_holds_no_output(value, path)
+        return value
     if depth > MAX_DEPTH:
         raise InputError(f"is nested more than {MAX_DEPTH} levels deep.", path=path[:200])
     if isinstance(value, Output):
@@ -237,6 +253,7 @@ def _as_data(value: Any, path: str, depth: int = 0) -> Any:
     if is_arguments_object(value):
         value = vars(value)
     if isinstance(value, Mapping):
+        check_holds_no_output(" ".join(key for key in value if isinstance(key, str)), path)
         return {key: _as_data(item, _at(path, key), depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_data(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(value)]
