@@ -8,6 +8,7 @@ import pulumi
 import pytest
 
 from steady_ecs import Service
+from steady_ecs.resources.base.schedules import checked_schedule, checked_timezone
 from tests.support.mocks import run_mocked
 
 APP = {"image": "nginx:1.27", "port": 80}
@@ -16,6 +17,11 @@ OWN = {"internal": True}
 EC2 = {"launch_type": "EC2", "network_mode": "bridge", "subnets": None, "memory": 128}
 STARTS_FIRST = {"replacement": "start_first"}
 NIGHT = {"schedule": "cron(0 3 * * ? *)"}
+ALARM = "arn:aws:cloudwatch:us-east-1:123456789012:alarm:errors"
+
+
+def nightly(**fields):
+    return {"scheduled_tasks": {"n": NIGHT | {"command": ["report"]} | fields}}
 
 
 def app(**fields):
@@ -149,6 +155,23 @@ MISTAKES = [
     ),
     (app(health_check={"command": " "}), "containers.app.health_check.command: is empty"),
     (app(secrets={"STEADY_ECS_IMAGE": "x"}), "containers.app.secrets: STEADY_ECS_IMAGE is set by"),
+    *(
+        ({"routes": {"a": SHARED | {"hosts": [host]}}}, f"routes.a.hosts: {host!r} is not a host name")
+        for host in ("https://a.example.com", "a.example.com:443", "a.example.com/api")
+    ),
+    ({"strategy": {"alarms": [ALARM]}}, "is an ARN, and ECS takes names"),
+    (nightly(schedule="cron(0 25 * * ? *)"), "n.schedule: the hour '25' is out of range. Use 0 to 23"),
+    (nightly(schedule="cron(0 3 ? * 0-4 *)"), "the day of the week '0-4' is out of range"),
+    (nightly(timezone="Berlin"), "'Berlin' is not a time zone. Give its IANA name, such as 'Europe/Berlin'"),
+    ({"scaling": {"max": 3, "schedules": {"n": NIGHT | {"timezone": "../x"}}}}, "n.timezone: '../x' is not"),
+    (
+        {"task_role_statements": [{"actions": ["s3:*"], "resources": ["*"]}]},
+        "task_role_statements[0]: lacks Effect and Action and Resource",
+    ),
+    (
+        {"execution_role_statements": [{"Effect": "Allow", "NotAction": "s3:*"}]},
+        "execution_role_statements[0]: lacks Resource",
+    ),
 ]
 
 
@@ -160,6 +183,36 @@ def test_a_mistake_is_named_before_anything_registers(arguments, message):
     with registers, pytest.raises(pulumi.RunError) as raised:
         Service("web", **{"cluster": "c", "subnets": ["a", "b"], "containers": {"app": APP}} | arguments)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (lambda later: {"strategy": {"alarms": [later(ALARM)]}}, "ECS takes names"),
+        (lambda later: {"task_role_statements": later([{"actions": ["s3:*"]}])}, "lacks Effect"),
+    ],
+)
+def test_a_mistake_in_an_output_is_named_once_it_is_known(arguments, message):
+    with pytest.raises(pulumi.RunError, match=message):
+        run_mocked(
+            lambda: Service("web", cluster="c", subnets=["a"], **app(), **arguments(pulumi.Output.from_input))
+        )
+
+
+@pytest.mark.parametrize("fields", ["0/90 20-2 L-3 * ? *", "59 23 ? JAN-DEC 6#5 2199", "0,30 */2 31W 12 ? *"])
+def test_crons_steps_and_marks_are_accepted(fields):
+    assert checked_schedule("schedule", f"cron({fields})")
+
+
+@pytest.mark.parametrize("name", ["UTC", "US/Eastern", "Etc/GMT+9", "+02:00"])
+def test_a_time_zone_that_aws_may_take_is_accepted(name):
+    assert checked_timezone("timezone", name) == name
+
+
+@pytest.mark.parametrize("zones", [set(), {"Europe/Berlin"}])
+def test_without_a_whole_database_no_time_zone_is_refused(zones):
+    with mock.patch("zoneinfo.available_timezones", return_value=zones):
+        assert checked_timezone("timezone", "Berlin") == "Berlin"
 
 
 AS_TEXT = {

@@ -74,16 +74,3 @@ def check_at_least(least: float, path: str, value: Any) -> Any:
     if value < least:
         raise InputError(f"{value} is too small. Use {least} or more.", path=path)
     return value
-
-
-def checked_schedule(path: str, expression: str) -> str:
-    cron = re.fullmatch(r"cron\((.*)\)", expression)
-    if cron and len(fields := cron[1].split()) == 6 and (fields[2] == "?") != (fields[4] == "?"):
-        return expression
-    if re.fullmatch(r"rate\([1-9]\d* (minute|hour|day)s?\)|at\(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\)", expression):
-        return expression
-    raise InputError(
-        f"{shown(expression)} is not a schedule. Write rate(5 minutes), at(2030-01-31T08:00:00) or "
-        "cron(0 8 ? * MON-FRI *), which has six fields and a '?' for one of the two days.",
-        path=path,
-    )

@@ -18,7 +18,8 @@ from steady_ecs.resources.arguments import ScalingScheduleArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.dynamic import Rollout, ScalingRange
 from steady_ecs.resources.base.outputs import applied
-from steady_ecs.resources.base.rules import check_keys, checked_schedule, others_of, refuse, within
+from steady_ecs.resources.base.rules import check_keys, others_of, refuse, within
+from steady_ecs.resources.base.schedules import checked_schedule, checked_timezone
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.capacity import scaling_metrics
 from steady_ecs.resources.traffic.route import Route
@@ -107,7 +108,9 @@ class Scaling:
         shape, ours = aws.appautoscaling.ScheduledActionArgs, (*_TIED, "scalable_target_action")
         arguments = {
             "schedule": checker.when_known(checked_schedule, f"{path}.schedule", given["schedule"]),
-            "timezone": given.get("timezone", "UTC"),
+            "timezone": checker.when_known(
+                checked_timezone, f"{path}.timezone", given.get("timezone", "UTC")
+            ),
             **others_of(given, "action_args", shape, path, *ours),
         }
         limits = checker.when_known(_scheduled, path, self._range, given.get("min"), given.get("max"))

@@ -17,7 +17,8 @@ from steady_ecs.model.task_tags import tagging
 from steady_ecs.resources.arguments import ScheduledTaskArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.outputs import applied
-from steady_ecs.resources.base.rules import check_keys, checked_schedule, field_of, others_of, refuse, within
+from steady_ecs.resources.base.rules import check_keys, field_of, others_of, refuse, within
+from steady_ecs.resources.base.schedules import checked_schedule, checked_timezone
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.iam import grants
 from steady_ecs.resources.iam.service_role import ServiceRole, role_others
@@ -63,9 +64,10 @@ class ScheduledTask:
     def __init__(
         self, checker: Checker, name: str, args: ScheduledTaskArgs, service: ServiceArgs, size: TaskSize
     ) -> None:
-        self._name, self._args, path = name, args, f"scheduled_tasks.{name}"
+        self._name, path = name, f"scheduled_tasks.{name}"
         self._container_count = len(service["containers"])
         self._when = checker.when_known(checked_schedule, f"{path}.schedule", args["schedule"])
+        self._timezone = checker.when_known(checked_timezone, f"{path}.timezone", args.get("timezone", "UTC"))
         checker.when_known(_check_not_empty, f"{path}.command", args["command"])
         self._command = Command(checker, path, args, service, size)
         self._timeout = within(checker, args.get("timeout", 3600), 1, _YEAR_SECONDS, f"{path}.timeout")
@@ -81,7 +83,7 @@ class ScheduledTask:
         self._schedule_others = others_of(args, "schedule_args", aws.scheduler.ScheduleArgs, path, *own)
 
     def create(self, scope: Scope, released: ReleasedService) -> None:
-        args, name = self._args, scope.child(self._name)
+        name = scope.child(self._name)
         followed = applied(
             state_machine.Followed,
             scope.account.here,
@@ -111,7 +113,7 @@ class ScheduledTask:
         self.schedule = aws.scheduler.Schedule(
             name,
             schedule_expression=self._when,
-            schedule_expression_timezone=args.get("timezone", "UTC"),
+            schedule_expression_timezone=self._timezone,
             target={"arn": self.state_machine.arn, "role_arn": self.schedule_role.arn},
             **others,
             opts=scope.named_options(self._schedule_others),

@@ -13,7 +13,7 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.resources.arguments import ContainerArgs, TaskDefinitionArgs
 from steady_ecs.resources.base.checker import Checker
 from steady_ecs.resources.base.field_rules import NOT_ON_FARGATE, check_field, path_of
-from steady_ecs.resources.base.outputs import is_pending
+from steady_ecs.resources.base.outputs import is_deferred, is_pending
 from steady_ecs.resources.base.rules import check_among, field_of
 from steady_ecs.resources.base.tags import check_tags
 from steady_ecs.resources.container import checks as container_checks
@@ -28,6 +28,7 @@ _NETWORK_MODES = {
 # These often hold an Output that a preview lacks. The checks do not read their values, so need not wait for them.
 _UNCHECKED = ("command", "entry_point", "image", "registry_login", "repository_credentials")
 _ONLY_NAMES_CHECKED = ("docker_labels", "environment", "secrets")
+_STATEMENT_KEYS = (("Effect",), ("Action", "NotAction"), ("Resource", "NotResource"))
 
 
 def check_arguments(args: TaskDefinitionArgs, launch_type: str, network_mode: str) -> None:
@@ -49,10 +50,27 @@ def check_arguments(args: TaskDefinitionArgs, launch_type: str, network_mode: st
         _check_needs_no_role(args, launch_type)
 
 
+def _check_statements(checker: Checker, path: str, given: Any) -> None:
+    """Takes a list or one statement. It reads only keys, so it does not wait for the Outputs inside a statement."""
+    if is_deferred(given):
+        checker.when_known(_check_statements, checker, path, given)
+    elif isinstance(given, list):
+        for index, statement in enumerate(given):
+            _check_statements(checker, f"{path}[{index}]", statement)
+    elif missing := [keys[0] for keys in _STATEMENT_KEYS if all(given.get(key) is None for key in keys)]:
+        raise InputError(
+            f"lacks {' and '.join(missing)}. Write it in IAM's JSON form, not in that of get_policy_document: "
+            '{"Effect": "Allow", "Action": ["s3:GetObject"], "Resource": [arn]}.',
+            path=path,
+        )
+
+
 def check_task(
     checker: Checker, args: TaskDefinitionArgs, fields: Mapping[str, Any], network_mode: str
 ) -> list[Input[CheckedContainer]]:
     """Checks `fields`, the arguments of `aws.ecs.TaskDefinition`, and the containers, which it returns."""
+    for key in ("task_role_statements", "execution_role_statements"):
+        _check_statements(checker, key, args.get(key, []))
     required = fields["requires_compatibilities"]
     on_fargate = (
         args.get("launch_type", "FARGATE") == "FARGATE" if is_pending(required) else "FARGATE" in required

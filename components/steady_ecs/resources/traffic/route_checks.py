@@ -50,9 +50,21 @@ def check_listening(checker: Checker, args: RouteArgs, kind: Kind, path: str) ->
     if len(args.get("hosts", ())) + len(args.get("paths", ())) > _MOST_CONDITION_VALUES:
         raise InputError(f"a rule holds {_MOST_CONDITION_VALUES} hosts and paths in all.", path=path)
     within(checker, args.get("priority", 1), 1, LAST_PRIORITY, f"{path}.priority")
+    for host in args.get("hosts", ()):
+        checker.when_known(_check_host, f"{path}.hosts", host)
     for pattern in args.get("paths", ()):
         if isinstance(pattern, str) and not pattern.startswith(("/", "*")):
             raise InputError(f"{shown(pattern)} would never match. Start it with '/'.", path=f"{path}.paths")
+
+
+def _check_host(path: str, host: str) -> None:
+    if {":", "/"} & set(host):
+        # A URL can hold a login.
+        raise InputError(
+            f"{shown(host.rpartition('@')[2])} is not a host name. Leave out the scheme, port and path, as in "
+            "'www.example.com'. A path goes in paths.",
+            path=path,
+        )
 
 
 def check_merged(

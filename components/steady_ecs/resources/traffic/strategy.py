@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,9 +22,10 @@ from steady_ecs.resources.iam import grants
 from steady_ecs.resources.iam.service_role import ServiceRole, role_others
 from steady_ecs.resources.traffic import error_alarms
 from steady_ecs.resources.traffic.route import CONTROLLERS, Route
-from steady_ecs.text import harmless
+from steady_ecs.text import harmless, shown
 
 _SIDE_BY_SIDE = ("blue_green", "canary", "linear")
+_ALARM_ARN = re.compile(r"arn:[\w-]+:cloudwatch:[\w-]*:\d*:alarm:.+")
 _BAKE_MINUTES = 5
 _MOST_MINUTES = 1440
 _MIN_REQUESTS = 10
@@ -48,6 +50,7 @@ class Strategy:
         self.fields: dict[str, Any] = {}
         """Arguments of `aws.ecs.Service`."""
         self._role_others = role_others(given, "strategy") if "role_args" in given else {}
+        self._given_alarms = [checker.when_known(_checked_alarm, one) for one in given.get("alarms", [])]
         if "strategy" not in args:
             return
         self._check(args)
@@ -56,7 +59,7 @@ class Strategy:
             return
         self.fields["deployment_configuration"] = self._configuration()
         if given.get("alarms") or "max_error_percent" in given:
-            self.fields["alarms"] = _watching(given.get("alarms", []))
+            self.fields["alarms"] = _watching(self._given_alarms)
         if "max_error_percent" in given:
             self._percent = checker.when_known(_checked_percent, given["max_error_percent"])
             least = given.get("min_requests", _MIN_REQUESTS)
@@ -81,7 +84,7 @@ class Strategy:
                 _warn_if_hasty, scope, self._args.get("bake_minutes", _BAKE_MINUTES), steps
             )
         names = [or_stand_in(alarm.name, key) for key, alarm in self.alarms.items()]
-        return {"alarms": _watching([*self._args.get("alarms", []), *names])}
+        return {"alarms": _watching([*self._given_alarms, *names])}
 
     def role_arn(self, scope: Scope, groups: list[Input[str]], rules: list[Input[str]]) -> Input[str]:
         if "role" in self._args:
@@ -172,6 +175,15 @@ def _hook_problem(hook: Mapping[str, Any], shifts_traffic: bool) -> str | None:
 
 def _watching(names: Sequence[Input[str]]) -> dict[str, Any]:
     return {"alarm_names": names, "enable": True, "rollback": True}
+
+
+def _checked_alarm(name: str) -> str:
+    if _ALARM_ARN.fullmatch(name):
+        raise InputError(
+            f"{shown(name)} is an ARN, and ECS takes names. Give the alarm's `name`, which follows ':alarm:'.",
+            path="strategy.alarms",
+        )
+    return name
 
 
 def _checked_percent(percent: float) -> float:
