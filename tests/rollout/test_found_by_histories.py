@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import on_service, ship
 from tests.support.quick_stack import pipeline_stack
-from tests.support.shop import MIGRATION, Shop, killed_after, migrations
+from tests.support.shop import FAILS, MIGRATION, Shop, killed_after, migrations
 
 
 @pytest.fixture(autouse=True)
@@ -236,3 +236,12 @@ def test_a_migration_that_ran_under_the_containers_earlier_name_is_followed(box)
     stack.up()
     on_service(box, "deploy", "--tag", "v2")
     assert stack.seen.digests("main") == [second.digest] * 2
+
+
+def test_a_failed_return_to_the_release_of_a_member_that_is_behind_leaves_that_member_alone(box):
+    shop = Shop(box)
+    second = shop.release("v2")
+    third = box.push("shop:v3")
+    on_service(box, "deploy", "--tag", "v3")
+    shop.run("deploy", "--tag", "v2", "--verify", FAILS, code=4)
+    assert (shop.web.seen.digests(), shop.worker.seen.digests()) == ([third.digest] * 2, [second.digest] * 2)

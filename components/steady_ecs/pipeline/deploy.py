@@ -59,7 +59,8 @@ def deploy_goals(
         replace(one, release=release, migrations=migrations, is_joint=is_joint)
         for one, migrations in zip(deploys, _migrations(deploys, before), strict=True)
     ]
-    undo = partial(undo_release, context, release if is_joint else None)
+    lacking = [one.first for one in deploys if is_joint and not one.had_it_already]
+    undo = partial(undo_release, context, release if is_joint else None, lacking)
     return [Goal(one.first, one.plan, one.migrations, partial(undo, one.plan, one.change)) for one in deploys]
 
 
@@ -185,6 +186,14 @@ class Deploy:
     @property
     def change(self) -> Change:
         return Change(self.digests, self.changes.variables)
+
+    @property
+    def had_it_already(self) -> bool:
+        """Whether the service ran this release, or was moving to it, when the deploy began."""
+        live = self.first.heading
+        return bool(
+            live.revision and self.change.is_in(Release.of(live.revision, live.digests, self.first.owners))
+        )
 
     def image_for(self, command: OneOff) -> Image:
         """The image of the container that would run `command`."""

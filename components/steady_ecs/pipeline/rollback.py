@@ -22,10 +22,11 @@ from steady_ecs.model.names import (
 )
 from steady_ecs.model.revision import Definition, Revision, containers_of, variables_of
 from steady_ecs.model.tag_text import note_tags
-from steady_ecs.pipeline.base import pipeline_plan, starting_point
+from steady_ecs.pipeline.base import base_member, pipeline_plan, starting_point
 from steady_ecs.pipeline.changes import change_variables
 from steady_ecs.release.change import Change, Variables
 from steady_ecs.release.member import Member
+from steady_ecs.release.newest import arrival
 from steady_ecs.release.rollback import Choice
 from steady_ecs.release.rollback_together import choose
 from steady_ecs.release.value import Release
@@ -61,11 +62,18 @@ def rollback_goals(
 
 
 def undo_release(
-    context: Context, joint: str | None, deploy: Planner, change: Change, before: Live | None, now: Live
+    context: Context,
+    joint: str | None,
+    others: Sequence[Live],
+    deploy: Planner,
+    change: Change,
+    before: Live | None,
+    now: Live,
 ) -> Planner | None:
     """Takes a failed release off a service that an earlier run gave it to, or that somebody has deployed again since.
 
-    `deploy` plans that release, and `joint` is its id if it was for several services.
+    `deploy` plans that release, and `joint` is its id if it was for several services. `others` are those of them that
+    did not have it when this run began.
     """
     heading = now.heading
     with suppress(RefusedError):
@@ -74,6 +82,8 @@ def undo_release(
         member = replace(member_of(context.ecs, heading), is_stranded=False)
         if before and before.release:
             earlier: Release | None = Release.of(before.release, before.digests, member.owners)
+        elif _have_moved_on(context, others, member):
+            return None
         else:
             earlier = change.release_before(member, joint)
         if earlier:
@@ -83,6 +93,16 @@ def undo_release(
                 context, heading, member, choice, {}, marks_failure=True, variables=variables
             ).plan
     return None
+
+
+def _have_moved_on(context: Context, others: Sequence[Live], member: Member) -> bool:
+    """Whether another service got its release after `member` got this one.
+
+    Then `member` is behind the others and not ahead of them, and going back would leave it further behind.
+    """
+    ours = arrival(member) if others else None
+    theirs = (arrival(base_member(context, live)) for live in others)
+    return ours is not None and any(one and one.at > ours.at for one in theirs)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def waiting_goal(context: Context, live: Live, member: Member, joint: str) -> Go
         is_up_to_date = revision.active and not differences(revision.definition, found.definition)
         return replace(found, existing=revision) if is_up_to_date and found.differences else found
 
-    return Goal(live, plan, undo=partial(undo_release, context, joint, deploy.plan, deploy.change))
+    return Goal(live, plan, undo=partial(undo_release, context, joint, (), deploy.plan, deploy.change))
 
 
 def _undeployed_revision(ecs: Ecs, live: Live, member: Member, joint: str) -> Revision | None:
