@@ -74,10 +74,10 @@ def test_a_new_rule_under_blue_green_forwards_to_the_group_that_serves(live_box,
 def test_a_route_moves_to_another_load_balancer_only_with_stop_first(live_box, up):
     up("v1", routes=route(live_box.listener_arn))
     listener = new_listener(live_box, on_another_balancer=True)
-    assert "more than one load balancer" in up("v1", routes=route(listener), fails=True).output
-    up("v1", routes=route(live_box.listener_arn))
-    assert targets_behind(live_box, live_box.listener_arn) == 1
-    up("v1", routes=route(listener), replacement="stop_first")
+    refused = up("v1", routes=route(listener), previews=True, fails=True)
+    assert "routes.site: moves to another load balancer, with downtime" in refused.output
+    accepted = up("v1", routes=route(listener), replacement="stop_first")
+    assert "warning: routes.site moves to another load balancer" in accepted.output
     assert (targets_behind(live_box, live_box.listener_arn), targets_behind(live_box, listener)) == (0, 1)
 
 

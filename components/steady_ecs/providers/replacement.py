@@ -8,7 +8,6 @@ for a `diff` of each dependent, with unknowns for what came from that resource. 
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -17,14 +16,14 @@ from typing import Any
 from pulumi.dynamic import DiffResult
 
 from steady_ecs.aws import lookups
-from steady_ecs.errors import InputError, RefusedError, RemoteError
+from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model.containers import main_repositories
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.names import MOVED_TO_TAG
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.service import ServiceView
-from steady_ecs.providers import application, empty_services, renames, run
+from steady_ecs.providers import application, empty_services, renames, route_edits, run
 from steady_ecs.providers.downtime import DOWNTIME, TO_ACCEPT, announce_downtime, of_move
 from steady_ecs.providers.handover import Handover, left_behind, with_history
 from steady_ecs.providers.host import Failed, Provider, differ, is_known, only, say, warn
@@ -66,8 +65,7 @@ class ReplacementProvider(Provider):
         renames.check(news, service.asked)
         refuse_exchanged_names(service.asked, last_run.released)
         if old := last_run.predecessor or last_run.live:
-            _check_renames(olds.get("claims", {}), news.get("claims", {}))
-            _check_priorities(olds.get("priorities", {}), news.get("priorities", {}))
+            route_edits.check(service, olds, news)
         if successor.namespace and is_known(news["connection"]):
             context = run.context_of(news)
             check_namespace(context.aws, old.service if old else None, successor, _deadline(context, service))
@@ -268,27 +266,3 @@ def _changes_own_images(service: run.ServiceRun, release: EarlierRelease) -> boo
 def _deadline(context: Context, service: run.ServiceRun) -> float:
     """A preview checks only what was there before it, so it need not wait for anything to appear."""
     return 0 if service.is_previewed else lookups.deadline_for_new(context.aws)
-
-
-def _check_renames(before: Mapping[str, list[str]], now: Mapping[str, list[str]]) -> None:
-    """Each maps a route or a rule to hashes of what only one of them can have, such as a priority."""
-    for name in sorted(now.keys() - before.keys(), reverse=True):
-        for former in sorted(before.keys() - now.keys()):
-            if is_known(now[name]) and set(now[name]) & set(before[former]):
-                raise InputError(
-                    f"takes the place of {former}, whose resources serve until the rollout is over. Keep the name "
-                    f"{former.rpartition('.')[2]!r}. Or remove it in one update and add this in the next, which "
-                    "interrupts its traffic.",
-                    path=name,
-                )
-
-
-def _check_priorities(before: Mapping[str, str], now: Mapping[str, str]) -> None:
-    """Each maps a route to a hash of its listener and priority. Pulumi changes the rules in no fixed order."""
-    for name, former in itertools.product(sorted(now), sorted(before)):
-        if name != former and is_known(now[name]) and now[name] == before[former]:
-            raise InputError(
-                f"takes the priority that {former} has until this update is over, and AWS refuses to give it to "
-                "two rules. Move one of them to a free priority first, in an update of its own.",
-                path=f"{name}.priority",
-            )

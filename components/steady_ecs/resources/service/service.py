@@ -277,6 +277,7 @@ class Service(pulumi.ComponentResource):
         for key, route in routes.items():
             claims[f"routes.{key}"] = [*route.claims, *claims.get(f"routes.{key}", ())]
         priorities = {route.path: route.priority_claim for route in routes.values() if route.priority}
+        balancers = {route.path: route.shared_place for route in routes.values() if route.kind == "shared"}
         inputs = {
             **self._provider_inputs,
             "successor": replacement.successor(
@@ -289,6 +290,7 @@ class Service(pulumi.ComponentResource):
             ),
             "claims": replacement.hashes(claims),
             "priorities": replacement.hashes(priorities) or None,
+            "balancers": replacement.hashes(balancers) or None,
             "logins": self._logins(),
             renames.KEY: other_services,
             "attempt": None,

@@ -96,6 +96,11 @@ class Route:
         return self._where | {"priority": self.priority}
 
     @property
+    def shared_place(self) -> list[Input[str]]:
+        """The VPC and the ARN of the load balancer that has the route's `listener`."""
+        return [self._balancer().vpc_id, self.balancer_arn()]
+
+    @property
     def _where(self) -> dict[str, Any]:
         return {key: self.args.get(key) for key in ("listener", "listener_port", "target_group")}
 
