@@ -55,6 +55,7 @@ class TaskRole:
         statements: Sequence[Input[Sequence[Any]]],
         *,
         is_large: bool,
+        may_be_secret: bool,
     ) -> None:
         self.role: aws.iam.Role | None = None
         self.grants: list[pulumi.Resource] = []
@@ -65,8 +66,9 @@ class TaskRole:
             return
         name = f"{scope.name}-{kind}"
         trust = scope.account.id.apply(lambda account: grants.trust("ecs-tasks.amazonaws.com", account))
-        # A refresh reads the role's policies back into the role, and their statements may hold secrets.
-        options = scope.options(protect=None, additional_secret_outputs=["inlinePolicies"])
+        # A refresh reads the role's policies back into the role, with any secret that they hold.
+        hidden = ["inlinePolicies"] if may_be_secret else None
+        options = scope.options(protect=None, additional_secret_outputs=hidden)
         self.role = aws.iam.Role(name, assume_role_policy=trust, tags=scope.tags, opts=options)
         self.arn = self.role.arn
         if statements:

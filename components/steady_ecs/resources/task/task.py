@@ -136,8 +136,7 @@ class Task:
             applied(self._keep_log_group, [detached(one.keeps_log_group) for one in remembering])
         self.finished = {key: self._finished(key, bare[key], template_of) for key in sorted(bare)}
         self.execution_role = self._execution_role(list(bare.values()))
-        is_large = outgrows_inline_policy([args.get("task_role_statements"), self.volumes.efs])
-        self.task_role = TaskRole(scope, "task", args.get("task_role"), self._for_task(), is_large=is_large)
+        self.task_role = self._task_role()
         self.prerequisites: list[pulumi.Resource] = [
             *self.execution_role.grants,
             *self.task_role.grants,
@@ -226,6 +225,7 @@ class Task:
             args.get("execution_role"),
             [needed, *([args["execution_role_statements"]] if "execution_role_statements" in args else [])],
             is_large=outgrows_inline_policy(written, sum(map(len, sources))),
+            may_be_secret=is_pending([written, self._kms_keys]),
         )
 
     def _fields(self, network_mode: str) -> dict[str, Any]:
@@ -244,14 +244,22 @@ class Task:
                 own["ephemeral_storage"] = {"size_in_gib": args["ephemeral_storage"]}
         return own | copied_arguments(args, TASK, given, path) | given
 
-    def _for_task(self) -> list[Input[Any]]:
+    def _task_role(self) -> TaskRole:
         args, here = self.args, self._scope.account.here
-        return [
+        statements = [
             *([args["task_role_statements"]] if "task_role_statements" in args else []),
             *([grants.open_exec_sessions()] if self._allows_exec else []),
             *self.volumes.statements(here),
             *firelens.statements(args, here),
         ]
+        return TaskRole(
+            self._scope,
+            "task",
+            args.get("task_role"),
+            statements,
+            is_large=outgrows_inline_policy([args.get("task_role_statements"), self.volumes.efs]),
+            may_be_secret=is_pending(statements),
+        )
 
     def _runtime_platform(self) -> Any:
         given = self.fields.get("runtime_platform")
