@@ -245,3 +245,17 @@ def test_a_failed_return_to_the_release_of_a_member_that_is_behind_leaves_that_m
     on_service(box, "deploy", "--tag", "v3")
     shop.run("deploy", "--tag", "v2", "--verify", FAILS, code=4)
     assert (shop.web.seen.digests(), shop.worker.seen.digests()) == ([third.digest] * 2, [second.digest] * 2)
+
+
+def test_a_restart_whose_first_read_lags_does_not_bring_back_the_release_before(box):
+    stack = pipeline_stack(box)
+    second = box.push("web:v2")
+    box.faults.stale_reads(2)
+    with killed_after(box, "UpdateService"):
+        on_service(box, "deploy", "--tag", "v2")
+    box.settle()
+    box.faults.stale_reads(2)
+    with killed_after(box, "UpdateService"):
+        on_service(box, "restart")
+    box.settle()
+    assert stack.seen.digests() == [second.digest] * 2

@@ -14,6 +14,7 @@ from steady_ecs.pipeline.base import base_revision
 from steady_ecs.report.outcome import Outcome, Verdict
 from steady_ecs.report.report import Report
 from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.history import without_stale_reads
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.loop import roll_out
 from steady_ecs.rollout.moved_tags import pin_moved_tags
@@ -62,7 +63,7 @@ def plan_restart(context: Context, live: Live) -> Plan:
 
 
 def restart_goals(context: Context, lives: Sequence[Live]) -> list[Goal]:
-    return [Goal(live, partial(plan_restart, context)) for live in lives]
+    return [Goal(live, partial(plan_restart, context)) for live in without_stale_reads(context, lives)]
 
 
 def restart(context: Context, lives: Sequence[Live], options: RolloutOptions) -> Report:

@@ -158,7 +158,7 @@ def has_run(ecs: Ecs, service: ServiceView, digest: str) -> bool:
 
 
 def without_stale_reads(context: Context, lives: Sequence[Live]) -> Sequence[Live]:
-    """For a choice that is made only once. If the history may not be read, the services stay as they were read."""
+    """For a goal that follows from what runs. If the history may not be read, the services stay as they were read."""
     with suppress(AccessDeniedError):
         return all_or_none(functools.partial(_without_stale_read, context), lives)
     return lives

@@ -118,13 +118,17 @@ class RunJudge:
         if now.count and member.has_tasks:
             keep(3, run.calls("ListTasks", since=last_write), "success, though no task was seen")
         rivals = rivals_in(run, member)
+        # A read that lags can hide a deployment that is under way.
+        is_hidden = run.reads_lag and self.before[member].is_under_way
         if not content.is_healthy and member.has_tasks:
             keep(3, now.count == 0 or rivals, "success with what cannot run")
             has_crashed = any(revision in found.detail for found in run.of("zero"))
             keep(3, not has_crashed, "success, though its tasks had crashed")
         elif rivals:
             self._success_despite(member, content, revision, rivals)
-        elif not (run.of("zero") or (stays and run.reads_lag and self.before[member].is_under_way)):
+        elif is_hidden and report["verdict"] == "unchanged" and now.content == content:
+            keep(3, now.runs(content.release) or not now.count, "success, but it does not serve", now)
+        elif not (run.of("zero") or (stays and is_hidden)):
             # Only `scale` waits for surplus tasks to stop.
             seen = now if self.intent.verb == "scale" else replace(now, count=max(now.count, len(now.tasks)))
             keep(3, now.revision == revision and seen.is_serving, "success, but it does not serve", now)
