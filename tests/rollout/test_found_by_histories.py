@@ -259,3 +259,15 @@ def test_a_restart_whose_first_read_lags_does_not_bring_back_the_release_before(
         on_service(box, "restart")
     box.settle()
     assert stack.seen.digests() == [second.digest] * 2
+
+
+def test_a_migration_whose_revision_another_tool_has_just_deregistered_runs_on_a_copy(box):
+    shop = Shop(box, before_rollout=MIGRATION)
+    second = box.push("shop:v2")
+    on_service(box, "deploy", "--tag", "v2")
+    ours = shop.web.seen.service["taskDefinition"]
+    rule = box.faults.before(
+        "RunTask", lambda: box.client("ecs").deregister_task_definition(taskDefinition=ours)
+    )
+    shop.run("deploy", "--tag", "v2")
+    assert rule.hits and shop.runs(second)

@@ -76,6 +76,8 @@ def migrate(context: Context, attempt: Attempt) -> Attempt:
     try:
         result = task.until_begun(run_or_wait)
     except SteadyEcsError as error:
+        if isinstance(error, RemoteError) and task.arn is None and _is_deregistered(context, task):
+            return attempt.overtaken()
         started = [MigrationStarted(short_name(task.arn))] if task.arn else []
         return attempt.noting(*started).ended(Ending.of_error(error))
     if result is None:
@@ -94,6 +96,13 @@ def migrate(context: Context, attempt: Attempt) -> Attempt:
         result.log_tail,
     )
     return attempt.ended(Ending(Verdict.FAILED, diagnosis))
+
+
+def _is_deregistered(context: Context, task: OneOffTask) -> bool:
+    """A tool that deploys deregisters the revision that it replaces, and ECS starts no task on that."""
+    with suppress(SteadyEcsError):
+        return not context.ecs.revision(task.revision.arn).active
+    return False
 
 
 def _start(context: Context, attempt: Attempt, task: OneOffTask, image: Image) -> list[Task]:
