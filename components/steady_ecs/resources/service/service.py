@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import pulumi
 import pulumi_aws as aws
@@ -64,15 +64,17 @@ class Service(pulumi.ComponentResource):
     `ServiceArgs` documents the arguments. A child is None if you gave your own in its place.
     """
 
-    service: aws.ecs.Service
-    template: aws.ecs.TaskDefinition
-    """What the code declares. It never runs: the service runs its merge with the pipeline's release."""
-    rollout: pulumi.CustomResource
-    task_role: aws.iam.Role | None
-    execution_role: aws.iam.Role | None
-    log_group: aws.cloudwatch.LogGroup | None
-    security_group: aws.ec2.SecurityGroup | None
-    security_group_rules: dict[str, pulumi.CustomResource]
+    # Pulumi evaluates a resource's annotations. These would import pulumi-aws, and so delay `start_provider_process`.
+    if TYPE_CHECKING:
+        service: aws.ecs.Service
+        template: aws.ecs.TaskDefinition
+        """What the code declares. It never runs: the service runs its merge with the pipeline's release."""
+        rollout: pulumi.CustomResource
+        task_role: aws.iam.Role | None
+        execution_role: aws.iam.Role | None
+        log_group: aws.cloudwatch.LogGroup | None
+        security_group: aws.ec2.SecurityGroup | None
+        security_group_rules: dict[str, pulumi.CustomResource]
 
     # Each part holds its own resources as attributes.
     load_balancer: LoadBalancer | None
