@@ -271,3 +271,21 @@ def test_a_migration_whose_revision_another_tool_has_just_deregistered_runs_on_a
     )
     shop.run("deploy", "--tag", "v2")
     assert rule.hits and shop.runs(second)
+
+
+def test_two_restarts_at_once_do_not_lose_the_hotfix_that_one_of_them_overwrote(box):
+    stack = pipeline_stack(box)
+    hotfix = box.push("web:v3")
+
+    def overwritten():
+        stack.seen.deploy({"app": hotfix.reference}, wait=False)
+        theirs = stack.seen.service["taskDefinition"]
+        box.faults.before(
+            "UpdateService",
+            lambda: stack.seen.update(forceNewDeployment=True),
+            when=lambda call: call.params.get("taskDefinition") == theirs,
+        )
+
+    box.faults.before("UpdateService", overwritten)
+    on_service(box, "restart")
+    assert stack.seen.digests() == [hotfix.digest] * 2

@@ -123,8 +123,10 @@ def _is_another(seen: ServiceView, latest: ServiceView) -> bool:
 
 def _with_overwritten(ecs: Ecs, attempt: Attempt, seen: ServiceView) -> Attempt:
     """Sets `owed` if somebody's release landed between our last look and our write."""
-    attempt = replace(attempt, owed=None)
     lost, live = _deployment_in_between(ecs, seen, attempt.service), attempt.live
+    if attempt.owed and lost and lost[0] == seen.revision:
+        lost = None  # Somebody only restarted the deployment that this write corrects.
+    attempt = replace(attempt, owed=None)
     with suppress(SteadyEcsError):
         if not lost and live.revision and live.deployment_id and _is_claimed_by_a_newer_build(ecs, attempt):
             lost = live.revision.arn, live.deployment_id

@@ -150,6 +150,8 @@ class Author:
         """The new service crashes. The old one goes on, takes a release, and is all that a revert leaves."""
         self._apply_pending_edits()
         history, web = self.history, self.shop.web
+        if not history.is_clean:
+            return  # The pending edits were refused, so the move would not be the only one.
         place = web.place
         self._declare_elsewhere(web, "start_first")
         web.variables[BREAKS] = "crash"
