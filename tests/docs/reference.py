@@ -141,7 +141,8 @@ def _tree(found):
 
 
 def _fields(owner):
-    body = _tree(owner).body
+    # Some attributes are declared under `if TYPE_CHECKING`.
+    body = [one for node in _tree(owner).body for one in (node.body if isinstance(node, ast.If) else [node])]
     return [
         Field(
             node.target.id, node.annotation, after.value.value if isinstance(after, ast.Expr) else "", owner
