@@ -126,6 +126,7 @@ class Moto:
         elif service in ("ec2", "efs", "autoscaling") and not operation.startswith(("Describe", "Get")):
             self._ec2_changed = True
             _keep_rule_descriptions()
+            _refuse_unknown_rule_ids()
         elif service == "s3":
             _enforce_no_bucket_policy()
         elif service == "iam" and b"iam%3A%3Aaws%3Apolicy" in body:
@@ -139,6 +140,22 @@ def _keep_rule_descriptions() -> None:
     rule.description = property(
         lambda it: it.ip_range.get("Description") or it.source_group.get("Description")
     )
+
+
+@functools.cache
+def _refuse_unknown_rule_ids() -> None:
+    """Revoking a rule by an unknown id gives the error that describing it gives. Moto has the one for unknown ports."""
+    response = importlib.import_module("moto.ec2.responses.security_groups").SecurityGroups
+
+    def checked(revoke: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def call(it: Any) -> Any:
+            it.ec2_backend.describe_security_group_rules(it._get_param("SecurityGroupRuleIds", []), {})
+            return revoke(it)
+
+        return call
+
+    for name in ("revoke_security_group_ingress", "revoke_security_group_egress"):
+        setattr(response, name, checked(getattr(response, name)))
 
 
 @functools.cache

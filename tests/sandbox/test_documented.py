@@ -707,3 +707,38 @@ def test_a_target_group_is_behind_only_one_load_balancer(box):
     elb.create_rule(ListenerArn=first["advancedConfiguration"]["productionListenerRule"], **rule)
     with refused("cannot be associated with more than one load balancer"):
         elb.create_rule(ListenerArn=second["advancedConfiguration"]["productionListenerRule"], **rule)
+
+
+@pytest.mark.parametrize("direction", ["ingress", "egress"])
+def test_a_security_group_rule_is_refused_twice_and_revoked_once(box, direction):
+    """EC2's list of error codes. terraform-provider-aws takes the second code to mean that the rule is gone."""
+    ec2 = box.client("ec2")
+    authorize, revoke = (
+        getattr(ec2, f"{verb}_security_group_{direction}") for verb in ("authorize", "revoke")
+    )
+    group = ec2.create_security_group(GroupName="tasks", Description="-", VpcId=box.vpc_id)["GroupId"]
+    rule = {"IpProtocol": "tcp", "FromPort": 80, "ToPort": 80, "UserIdGroupPairs": [{"GroupId": group}]}
+    (made,) = authorize(GroupId=group, IpPermissions=[rule])["SecurityGroupRules"]
+    with refused(r"InvalidPermission\.Duplicate"):
+        authorize(GroupId=group, IpPermissions=[rule])
+    revoke(GroupId=group, SecurityGroupRuleIds=[made["SecurityGroupRuleId"]])
+    with refused(r"InvalidSecurityGroupRuleId\.NotFound"):
+        revoke(GroupId=group, SecurityGroupRuleIds=[made["SecurityGroupRuleId"]])
+
+
+def test_two_rules_of_a_listener_cannot_share_a_priority(box):
+    """Model: PriorityInUse, of CreateRule and SetRulePriorities."""
+    elb = box.client("elbv2")
+    reply = {"StatusCode": "404", "ContentType": "text/plain"}
+    rule = {
+        "ListenerArn": box.listener_arn,
+        "Conditions": [{"Field": "path-pattern", "Values": ["/a"]}],
+        "Actions": [{"Type": "fixed-response", "FixedResponseConfig": reply}],
+    }
+    first, _ = (elb.create_rule(**rule, Priority=priority)["Rules"][0]["RuleArn"] for priority in (1, 2))
+    with refused("PriorityInUse"):
+        elb.create_rule(**rule, Priority=1)
+    with refused("PriorityInUse"):
+        elb.set_rule_priorities(RulePriorities=[{"RuleArn": first, "Priority": 2}])
+    elb.set_rule_priorities(RulePriorities=[{"RuleArn": first, "Priority": 3}])
+    elb.create_rule(**rule, Priority=1)
