@@ -148,11 +148,23 @@ def test_bad_arguments_are_refused(arguments, problem):
         declared(**arguments)
 
 
-def test_a_schedule_is_refused_if_a_restart_policy_could_repeat_its_command():
-    app = APP | {"container_args": {"restartPolicy": {"enabled": True}}}
-    with pytest.raises(pulumi.RunError, match=r"scheduled_tasks.nightly.timeout.*300 or less"):
-        declared(containers={"app": app}, scheduled_tasks={"nightly": NIGHTLY})
-    declared(containers={"app": app}, scheduled_tasks={"nightly": NIGHTLY | {"timeout": 300}})
+@pytest.mark.parametrize(
+    ("policy", "timeout", "needs_copy"),
+    [
+        ({"restartPolicy": {"enabled": True}}, 301, True),
+        ({"restartPolicy": {"enabled": True}}, 300, False),
+        ({"restart_policy": {"enabled": True, "restart_attempt_period": 60}}, 61, True),
+        ({"restartPolicy": {"enabled": False}}, 3600, False),
+    ],
+)
+def test_a_schedule_may_register_revisions_only_if_a_restart_policy_could_repeat_it(
+    policy, timeout, needs_copy
+):
+    tasks = {"nightly": NIGHTLY | {"timeout": timeout}}
+    mocks = declared(containers={"app": APP | {"container_args": policy}}, scheduled_tasks=tasks)
+    (machine,) = mocks.inputs("StateMachine").values()
+    assert ("registerTaskDefinition" in machine["definition"]) is needs_copy
+    assert ("ecs:RegisterTaskDefinition" in str(mocks.inputs("RolePolicy"))) is needs_copy
 
 
 class WithAllTags(WithArns):

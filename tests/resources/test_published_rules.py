@@ -65,6 +65,7 @@ def everything_else():
         "container_args": {
             "environmentFiles": [{"type": "s3", "value": "arn:aws:s3:::settings/web.env"}],
             "logConfiguration": {"logDriver": "awslogs", "options": logs},
+            "restartPolicy": {"enabled": True},
         },
     }
     senders = {

@@ -1,5 +1,6 @@
 """Which revision a scheduled task runs, whatever state the service is in when it fires."""
 
+import json
 from contextlib import nullcontext
 
 import pytest
@@ -11,7 +12,7 @@ from tests.support.quick_stack import QuickStack, pipeline_stack
 from tests.support.state_machine import ExecutionFailed, as_cause, execute
 
 
-def fire(box, uses_task_sets=False, failure=None, timeout=60, waits=False, **settings):
+def fire(box, uses_task_sets=False, failure=None, timeout=60, waits=False, needs_copy=False, **settings):
     followed = Followed(
         Arn("aws", "", box.region, box.account, ""), "sandbox", "web", "web", 1, uses_task_sets
     )
@@ -21,9 +22,11 @@ def fire(box, uses_task_sets=False, failure=None, timeout=60, waits=False, **set
     }
     machine = definition(
         followed,
-        Job("app", task_overrides({"name": "app"}, ["report"], {}, None, None), timeout),
+        Job("app", task_overrides({"name": "app"}, ["report"], {}, None, None), timeout, needs_copy),
         launch | settings,
     )
+    valid = box.client("stepfunctions").validate_state_machine_definition
+    assert not needs_copy or valid(definition=json.dumps(machine))["diagnostics"] == []
     return execute(box, machine, failure=failure, waits=waits)["taskDefinitionArn"]
 
 
@@ -137,3 +140,37 @@ def test_only_a_policy_that_could_repeat_the_command_shortens_its_time(box, poli
     QuickStack(box, containers={"app": {"image": image, "container_args": {"restartPolicy": policy}}}).up()
     with pytest.raises(ExecutionFailed, match="Timeout") if is_cut_short else nullcontext():
         fire(box, timeout=600, waits=True)
+
+
+@pytest.mark.parametrize("sidecars", [[], ["side"]])
+def test_a_long_command_runs_once_on_a_copy_of_the_release_without_its_restart_policy(box, sidecars):
+    restarting = {"container_args": {"restartPolicy": {"enabled": True}}}
+    images = {tag: box.push(f"web:{tag}", run_seconds=400).reference for tag in ("v1", "v2")}
+    app = {"image": images["v1"], "image_mode": "pipeline", "port": 80, "environment": {"A": "$x %}"}}
+    others = {
+        name: {"image": box.push("side:v1", run_seconds=999).reference, **restarting} for name in sidecars
+    }
+    stack = QuickStack(box, containers={"app": app | restarting, **others})
+    stack.up()
+    ecs = box.client("ecs")
+
+    def described(arn):
+        return ecs.describe_task_definition(taskDefinition=arn, include=["TAGS"])
+
+    def run():
+        copy = fire(box, timeout=600, waits=True, needs_copy=True)
+        expected = described(stack.seen.service["taskDefinition"])["taskDefinition"]["containerDefinitions"]
+        del next(one for one in expected if one["name"] == "app")["restartPolicy"]
+        assert described(copy)["taskDefinition"]["containerDefinitions"] == expected
+        return copy
+
+    assert run().endswith("/web-one-off:1") and run().endswith("/web-one-off:1")
+    stack.seen.deploy({"app": images["v2"]})
+    assert run().endswith("/web-one-off:2") and run().endswith("/web-one-off:2")
+    for tags in (
+        [{"key": "team", "value": "shop"}],
+        [{"key": "aws", "value": "1"}, {"key": "a:b", "value": ""}],
+    ):
+        ecs.tag_resource(resourceArn=stack.seen.service["taskDefinition"], tags=tags)
+        copy = run()
+        assert all(tag in described(copy)["tags"] for tag in tags) and run() == copy

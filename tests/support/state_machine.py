@@ -5,6 +5,8 @@ import re
 from fnmatch import fnmatchcase
 
 from botocore import xform_name
+from botocore.exceptions import ClientError
+from jsonata import Jsonata
 from jsonpath_ng.ext import parse
 
 _MISSING = object()
@@ -32,11 +34,18 @@ def execute(box, definition, *, failure=None, waits=False):
             continue
         if state["Type"] == "Wait":
             box.clock.advance(state["Seconds"])
+        elif state.get("QueryLanguage") == "JSONata":
+            reply = _call(box, state, _evaluated(state["Arguments"], data)) if state["Type"] == "Task" else {}
+            data = _evaluated(state["Output"], data, _cased(reply, str.upper))
         else:
             result = state.get("Result") or _filled(state["Parameters"], data)
             if state["Type"] == "Task":
-                operation = xform_name(state["Resource"].rpartition(":")[2].removesuffix(".sync"))
-                reply = getattr(box.client("ecs"), operation)(**_cased(result, str.lower))
+                try:
+                    reply = _call(box, state, result)
+                except ClientError as refusal:
+                    error = f"Ecs.{refusal.response['Error']['Code']}"
+                    state = _catcher(state, error)
+                    reply = {"error": error, "cause": str(refusal)}
                 result = _cased(reply, str.upper)
                 if state.get("End"):
                     if waits:
@@ -48,6 +57,18 @@ def execute(box, definition, *, failure=None, waits=False):
             result = _filled(state["ResultSelector"], result) if "ResultSelector" in state else result
             data = data | {state["ResultPath"][2:]: result} if "ResultPath" in state else result
         name = state["Next"]
+
+
+def _call(box, state, arguments):
+    operation = xform_name(state["Resource"].rpartition(":")[2].removesuffix(".sync"))
+    return getattr(box.client("ecs"), operation)(**_cased(arguments, str.lower))
+
+
+def _evaluated(expression, data, result=None):
+    states = json.loads(json.dumps({"input": data, "result": result}, default=str))
+    evaluator = Jsonata(re.fullmatch(r"\{% (.*) %\}", expression)[1])
+    evaluator.assign("states", states)
+    return json.loads(json.dumps(evaluator.evaluate(None)))
 
 
 def _wait(box, task, seconds):
@@ -94,6 +115,8 @@ def _filled(template, data):
 
 
 def _holds(rule, data):
+    if "Condition" in rule:
+        return _evaluated(rule["Condition"], data)
     if "And" in rule:
         return all(_holds(part, data) for part in rule["And"])
     if "IsPresent" in rule:

@@ -71,9 +71,10 @@ class ScheduledTask:
         checker.when_known(_check_not_empty, f"{path}.command", args["command"])
         self._command = Command(checker, path, args, service, size)
         self._timeout = within(checker, args.get("timeout", 3600), 1, _YEAR_SECONDS, f"{path}.timeout")
-        container = self._command.container
-        passed = service["containers"][container].get("container_args", {})
-        checker.when_known(_check_runs_once, path, container, passed, self._timeout)
+        passed = service["containers"][self._command.container].get("container_args", {})
+        self._needs_copy = checker.when_known(
+            _could_be_repeated, field_of(passed, "restart_policy"), self._timeout
+        )
         self._role_others = role_others(args, path)
         why = "two roles are made, and they cannot share a name."
         refuse(self._role_others, ["name"], why, f"{path}.role_args")
@@ -95,9 +96,12 @@ class ScheduledTask:
         )
         launch = applied(_on_own_capacity, released.launch, self._command.strategy)
         launch = applied(or_, launch, _tagging(released.resource))
-        statements = applied(state_machine.grants_for, followed, released.roles, launch)
+        statements = applied(state_machine.grants_for, followed, self._needs_copy, released.roles, launch)
         self.state_machine_role = self._role(scope, "run", "states.amazonaws.com", statements)
-        job = applied(state_machine.Job, self._command.container, self._command.overrides, self._timeout)
+        command = self._command
+        job = applied(
+            state_machine.Job, command.container, command.overrides, self._timeout, self._needs_copy
+        )
         self.state_machine = aws.sfn.StateMachine(
             name,
             role_arn=self.state_machine_role.arn,
@@ -144,17 +148,10 @@ def _tagging(service: aws.ecs.Service) -> Output[dict[str, Any]]:
     return applied(arguments, service.propagate_tags, service.enable_ecs_managed_tags, tags)
 
 
-def _check_runs_once(path: str, container: str, passed: dict[str, Any], timeout: int) -> None:
-    """A schedule runs the service's own revision, and no override can turn its restart policy off."""
-    policy = field_of(passed, "restart_policy") or {}
-    period = field_of(policy, "restart_attempt_period") or RESTART_SECONDS
-    if field_of(policy, "enabled") and timeout > period:
-        raise InputError(
-            f"container {container} has a restartPolicy, so ECS would start the command again if it ended after "
-            f"{period} s. Set timeout to {period} or less, raise restartAttemptPeriod (up to 1800) to the timeout, "
-            "or remove the policy.",
-            path=f"{path}.timeout",
-        )
+def _could_be_repeated(restart_policy: Any, timeout: int) -> bool:
+    """Whether the command may last long enough for ECS to restart it. No override can turn that off."""
+    period = field_of(restart_policy, "restart_attempt_period") or RESTART_SECONDS
+    return bool(field_of(restart_policy, "enabled")) and timeout > period
 
 
 def _check_not_empty(path: str, command: list[str]) -> None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from steady_ecs.aws.shapes import shape_named
 from steady_ecs.model import volumes
 from steady_ecs.model.identity import Arn
-from steady_ecs.model.names import PLACEHOLDER_LABEL
+from steady_ecs.model.names import ONE_OFF_SUFFIX, PLACEHOLDER_LABEL, TAG_PREFIX
 from steady_ecs.model.one_off import RESTART_SECONDS
 from steady_ecs.resources.iam import grants
 
@@ -16,7 +18,7 @@ _PAUSE_SECONDS = 30
 _MOST_PAUSES = 40
 _MOST_RETRIES = 3
 _REVISION = "$.described.TaskDefinition"
-_READ_RETRY = [{"ErrorEquals": ["States.TaskFailed"], "IntervalSeconds": 2, "MaxAttempts": 5}]
+_RETRY = [{"ErrorEquals": ["States.TaskFailed"], "IntervalSeconds": 2, "MaxAttempts": 5}]
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,13 @@ class Job:
     overrides: Mapping[str, Any]
     """As RunTask takes them."""
     timeout: int
+    needs_copy: bool = False
+    """The container's restart policy could repeat the command, so it runs on a copy of the revision without that."""
 
 
 def definition(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, Any]:
-    states = _find_release(service) | _check_release(service) | _pause() | _limit_time(job)
+    states = _find_release(service) | _check_release(service, job) | _pause() | _limit_time(job)
+    states |= _copy_release(service, job) if job.needs_copy else {}
     states |= {"Run": _run(service, job, launch)} | _judge_by_own_container(job)
     return {
         "Comment": f"Runs a command on the release of {service.cluster}/{service.name}",
@@ -55,7 +60,9 @@ def definition(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[s
     }
 
 
-def grants_for(service: Followed, roles: Sequence[str], launch: Mapping[str, Any]) -> list[grants.Statement]:
+def grants_for(
+    service: Followed, needs_copy: bool, roles: Sequence[str], launch: Mapping[str, Any]
+) -> list[grants.Statement]:
     """For the state machine's role. `roles` are the task role and the execution role."""
     in_cluster = {"ArnEquals": {"ecs:cluster": service.arn(f"cluster/{service.cluster}")}}
     # The ARN of an old service has no cluster in it.
@@ -64,10 +71,16 @@ def grants_for(service: Followed, roles: Sequence[str], launch: Mapping[str, Any
         service.arn(f"service/{service.name}"),
     ]
     tasks = [service.arn(f"task/{service.cluster}/*")]
+    revisions = [service.arn(f"task-definition/{service.family}:*")]
+    copies = [service.arn(f"task-definition/{service.family}{ONE_OFF_SUFFIX}:*")] if needs_copy else []
     return [
         *grants.allow(["ecs:DescribeServices"], services),
         *grants.allow(["ecs:DescribeTaskDefinition"], ["*"]),  # IAM cannot limit it to a resource.
-        *grants.allow(["ecs:RunTask"], [service.arn(f"task-definition/{service.family}:*")], in_cluster),
+        *grants.allow(["ecs:RunTask"], [*revisions, *copies], in_cluster),
+        *grants.allow(["ecs:RegisterTaskDefinition"], copies),
+        *grants.allow(
+            ["ecs:TagResource"], copies, {"StringEquals": {"ecs:CreateAction": "RegisterTaskDefinition"}}
+        ),
         *grants.allow(["ecs:DescribeTasks", "ecs:StopTask"], tasks),
         *grants.allow(
             ["ecs:TagResource"],
@@ -104,7 +117,7 @@ def _find_release(service: Followed) -> dict[str, Any]:
             "Parameters": {"Cluster": service.cluster, "Services": [service.name]},
             "ResultSelector": {f"{key}.$": f"$.Services[0].{path}" for key, path in filters.items()},
             "ResultPath": "$.found",
-            "Retry": _READ_RETRY,
+            "Retry": _RETRY,
             "Next": "Choose",
         },
         "Choose": {
@@ -119,15 +132,15 @@ def _find_release(service: Followed) -> dict[str, Any]:
         states[f"Read{key}"] = {
             "Type": "Task",
             "Resource": service.integration("aws-sdk:ecs:describeTaskDefinition"),
-            "Parameters": {"TaskDefinition.$": f"$.found.{key}[0].TaskDefinition"},
+            "Parameters": {"TaskDefinition.$": f"$.found.{key}[0].TaskDefinition", "Include": ["TAGS"]},
             "ResultPath": "$.described",
-            "Retry": _READ_RETRY,
+            "Retry": _RETRY,
             "Next": "Check",
         }
     return states
 
 
-def _check_release(service: Followed) -> dict[str, Any]:
+def _check_release(service: Followed, job: Job) -> dict[str, Any]:
     choices: list[dict[str, Any]] = []
     for index in range(service.container_count):
         container = f"{_REVISION}.ContainerDefinitions[{index}]"
@@ -145,7 +158,10 @@ def _check_release(service: Followed) -> dict[str, Any]:
     return {
         "Check": {
             "Type": "Choice",
-            "Choices": [*choices, {"And": can_run, "Next": "ReadContainer"}],
+            "Choices": [
+                *choices,
+                {"And": can_run, "Next": "ReadCopy" if job.needs_copy else "ReadContainer"},
+            ],
             "Default": "MayPause",
         },
         "NotReleasedYet": {
@@ -154,6 +170,69 @@ def _check_release(service: Followed) -> dict[str, Any]:
             "Cause": "The service is waiting for its first image.",
         },
     }
+
+
+def _copy_release(service: Followed, job: Job) -> dict[str, Any]:
+    """States that exchange the revision for its copy in the one-off family, and register that if it is not the newest.
+
+    They are in JSONata, because JSONPath cannot take a field out of a list's item.
+    """
+    family = service.family + ONE_OFF_SUFFIX
+    wanted = _registration("$states.input.described", family, [job.container])
+
+    def going_on_with(reply: str) -> dict[str, Any]:
+        output = f"{{% $merge([$states.input, {{'described': {reply}}}]) %}}"
+        return {"QueryLanguage": "JSONata", "Output": output, "Next": "ReadContainer"}
+
+    is_same = f"{{% {_registration('$states.input.copy', family, [])} = {wanted} %}}"
+    return {
+        "ReadCopy": {
+            "Type": "Task",
+            "Resource": service.integration("aws-sdk:ecs:describeTaskDefinition"),
+            "Parameters": {"TaskDefinition": family, "Include": ["TAGS"]},
+            "ResultPath": "$.copy",
+            # ECS has no error of its own for a family without revisions.
+            "Catch": [{"ErrorEquals": ["States.TaskFailed"], "ResultPath": "$.copy", "Next": "RegisterCopy"}],
+            "Next": "IsCopyCurrent",
+        },
+        "IsCopyCurrent": {
+            "Type": "Choice",
+            "QueryLanguage": "JSONata",
+            "Choices": [{"Condition": is_same, "Next": "UseCopy"}],
+            "Default": "RegisterCopy",
+        },
+        "UseCopy": {"Type": "Pass", **going_on_with("$states.input.copy")},
+        "RegisterCopy": {
+            "Type": "Task",
+            "Resource": service.integration("aws-sdk:ecs:registerTaskDefinition"),
+            "Arguments": f"{{% {wanted} %}}",
+            "Retry": _RETRY,
+            **going_on_with("$states.result"),
+        },
+    }
+
+
+def _registration(reply: str, family: str, without_restarts: Sequence[str]) -> str:
+    """A JSONata expression for the arguments that register a described revision in `family`, with the user's tags."""
+    described, accepted = (
+        shape_named(one).members for one in ("TaskDefinition", "RegisterTaskDefinitionRequest")
+    )
+    read_only = list(_capitalized(dict.fromkeys(sorted(described.keys() - accepted.keys()))))
+    expression = f"""(
+        $without := function($object, $keys) {{ $sift($object, function($value, $key) {{ $not($key in $keys) }}) }};
+        $containers := $map({reply}.TaskDefinition.ContainerDefinitions, function($one) {{
+            $one.Name in {json.dumps(without_restarts)} ? $without($one, ["RestartPolicy"]) : $one
+        }});
+        $tags := $filter({reply}.Tags, function($tag) {{
+            $not($contains($tag.Key, /^(aws:|{TAG_PREFIX})/i))
+        }});
+        $merge([
+            $without({reply}.TaskDefinition, {json.dumps(read_only)}),
+            {{"Family": {json.dumps(family)}, "ContainerDefinitions": [$containers]}},
+            $count($tags) > 0 ? {{"Tags": [$sort($tags, function($a, $b) {{ $a.Key > $b.Key }})]}} : {{}}
+        ])
+    )"""
+    return " ".join(expression.split())
 
 
 def _pause() -> dict[str, Any]:
@@ -181,7 +260,7 @@ def _pause() -> dict[str, Any]:
 def _limit_time(job: Job) -> dict[str, Any]:
     """States that end the task before a restart policy could repeat its command.
 
-    The code's own policy is checked against the timeout beforehand, but another tool may have released one.
+    They are for a policy that another tool has released. For the code's own, the command runs on a copy.
     """
     enabled, period = (f"$.limit.own[0].RestartPolicy.{key}" for key in ("Enabled", "RestartAttemptPeriod"))
     restarts = [{"Variable": enabled, "IsPresent": True}, {"Variable": enabled, "BooleanEquals": True}]
