@@ -109,3 +109,48 @@ def test_a_priority_that_another_route_still_has_is_refused_in_preview(live_box,
     same = up("v1", routes=routes(7, 7), previews=True, fails=True)
     assert "routes.shop.priority: route 'rest' also has 7" in same.output
     up("v1", routes=routes(5, 10))
+
+
+def security_group(box, name):
+    return box.client("ec2").create_security_group(GroupName=name, Description="-", VpcId=box.vpc_id)[
+        "GroupId"
+    ]
+
+
+def referenced_groups(box):
+    rules = box.client("ec2").describe_security_group_rules()["SecurityGroupRules"]
+    return sorted(rule["ReferencedGroupInfo"]["GroupId"] for rule in rules if rule.get("FromPort") == 3000)
+
+
+FAILING = {"before_rollout": {"command": ["false"]}, "fails": True}
+
+
+def test_reverting_a_failed_change_of_listener_and_admitted_group_converges(live_box, up):
+    listeners = live_box.listener_arn, new_listener(live_box, on_another_balancer=False)
+    groups = security_group(live_box, "first"), security_group(live_box, "second")
+
+    def routes(index):
+        return {"site": route(listeners[index])["site"] | {"load_balancer_security_group": groups[index]}}
+
+    def priorities(listener):
+        rules = live_box.client("elbv2").describe_rules(ListenerArn=listener)["Rules"]
+        return [rule["Priority"] for rule in rules if not rule["IsDefault"]]
+
+    up("v1", routes=routes(0))
+    up("v2", routes=routes(1), **FAILING)
+    assert referenced_groups(live_box) == sorted(groups)
+    up("v1", routes=routes(0))
+    assert ([priorities(one) for one in listeners], referenced_groups(live_box)) == (
+        [["10"], []],
+        [groups[0]],
+    )
+    assert targets_behind(live_box, listeners[0]) == 1
+
+
+def test_reverting_a_failed_change_of_the_group_that_a_load_balancer_reaches_converges(live_box, up):
+    balancer = {"subnets": live_box.subnets}
+    up("v1", load_balancer=balancer)
+    before = referenced_groups(live_box)
+    up("v2", load_balancer=balancer, security_groups=[security_group(live_box, "given")], **FAILING)
+    up("v1", load_balancer=balancer)
+    assert referenced_groups(live_box) == before and len(before) == 2

@@ -37,8 +37,7 @@ def _retarget(action: dict[str, Any], groups: list[str], filled: list[str]) -> b
         oidc["UseExistingClientSecret"] = True  # DescribeRules leaves the secret out.
     if action["Type"] != "forward":
         return False
-    listed = action.get("ForwardConfig", {}).get("TargetGroups") or [action]
-    weights = {entry["TargetGroupArn"]: entry.get("Weight", 1) for entry in listed}
+    weights = {entry["TargetGroupArn"]: entry.get("Weight", 1) for entry in lookups.targets_of([action])}
     serving = max(filled or groups, key=lambda arn: weights.get(arn, 0))
     if weights.keys() == set(groups) and weights[serving]:
         return False

@@ -12,6 +12,7 @@ from pulumi import Input, Output
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.base.checker import Checker
+from steady_ecs.resources.base.dynamic import RuleGuard
 from steady_ecs.resources.base.outputs import applied, is_deferred
 from steady_ecs.resources.base.rules import refuse
 from steady_ecs.resources.base.scope import Scope
@@ -152,6 +153,8 @@ class Network:
         port: int,
         after: Sequence[pulumi.Resource] = (),
     ) -> None:
+        rule = {"group": group, "direction": "ingress", "peer": source_group, "ports": [port, port]}
+        guard = RuleGuard(self._scope, name, {"rule": rule}, after)
         self.rules[name] = aws.vpc.SecurityGroupIngressRule(
             name,
             security_group_id=group,
@@ -161,9 +164,7 @@ class Network:
             from_port=port,
             to_port=port,
             tags=self._scope.tags,
-            opts=self._scope.options(
-                replace_on_changes=["referencedSecurityGroupId"], depends_on=list(after)
-            ),
+            opts=self._scope.options(replace_on_changes=["referencedSecurityGroupId"], depends_on=[guard]),
         )
 
     def _check(self) -> None:
