@@ -70,7 +70,7 @@ def test_a_member_that_depends_on_the_others_is_migrated_first_and_takes_them_ba
     shop = Shop(live_box, tmp_path, members, ("cron", "worker", "web"))
     said = shop.declare("v2").preview().output
     assert "sandbox/cron: it is one release of application shop with worker, web" in said
-    assert "sandbox/cron: the migration of web runs first" in said
+    assert "sandbox/cron: the migration of web runs first" in said and "pause" not in said
 
     said = shop.declare("v2", crashing="web").up(expect_failure=True).output
     assert shop.writes[:4] == ["RunTask", *["UpdateService"] * 3] and shop.writes.count("RunTask") == 1
@@ -100,3 +100,14 @@ def test_one_worker_and_a_target_neither_deadlock_nor_skip_the_migration(live_bo
     assert shop.tags == ["v2"] * 3
     shop.declare("v1").up()
     assert (shop.writes, shop.tags) == (["UpdateService"] * 3, ["v1"] * 3)
+
+
+def test_a_dependency_that_keeps_members_from_pausing_together_is_announced(live_box, tmp_path):
+    pausing = {"type": "blue_green", "pause": True, "bake_minutes": 0}
+    shop = Shop(live_box, tmp_path, f'member("web", after=[member("worker")], strategy={pausing})')
+    note = (
+        "sandbox/worker: it gets traffic before web can start, so the members cannot wait at a pause together"
+    )
+    assert note in shop.declare("v2").preview().output
+    said = shop.declare("v2", crashing="web").up(expect_failure=True).output
+    assert f"warning: {note}" in said and shop.tags == ["v1", "v1"]

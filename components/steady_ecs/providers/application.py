@@ -84,6 +84,8 @@ def _lead_wave(
             raise RefusedError(
                 f"{own.service} was not deployed, because the rest of its release could not follow."
             )
+        if note := members.separate_pause_note([one for one in unchecked if one.place in release.awaited]):
+            warn(news["owner"], f"{own.service}: {note}.")
     except SteadyEcsError as error:
         text = str(error)
         if report := release.call_off(f"{own.service} could not be deployed"):

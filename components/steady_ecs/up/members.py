@@ -42,6 +42,8 @@ class OtherMember:
     before_rollout: Mapping[str, Any] | None = None
     """Its `command` is empty while any part of it is unknown."""
     logins: Mapping[str, Any] | None = None
+    shares_pause: bool = False
+    """It has a pause hook, or the member that is given this description has one."""
 
     @property
     def place(self) -> str:
@@ -168,6 +170,9 @@ def preview_notes(application: str, outlooks: Sequence[Outlook]) -> list[str]:
         notes.append(
             f"it is one release of application {application} with {', '.join(names)}: if one fails, all go back"
         )
+    later = [one.member for one in outlooks if one.moves and one.member.progress == "later"]
+    if note := separate_pause_note(later):
+        notes.append(note)
     for one in outlooks:
         if not one.member.before_rollout:
             continue
@@ -178,3 +183,17 @@ def preview_notes(application: str, outlooks: Sequence[Outlook]) -> list[str]:
                 f"the migration of {one.member.name} does not run, because it has run that image before"
             )
     return notes
+
+
+def separate_pause_note(later: Sequence[OtherMember]) -> str | None:
+    """For a member of a release with a pause, if Pulumi holds these others back until its rollout has ended.
+
+    That rollout cannot end at the pause instead. Pulumi would count it as a success and start all that depends on it.
+    """
+    names = ", ".join(one.name for one in later if one.shares_pause)
+    if not names:
+        return None
+    return (
+        f"it gets traffic before {names} can start, so the members cannot wait at a pause together. For that, remove "
+        "the dependencies between them, and keep --parallel above their number"
+    )

@@ -33,7 +33,7 @@ def member_tags(checker: Checker, args: ServiceArgs, resource_name: str) -> dict
 
 
 def other_members(
-    name: str, args: ServiceArgs, here: Input[Any], rollout: Mapping[str, Any]
+    name: str, args: ServiceArgs, here: Input[Any], rollout: Mapping[str, Any], pauses: Input[bool]
 ) -> Output[str] | None:
     """The Rollout's input `members`, from its other inputs. It is a secret, and depends on no resource.
 
@@ -41,7 +41,7 @@ def other_members(
     """
     if "application" not in args or is_mocked():
         return None
-    everyone, own = program.declared(_Member), _Member(name, args, here, rollout)
+    everyone, own = program.declared(_Member), _Member(name, args, here, rollout, pauses)
     everyone.append(own)
 
     def are_ready() -> bool:
@@ -50,7 +50,7 @@ def other_members(
     async def text() -> Resolved:
         await asyncio.wait([own.inputs])
         await program.until(are_ready)
-        others = (one.described() for one in everyone if one is not own and one.is_beside(own))
+        others = (one.described_to(own) for one in everyone if one is not own and one.is_beside(own))
         return Resolved(members.to_text(others), is_secret=True)
 
     return output_of(text())
@@ -59,8 +59,10 @@ def other_members(
 class _Member:
     """Each of its values is awaited by itself, because any of them may depend on another member's rollout."""
 
-    def __init__(self, name: str, args: ServiceArgs, here: Input[Any], rollout: Mapping[str, Any]) -> None:
-        self._name, self._args = name, args
+    def __init__(
+        self, name: str, args: ServiceArgs, here: Input[Any], rollout: Mapping[str, Any], pauses: Input[bool]
+    ) -> None:
+        self._name, self._args, self._pauses = name, args, _awaited(pauses)
         self.inputs = _awaited({key: value for key, value in rollout.items() if key != "draft"})
         self._application, self._here = _awaited(args["application"]), _awaited(here)
         keys = ("cluster", "service_name", "before_rollout", "logins")
@@ -82,7 +84,7 @@ class _Member:
         cluster = _value(self._values["cluster"])
         return _value(self._application), _value(self._here), cluster and short_name(cluster)
 
-    def described(self) -> members.OtherMember:
+    def described_to(self, asking: _Member) -> members.OtherMember:
         values = {key: _value(task) for key, task in self._values.items()}
         migration = self._args.get("before_rollout")
         has_failed = self.inputs.done() and _value(self.inputs) is None and not pulumi.runtime.is_dry_run()
@@ -94,6 +96,7 @@ class _Member:
             {key: (_value(image), mode) for key, (image, mode) in self._images.items()},
             migration and (values["before_rollout"] or {"command": []}),
             values["logins"],
+            shares_pause=any(_value(one._pauses) for one in (self, asking)),
         )
 
 

@@ -373,7 +373,9 @@ class Service(pulumi.ComponentResource):
                 task.definition, task.registered, task.finished, self._settings, self._desired_count
             ),
         )
-        inputs["members"] = other_members(self._scope.name, self._args, self._scope.account.here, inputs)
+        inputs["members"] = other_members(
+            self._scope.name, self._args, self._scope.account.here, inputs, self._parts.strategy.pauses
+        )
         inputs[renames.KEY] = self._owner.others_if_new(self.service)
         return Rollout(resource.name, inputs, self._scope.options(protect=None, aliases=resource.aliases))
 

@@ -51,6 +51,9 @@ class Strategy:
         """Arguments of `aws.ecs.Service`."""
         self._role_others = role_others(given, "strategy") if "role_args" in given else {}
         self._given_alarms = [checker.when_known(_checked_alarm, one) for one in given.get("alarms", [])]
+        self.pauses: Input[bool] = given.get("pause") or checker.when_known(
+            lambda hooks: any(map(_is_pause, hooks)), given.get("lifecycle_hooks", [])
+        )
         if "strategy" not in args:
             return
         self._check(args)
@@ -147,7 +150,7 @@ class Strategy:
 
     def _hooks(self, given: list[Mapping[str, Any]]) -> list[Mapping[str, Any]] | None:
         hooks = [*given, PAUSE_HOOK] if self._args.get("pause") else list(given)
-        pauses = [hook for hook in hooks if field_of(hook, "targetType") == "PAUSE"]
+        pauses = list(filter(_is_pause, hooks))
         for index, hook in enumerate(given):
             if problem := _hook_problem(hook, self.shifts_traffic):
                 raise InputError(problem, path=f"strategy.lifecycle_hooks[{index}]")
@@ -158,11 +161,15 @@ class Strategy:
         return hooks or None
 
 
+def _is_pause(hook: Mapping[str, Any]) -> bool:
+    return bool(field_of(hook, "targetType") == "PAUSE")
+
+
 def _hook_problem(hook: Mapping[str, Any], shifts_traffic: bool) -> str | None:
     stages = field_of(hook, "lifecycleStages")
     if not (isinstance(stages, list) and stages):
         return 'needs lifecycle_stages, such as ["POST_SCALE_UP"].'
-    if field_of(hook, "targetType") != "PAUSE":
+    if not _is_pause(hook):
         return (
             None if field_of(hook, "hookTargetArn") else 'needs hook_target_arn, or "target_type": "PAUSE".'
         )
