@@ -141,6 +141,13 @@ def test_what_run_task_would_refuse_is_refused_in_preview(place, own, service, p
         ({"application": "my shop"}, "application: 'my shop' is not an application's name"),
         ({"application": "shop", "tags": {f"k{n}": "v" for n in range(48)}}, "tags: has 48 tags"),
         ({"stable_for": -1}, "stable_for: -1 is too small"),
+        (
+            {
+                "containers": {"app": APP, "tools": APP | {"essential": False}},
+                "scheduled_tasks": {"nightly": NIGHTLY | {"container": "tools"}},
+            },
+            "scheduled_tasks.nightly.container: is not essential",
+        ),
     ],
 )
 def test_bad_arguments_are_refused(arguments, problem):
@@ -165,6 +172,14 @@ def test_a_schedule_may_register_revisions_only_if_a_restart_policy_could_repeat
     (machine,) = mocks.inputs("StateMachine").values()
     assert ("registerTaskDefinition" in machine["definition"]) is needs_copy
     assert ("ecs:RegisterTaskDefinition" in str(mocks.inputs("RolePolicy"))) is needs_copy
+
+
+def test_schedules_in_two_containers_share_one_copy_of_the_revision():
+    app = APP | {"container_args": {"restartPolicy": {"enabled": True}}}
+    tasks = {name: NIGHTLY | {"container": name} for name in ("a", "b")}
+    machines = declared(containers={"a": app, "b": app}, scheduled_tasks=tasks).inputs("StateMachine")
+    first, second = (json.loads(one["definition"])["States"]["RegisterCopy"] for one in machines.values())
+    assert first == second
 
 
 class WithAllTags(WithArns):

@@ -14,7 +14,7 @@ from tests.support.state_machine import ExecutionFailed, as_cause, execute
 
 def fire(box, uses_task_sets=False, failure=None, timeout=60, waits=False, needs_copy=False, **settings):
     followed = Followed(
-        Arn("aws", "", box.region, box.account, ""), "sandbox", "web", "web", 1, uses_task_sets
+        Arn("aws", "", box.region, box.account, ""), "sandbox", "web", "web", 1, uses_task_sets, ["app"]
     )
     launch = {
         "launchType": "FARGATE",

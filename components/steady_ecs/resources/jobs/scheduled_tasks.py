@@ -42,6 +42,8 @@ class ReleasedService:
     launch: Input[dict[str, Any]]
     """How its tasks are launched, in the shape that RunTask takes."""
     resource: aws.ecs.Service
+    scheduled_containers: list[str]
+    """Those in which any of its schedules runs a command."""
 
 
 def scheduled_tasks(checker: Checker, service: ServiceArgs, size: TaskSize) -> dict[str, ScheduledTask]:
@@ -71,7 +73,9 @@ class ScheduledTask:
         checker.when_known(_check_not_empty, f"{path}.command", args["command"])
         self._command = Command(checker, path, args, service, size)
         self._timeout = within(checker, args.get("timeout", 3600), 1, _YEAR_SECONDS, f"{path}.timeout")
-        passed = service["containers"][self._command.container].get("container_args", {})
+        container = service["containers"][self._command.container]
+        checker.when_known(_check_ends_task, f"{path}.container", container.get("essential", True))
+        passed = container.get("container_args", {})
         self._needs_copy = checker.when_known(
             _could_be_repeated, field_of(passed, "restart_policy"), self._timeout
         )
@@ -83,6 +87,10 @@ class ScheduledTask:
         own = ("schedule_expression", "schedule_expression_timezone", "target")
         self._schedule_others = others_of(args, "schedule_args", aws.scheduler.ScheduleArgs, path, *own)
 
+    @property
+    def container(self) -> str:
+        return self._command.container
+
     def create(self, scope: Scope, released: ReleasedService) -> None:
         name = scope.child(self._name)
         followed = applied(
@@ -93,6 +101,7 @@ class ScheduledTask:
             released.family,
             self._container_count,
             released.uses_task_sets,
+            released.scheduled_containers,
         )
         launch = applied(_on_own_capacity, released.launch, self._command.strategy)
         launch = applied(or_, launch, _tagging(released.resource))
@@ -152,6 +161,15 @@ def _could_be_repeated(restart_policy: Any, timeout: int) -> bool:
     """Whether the command may last long enough for ECS to restart it. No override can turn that off."""
     period = field_of(restart_policy, "restart_attempt_period") or RESTART_SECONDS
     return bool(field_of(restart_policy, "enabled")) and timeout > period
+
+
+def _check_ends_task(path: str, is_essential: bool) -> None:
+    if not is_essential:
+        raise InputError(
+            "is not essential, so the task would go on after the command has ended, until its timeout. Run the "
+            "command in an essential container.",
+            path=path,
+        )
 
 
 def _check_not_empty(path: str, command: list[str]) -> None:

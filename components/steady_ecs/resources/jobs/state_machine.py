@@ -31,6 +31,8 @@ class Followed:
     family: str
     container_count: int
     uses_task_sets: bool
+    scheduled_containers: Sequence[str]
+    """A copy of a revision has no restart policy on any of these, so that all the service's schedules can share it."""
 
     def arn(self, resource: str, service: str = "ecs") -> str:
         return str(replace(self.here, service=service, resource=resource))
@@ -51,7 +53,7 @@ class Job:
 
 def definition(service: Followed, job: Job, launch: Mapping[str, Any]) -> dict[str, Any]:
     states = _find_release(service) | _check_release(service, job) | _pause() | _limit_time(job)
-    states |= _copy_release(service, job) if job.needs_copy else {}
+    states |= _copy_release(service) if job.needs_copy else {}
     states |= {"Run": _run(service, job, launch)} | _judge_by_own_container(job)
     return {
         "Comment": f"Runs a command on the release of {service.cluster}/{service.name}",
@@ -172,13 +174,13 @@ def _check_release(service: Followed, job: Job) -> dict[str, Any]:
     }
 
 
-def _copy_release(service: Followed, job: Job) -> dict[str, Any]:
+def _copy_release(service: Followed) -> dict[str, Any]:
     """States that exchange the revision for its copy in the one-off family, and register that if it is not the newest.
 
     They are in JSONata, because JSONPath cannot take a field out of a list's item.
     """
     family = service.family + ONE_OFF_SUFFIX
-    wanted = _registration("$states.input.described", family, [job.container])
+    wanted = _registration("$states.input.described", family, service.scheduled_containers)
 
     def going_on_with(reply: str) -> dict[str, Any]:
         output = f"{{% $merge([$states.input, {{'described': {reply}}}]) %}}"

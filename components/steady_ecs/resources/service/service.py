@@ -223,6 +223,7 @@ class Service(pulumi.ComponentResource):
             uses_task_sets=self._fields.controller != "ECS",
             launch=self._fields.launch(),
             resource=self.service,
+            scheduled_containers=sorted({one.container for one in self.scheduled_tasks.values()}),
         )
         for scheduled in self.scheduled_tasks.values():
             scheduled.create(self._scope, released)
