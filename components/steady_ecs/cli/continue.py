@@ -29,8 +29,8 @@ def command(
     """Let a paused release have production traffic, and watch it to its end. A failure is rolled back."""
     releasing.check_release_name(to, "--to")
     lives = run.choose(cluster, choice, templates=True)
-    goals = continue_goals(run.context, lives, to)
-    notes = [] if choice.application else left_waiting_notes(lives)
+    goals, notes = continue_goals(run.context, lives, to)
+    notes += [] if choice.application else left_waiting_notes(lives)
     releasing.release(
         run, choice, goals, proof.added_to(rollout), is_dry_run=dry_run, proof=proof, notes=notes
     )

@@ -15,8 +15,9 @@ from steady_ecs.pipeline.rollback import Rollback
 from steady_ecs.pipeline.trouble import describe_last_failure
 from steady_ecs.pipeline.waiting import waiting_goal
 from steady_ecs.release.member import Member
-from steady_ecs.release.naming import approves
+from steady_ecs.release.naming import approves, is_called_in_code
 from steady_ecs.release.rollback import Choice
+from steady_ecs.release.split import split_note
 from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.history import last_failed_deployment, member_of, without_stale_reads
@@ -26,11 +27,12 @@ from steady_ecs.text import shown
 from steady_ecs.threads import all_or_none
 
 
-def continue_goals(context: Context, lives: Sequence[Live], to: str | None) -> list[Goal]:
-    """`to` names the release that was approved, by a tag or by the revision of any one service."""
+def continue_goals(context: Context, lives: Sequence[Live], to: str | None) -> tuple[list[Goal], list[str]]:
+    """`to` names the release that was approved, by a tag or by the revision of any one service. Also returns notes."""
     lives = without_stale_reads(context, lives)
     members = all_or_none(partial(base_member, context), lives)
-    return _Approval(context, dict(zip(members, lives, strict=True)), to).goals()
+    approval = _Approval(context, dict(zip(members, lives, strict=True)), to)
+    return approval.goals(), approval.notes()
 
 
 def left_waiting_notes(lives: Sequence[Live]) -> list[str]:
@@ -52,8 +54,8 @@ class _Approval:
         self.context = context
         self.lives = lives
         self.to = to
-        self.named = [one.heading for one in lives if to is not None and approves(one, to)]
         self.moving = [one.coming for one in lives if one.coming]
+        self.named = [one.heading for one in lives if to is not None and self._is_named(one, to)]
         self.pausing = [one for one, live in lives.items() if pauses(live.service.configuration)]
         # After a `continue` that was killed, the services with a pause may have completed without the others.
         completed = [max(self.pausing, key=lambda one: one.since).present] if self.pausing else []
@@ -66,6 +68,22 @@ class _Approval:
         self._refuse_another_release()
         return [one for one in goals if one]
 
+    def _is_named(self, member: Member, to: str) -> bool:
+        """Under `up`, a member that waits still has the old tag, which must not approve the others' new one."""
+        return approves(member, to) or (
+            bool(member.coming or not self.moving) and is_called_in_code(member, to)
+        )
+
+    def notes(self) -> list[str]:
+        names = ", ".join(one.service.name for one in self.lives if self._is_left_to_up(one))
+        if not names or any(one.is_changing_release for one in self.lives):
+            return []
+        return [f"only `pulumi up` deploys {names}. If that no longer waits at this pause, run it again"]
+
+    def _is_left_to_up(self, member: Member) -> bool:
+        """`pulumi up` deploys such a member by itself, once the others have completed."""
+        return bool(self.moving) and not (member.coming or member.present.images or member in self.pausing)
+
     def _waiting_goal(self, member: Member) -> Goal | None:
         if self.joint and (self.named or not self.to):
             return waiting_goal(self.context, self.lives[member], member, self.joint)
@@ -75,10 +93,9 @@ class _Approval:
         live = self.lives[member]
         if not (member.coming or member.present in self.named):
             self._refuse_if_taken_back(live)
-        # `pulumi up` deploys this one by itself, once the others have completed.
-        if self.moving and not (member.coming or member.present.images or member in self.pausing):
+        if self._is_left_to_up(member):
             return None
-        return Goal(live, partial(_plan, self.context, live), undo=self._undo)
+        return Goal(live, partial(_plan, self.context, self.joint, live), undo=self._undo)
 
     def _refuse_if_taken_back(self, live: Live) -> None:
         """With nothing left to continue, success would say that the release runs."""
@@ -86,13 +103,12 @@ class _Approval:
         failed = last_failed_deployment(ecs, live.service)
         if failed and self._may_be_meant(Release.of(ecs.revision(failed.revision), {}, live.owners)):
             failure = describe_last_failure(self.context, live.service, failed)
-            is_alone = len(self.lives) == 1
-            others = (
-                "" if is_alone else " If other services got that release, take them back with `rollback`."
-            )
-            raise RefusedError(
-                f"{live.service.id} has nothing to continue: {failure}\nDeploy it again.{others}"
-            )
+            advice = "Deploy it again."
+            if split := split_note(list(self.lives)):
+                advice = f"{split} Take the others back with `rollback --from`, or deploy it again."
+            elif self.moving:
+                advice += " If other services are still getting that release, stop it with `rollback`."
+            raise RefusedError(f"{live.service.id} has nothing to continue: {failure}\n{advice}")
 
     def _may_be_meant(self, release: Release) -> bool:
         if not (self.named or self.moving):
@@ -136,10 +152,13 @@ class _Approval:
         return len(self.lives) == 1 and release in self.named
 
 
-def _plan(context: Context, first: Live, live: Live) -> Plan:
-    """Only the deployment that was under way at the start is continued, and never one that came after it."""
+def _plan(context: Context, joint: str | None, first: Live, live: Live) -> Plan:
+    """Only the release that was under way at the start is continued, and never one that came after it."""
     wanted = base_revision(context, first.heading)
     heading = live.heading.revision
+    is_approved = heading and joint and heading.tags.get(RELEASE_TAG) == joint != wanted.tags.get(RELEASE_TAG)
+    if heading and is_approved and not has_another_tools_image(heading):
+        wanted = heading  # Another run of `continue` has just deployed this waiting service.
     if heading is None or heading.arn != wanted.arn:
         raise SupersededError(f"{live.service.id} has moved on from {wanted.name}, so nothing was continued")
     follows = live.coming is not None

@@ -52,8 +52,19 @@ def approves(member: Member, text: str) -> bool:
     release = member.heading
     if text not in release.tags:
         return release.is_called(text)
-    changing = {name for name, image in release.images.items() if image != member.present.images.get(name)}
-    return changing <= release.containers_called(text)
+    return _changing(release, member.present) <= release.containers_called(text)
+
+
+def is_called_in_code(member: Member, text: str) -> bool:
+    """As `approves`, for images that the code owns, which are in no release."""
+    new, old = (Release.of(one.revision, {}, None) for one in (member.heading, member.present))
+    if member.coming is None:
+        return not member.present.images and new.is_called(text)
+    return not member.is_changing_release and set() < _changing(new, old) <= new.containers_called(text)
+
+
+def _changing(new: Release, old: Release) -> set[str]:
+    return {name for name, image in new.images.items() if image != old.images.get(name)}
 
 
 def _is_wholly_called(release: Release, text: str) -> bool:

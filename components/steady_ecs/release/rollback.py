@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from steady_ecs.errors import InputError, NotFoundError, RefusedError
 from steady_ecs.model.identity import short_name
 from steady_ecs.release.member import Member
-from steady_ecs.release.naming import refuse_if_ambiguous, release_called
+from steady_ecs.release.naming import is_called_in_code, refuse_if_ambiguous, release_called
 from steady_ecs.release.value import Release
 from steady_ecs.text import shown, suggest
 
@@ -44,6 +44,8 @@ def runs(member: Member, name: str) -> bool:
                 path="--from",
             )
     refuse_if_ambiguous(member, release, name, "--from")
+    if member.coming and is_called_in_code(member, name):
+        return True
     # A change of configuration makes a new revision, which still runs the release of the one before.
     is_revision = short_name(name).startswith(f"{revision.family}:")
     earlier = itertools.takewhile(release.__eq__, member.releases() if is_revision else ())

@@ -10,6 +10,7 @@ from datetime import timedelta
 from steady_ecs.errors import NotFoundError, RefusedError, SteadyEcsError
 from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.release.member import Member
+from steady_ecs.release.naming import is_called_in_code
 from steady_ecs.release.newest import arrival, on_newest_release
 from steady_ecs.release.rollback import Choice, NoEarlierReleaseError, by_name, last_good, runs
 from steady_ecs.release.value import Release
@@ -44,7 +45,9 @@ def choose(members: Sequence[Member], to: str | None = None, leaving: str | None
             )
 
     def why_it_stays(member: Member) -> Choice:
-        if member not in problems:
+        if member not in problems and leaving and is_called_in_code(member, leaving):
+            why = f"the Pulumi code has given it {leaving}, and only `pulumi up` takes that back"
+        elif member not in problems:
             why = f"it does not run {leaving}" if leaving else "it is not on the newest release"
         elif named or (to is None and any(_twins(member, leader) for leader in leaders)):
             why = "it has no part in what is taken back"
