@@ -8,8 +8,8 @@ import pytest
 from steady_ecs.resources.traffic import error_alarms
 from tests.support.cli import on_service, ship
 from tests.support.networks import alarm_in_api_shape, guarded
-from tests.support.quick_stack import pipeline_stack
-from tests.support.shop import Shop
+from tests.support.quick_stack import QuickStack, pipeline_stack
+from tests.support.shop import FAILS, Shop, during_verification, killed_after
 
 
 def web_with_alarms(box, strategy="BLUE_GREEN"):
@@ -116,3 +116,67 @@ def test_if_that_alarm_goes_on_firing_only_another_release_goes_ahead(box):
     assert "would first wait" in on_service(box, "deploy", "--tag", "v2", "--dry-run").out
     assert "once the alarm has cleared" in on_service(box, "deploy", "--tag", "v2", code=3).text
     assert ship(box, "v3").digest == web.seen.digests()[0]
+
+
+def alarms_of(stack):
+    return stack.seen.service["deploymentConfiguration"]["alarms"]
+
+
+def errors_begin_after(box, release):
+    """The release completes with no requests. Its alarm fires a few minutes after this returns."""
+    box.send_requests(0)
+    release()
+    box.send_requests(600)
+
+
+@pytest.mark.parametrize("strategy", ["ROLLING", "BLUE_GREEN", "CANARY"])
+def test_the_late_alarm_of_a_bad_release_does_not_undo_its_rollback(box, strategy):
+    web = web_with_alarms(box, strategy)
+    guards = alarms_of(web)
+    errors_begin_after(box, lambda: ship(box, "v2", behaviour="errors"))
+    on_service(box, "rollback")
+    assert (web.seen.digests(), alarms_of(web)) == ([web.first.digest] * 2, guards)
+
+
+def test_nor_does_it_undo_going_back_after_a_failed_smoke_test(box, monkeypatch):
+    shop = Shop(box, settings=guarded(box, "web", "CANARY", max_error_percent=2), app={"port": 3000})
+    box.push("shop:v2", behaviour="errors")
+    box.send_requests(0)
+    during_verification(monkeypatch, lambda: box.send_requests(600))
+    shop.run("deploy", "--tag", "v2", "--verify", FAILS, code=4)
+    assert shop.runs(shop.first) and alarms_of(shop.web)["enable"]
+
+
+def test_reverted_code_stays_and_the_release_that_it_left_is_watched_when_it_returns(box):
+    good, bad = box.push("web:v1"), box.push("web:v2", behaviour="errors")
+    settings = guarded(box, "web", "CANARY", max_error_percent=2)
+    web = QuickStack(box, containers={"app": {"image": good.reference, "port": 3000}}, settings=settings)
+    web.up()
+    web.container()["image"] = bad.reference
+    errors_begin_after(box, web.up)
+    web.container()["image"] = good.reference
+    web.up()
+    box.clock.advance(600)
+    web.container()["image"] = bad.reference
+    assert "alarm web-errors-" in web.up(fails=True).output
+    assert web.seen.digests() == [good.digest] * 2
+
+
+def test_alarms_that_a_killed_rollback_left_off_are_named_and_switched_on_by_up(box):
+    web = web_with_alarms(box)
+    ship(box, "v2")
+    with killed_after(box, "UpdateService"):
+        on_service(box, "rollback")
+    box.settle()
+    assert "is switched off" in on_service(box, "deploy", "--tag", "v2", "--dry-run").out
+    web.up()
+    assert alarms_of(web)["enable"]
+
+
+def test_a_hotfix_that_was_blamed_for_the_errors_of_what_serves_can_be_deployed_again(box):
+    web = web_with_alarms(box, "CANARY")
+    errors_begin_after(box, lambda: ship(box, "v2", behaviour="errors"))
+    hotfix = box.push("web:v3")
+    on_service(box, "deploy", "--tag", "v3", code=4)
+    assert "already firing" in on_service(box, "deploy", "--tag", "v3").err
+    assert web.seen.digests() == [hotfix.digest] * 2

@@ -502,3 +502,79 @@ def test_a_proof_that_fails_after_the_release_was_continued_takes_it_back(box, w
     on_service(box, "continue")
     on_service(box, "continue", "--to", "v2", "--verify", FAILS, code=4)
     assert runs(web, web.first)
+
+
+class CodeOwned:
+    """An application whose images the code owns. Only `web` pauses."""
+
+    def __init__(self, box):
+        self.box, self.images = box, {tag: box.push(f"shop:{tag}") for tag in ("v1", "v2", "v3")}
+        first = {"image": self.images["v1"].reference}
+        app = {"app": first | {"port": 3000}}
+        self.web = QuickStack(box, "web", application="shop", containers=app, settings=pausing(box))
+        self.worker = QuickStack(box, "worker", application="shop", containers={"app": first})
+        self.up("v1")
+
+    def up(self, tag, **options):
+        self.web.container()["image"] = self.worker.container()["image"] = self.images[tag].reference
+        return up_together([self.web, self.worker], **options)
+
+    def pause(self, tag):
+        """Leaves the release at its pause, as a killed `up` does."""
+        with killed_after(self.box, "UpdateService"):
+            self.up(tag, fails=None)
+        self.box.settle()
+
+    def run(self, verb, *arguments, code=0):
+        return steady_ecs(
+            self.box, verb, "--cluster", "sandbox", "--application", "shop", *arguments, code=code
+        )
+
+
+def test_a_tag_approves_or_rejects_a_release_that_the_code_owns(box):
+    shop = CodeOwned(box)
+    shop.pause("v2")
+    assert "only `pulumi up` deploys worker" in " ".join(shop.run("continue", "--to", "v2").out.split())
+    shop.up("v2")
+    shop.run("continue", "--to", "v2")
+    assert "only `pulumi up` takes that back" in " ".join(shop.run("rollback", "--from", "v2").out.split())
+    shop.pause("v3")
+    shop.run("continue", "--to", "v2", code=6)
+    shop.run("rollback", "--from", "v3")
+    assert runs(shop.web, shop.images["v2"]) and runs(shop.worker, shop.images["v2"])
+
+
+def test_a_release_that_the_code_has_reverted_pauses_when_it_returns(box):
+    shop = CodeOwned(box)
+    shop.pause("v2")
+    shop.run("continue")
+    shop.up("v2")
+    shop.up("v1")
+    began = box.clock.monotonic()
+    box.faults.before(
+        "DescribeServices", lambda: box.clock.advance(DAY), when=lambda call: call.time > began + 3000
+    )
+    assert "is paused" in shop.up("v2", fails=True).output
+    assert runs(shop.web, shop.images["v1"]) and runs(shop.worker, shop.images["v1"])
+
+
+def test_a_second_continue_names_the_members_that_kept_a_release_which_failed_unwatched(box):
+    settings = pausing(box, strategy="CANARY", max_error_percent=2)
+    shop = Shop(box, settings=settings, app={"port": 3000})
+    box.push("shop:v2", behaviour="errors")
+    shop.run("deploy", "--tag", "v2", code=10)
+    shop.run("continue", "--to", "v2", "--no-wait")
+    box.settle()
+    assert "shop:v1 on web; shop:v2 on worker" in shop.run("continue", "--to", "v2", code=3).text
+
+
+def test_two_continues_at_once_both_succeed(box, shop):
+    image = box.push("shop:v2")
+    shop.run("deploy", "--tag", "v2", code=10)
+    codes = []
+    box.faults.before(
+        "ContinueServiceDeployment",
+        lambda: codes.append(shop.run("continue", "--to", "v2", "--no-wait", code=None).code),
+    )
+    shop.run("continue", "--to", "v2")
+    assert codes == [0] and shop.runs(image)

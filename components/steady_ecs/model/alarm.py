@@ -25,6 +25,8 @@ class Alarm:
     """In CloudWatch's words."""
     since: datetime | None = None
     """When it came into its state."""
+    target_group: str | None = None
+    """The end of the ARN of the target group whose requests it counts."""
 
     @classmethod
     def of(cls, described: Mapping[str, Any]) -> Alarm:
@@ -33,6 +35,10 @@ class Alarm:
             worst = min if described.get("ComparisonOperator", "").startswith("Less") else max
             recent = json.loads(described["StateReasonData"])["recentDatapoints"]
             value = worst(float(one) for one in recent if one is not None) if is_firing else None
+        metrics = (
+            query["MetricStat"]["Metric"] for query in described.get("Metrics", []) if "MetricStat" in query
+        )
+        dimensions = {one["Name"]: one["Value"] for metric in metrics for one in metric.get("Dimensions", [])}
         return cls(
             described["AlarmName"],
             is_firing,
@@ -41,6 +47,7 @@ class Alarm:
             any(query["Id"] == ERROR_PERCENT for query in described.get("Metrics", [])),
             described.get("StateReason", "") if is_firing else "",
             described.get("StateUpdatedTimestamp"),
+            dimensions.get("TargetGroup"),
         )
 
     def __str__(self) -> str:

@@ -82,6 +82,16 @@ def alarm_names(strategy: Strategy) -> list[str]:
     return list(alarms.get("alarmNames", [])) if alarms.get("enable") else []
 
 
+def with_alarms_off(strategy: Strategy) -> Strategy:
+    """It keeps their names, so that `switched_off_alarms` finds them if they are never switched on again."""
+    return {**strategy, "alarms": {**strategy["alarms"], "enable": False}}
+
+
+def switched_off_alarms(strategy: Strategy) -> list[str]:
+    alarms = strategy.get("alarms", {})
+    return [] if alarms.get("enable") else list(alarms.get("alarmNames", []))
+
+
 def pause_stages(strategy: Strategy) -> list[str]:
     hooks = (hook for hook in strategy.get("lifecycleHooks", []) if hook.get("targetType") == "PAUSE")
     return [stage for hook in hooks for stage in hook.get("lifecycleStages", [])]

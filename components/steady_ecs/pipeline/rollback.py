@@ -152,6 +152,7 @@ class Rollback:
             stops=stops,
             commit=Author.of_revision(target.revision.tags).commit,
             at_pause=AtPause.PASS,
+            is_rollback=True,
             follows=bool(stops) and live.is_rolling_back and not plan.starts_deployment,
             notes=(
                 f"it returns to the release of {target.revision.name}",

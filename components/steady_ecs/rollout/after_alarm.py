@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
+from steady_ecs.aws import lookups
 from steady_ecs.errors import RefusedError, RemoteError
 from steady_ecs.model.alarm import Alarm
 from steady_ecs.model.diff import differences
@@ -61,8 +62,18 @@ def wait_until_clear(context: Context, live: Live, plan: Plan, found: Aftermath)
         context.clock.sleep(_POLL_SECONDS)
         if not any(one.is_firing for one in read_alarms(context.aws, [one.name for one in found.alarms])):
             return
-    if not differences(found.failed.definition, plan.definition):
+    is_retry = not differences(found.failed.definition, plan.definition)
+    if is_retry and not all(_is_about_what_serves(context, live, alarm) for alarm in found.alarms):
         raise RefusedError(
             f"{live.service.id}: {found}, so nothing would take that release back a second time. "
             "Deploy it once the alarm has cleared, or deploy a fix."
         )
+
+
+def _is_about_what_serves(context: Context, live: Live, alarm: Alarm) -> bool:
+    """Whether an alarm that goes on firing counts the errors of tasks that serve, not of the failed deployment."""
+    attached = (arn for arns, _ in live.service.target_groups for arn in arns)
+    groups = (arn for arn in attached if arn.rpartition(":")[2] == alarm.target_group)
+    with suppress(RemoteError):
+        return alarm.is_on_errors and any(lookups.target_health(context.aws, arn) for arn in groups)
+    return False

@@ -10,6 +10,7 @@ from steady_ecs.aws.paging import pages
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RemoteError
 from steady_ecs.model.alarm import Alarm
+from steady_ecs.model.strategy import Strategy, alarm_names, switched_off_alarms
 
 _NAMES_PER_CALL = 100
 _RETRY_FOR = 5
@@ -28,8 +29,14 @@ def read_alarms(aws: Aws, names: Sequence[str]) -> list[Alarm]:
     ]
 
 
-def unguarded_notes(aws: Aws, names: Sequence[str]) -> list[str]:
-    """Warns of alarms that are missing or already firing. The deployment still starts, because it may be the fix."""
+def unguarded_notes(aws: Aws, strategy: Strategy) -> list[str]:
+    """Warns of alarms that are off, missing or already firing. The deployment still starts: it may be the fix."""
+    if off := ", ".join(switched_off_alarms(strategy)):
+        return [
+            f"alarm {off} is switched off, so it cannot take this deployment back. "
+            "`pulumi up` switches on those that the code declares"
+        ]
+    names = alarm_names(strategy)
     try:
         alarms = read_alarms(aws, names)
     except RemoteError as error:

@@ -12,10 +12,12 @@ from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.model.strategy import (
     PLAIN,
     Strategy,
+    alarm_names,
     changed_strategy,
     configuration_with,
     is_plain,
     strategy_of,
+    with_alarms_off,
 )
 from steady_ecs.rollout import watch, writer
 from steady_ecs.rollout.attempt import Attempt, Ending
@@ -77,15 +79,14 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
         changes["forceNewDeployment"] = True
     if not plan.is_way_back:
         context.say(f"{seen.id}: deploying {revision.name}", Stage.DEPLOYING)
-    # With no task to start, a strategy would sit through its steps, and a hook that calls the tasks would fail.
-    # A deployment keeps the strategy that it began with, so the service has a plain one for just this call.
+    # A deployment keeps the strategy that it began with, so the service can have another for just this call.
     wanted, is_empty = plan.strategy or strategy_of(seen), not changes.get("desiredCount", seen.desired_count)
-    during = PLAIN if is_empty and not is_plain(wanted) else wanted
-    if changed_strategy(seen, during, None) and (plan.strategy or during is PLAIN):
+    for_now = _strategy_for_one_deployment(wanted, is_empty=is_empty, is_rollback=plan.is_rollback)
+    if (during := for_now or plan.strategy) and changed_strategy(seen, during, None):
         changes[STRATEGY_KEY] = configuration_with(seen, during)
     writes = len(attempt.of(Wrote))
     attempt, has_written = writer.update(context, attempt, **changes)
-    if during is PLAIN and len(attempt.of(Wrote)) > writes:
+    if for_now and len(attempt.of(Wrote)) > writes:
         attempt = _give_strategy_back(context, attempt, wanted)
     if not has_written:
         return attempt
@@ -95,14 +96,25 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
     return attempt.still_owing() if attempt.owed else attempt
 
 
+def _strategy_for_one_deployment(usual: Strategy, *, is_empty: bool, is_rollback: bool) -> Strategy | None:
+    """None if the service's usual strategy will do."""
+    # With no task to start, a strategy would sit through its steps, and a hook that calls the tasks would fail.
+    if is_empty and not is_plain(usual):
+        return PLAIN
+    # Alarms fire minutes late. ECS would blame the rollback for the bad release's errors, and bring that back.
+    return with_alarms_off(usual) if is_rollback and alarm_names(usual) else None
+
+
 def _give_strategy_back(context: Context, attempt: Attempt, strategy: Strategy) -> Attempt:
-    """Restores the strategy after an empty deployment. It ignores a hold, or the service would lose its alarms."""
+    """It ignores a hold, or the service would lose its alarms."""
     service = attempt.latest
     configuration = configuration_with(service, strategy)
     try:
         context.ecs.update_service(service.id, deploymentConfiguration=configuration)
     except SteadyEcsError as error:
-        error.args = (f"{error}\nThe service has no strategy, hooks or alarms until the next `pulumi up`.",)
+        error.args = (
+            f"{error}\nThe service may lack its strategy, hooks or alarms until the next `pulumi up`.",
+        )
         return attempt.ended(Ending.of_error(error))
     return replace(
         attempt, service=ServiceView({**service.described, STRATEGY_KEY: configuration}), watcher=None

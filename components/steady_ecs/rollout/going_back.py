@@ -69,7 +69,14 @@ class ReturnTo:
         tags = current.user_tags | {SEQUENCE_TAG: current.tags.get(SEQUENCE_TAG, "")} | marks
         existing = current if current.active and not is_changed else None
         return Plan(
-            definition, (), tags, self.settings, self.count, existing=existing, strategy=self.strategy
+            definition,
+            (),
+            tags,
+            self.settings,
+            self.count,
+            is_rollback=not target.is_overwritten,
+            existing=existing,
+            strategy=self.strategy,
         )
 
     def _parking(self, live: Live) -> Plan:

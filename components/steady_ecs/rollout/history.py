@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -149,12 +149,21 @@ def has_failed(record: Listed) -> bool:
 
 def has_run(ecs: Ecs, service: ServiceView, digest: str) -> bool:
     """Whether one of its recent deployments was ours and had this image. Another tool's has run no migration."""
-    recent = itertools.islice(past_deployments(ecs, service), _DEPLOYMENTS_TO_RETURN_TO)
     return any(
         labels_of(container).get(DIGEST_LABEL) == past.digests.get(name) == digest
-        for past in recent
+        for past in _recent(ecs, service)
         for name, container in past.revision.containers.items()
     )
+
+
+def came_first(ecs: Ecs, service: ServiceView, digest: str, others: Set[str | None]) -> bool:
+    """Whether the service's recent deployments had this image before they had any of the `others`."""
+    oldest_first = (set(past.digests.values()) for past in reversed(list(_recent(ecs, service))))
+    return digest in next((ran for ran in oldest_first if digest in ran or ran & others), set())
+
+
+def _recent(ecs: Ecs, service: ServiceView) -> Iterator[PastDeployment]:
+    return itertools.islice(past_deployments(ecs, service), _DEPLOYMENTS_TO_RETURN_TO)
 
 
 def without_stale_reads(context: Context, lives: Sequence[Live]) -> Sequence[Live]:

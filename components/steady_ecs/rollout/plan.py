@@ -59,6 +59,8 @@ class Plan:
     """It is done only when added tasks serve and surplus ones have stopped."""
     is_way_back: bool = False
     """The plan restores what ran a moment ago. That is urgent, so nothing is checked, tagged or verified."""
+    is_rollback: bool = False
+    """It returns to an earlier release. No alarm watches that, because the release that it leaves may set one off."""
     existing: Revision | None = None
     """A revision that already holds `definition`, so that none is registered."""
     owners: Mapping[str, Ownership] | None = None

@@ -16,7 +16,6 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.needs import Dependency, Kind, needs_of
 from steady_ecs.model.revision import Container, containers_of, floats, image_of, is_placeholder
 from steady_ecs.model.settings import restoring, settings_of
-from steady_ecs.model.strategy import alarm_names
 from steady_ecs.rollout.alarms import unguarded_notes
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.live import Live
@@ -49,8 +48,11 @@ def check(context: Context, live: Live, plan: Plan) -> Checked:
     problems, checked = problems_of(context, live, plan, lookups.deadline_for_new(context.aws))
     if problems:
         raise refusal(live.service.id, problems)
-    alarms = alarm_names(plan.strategy or live.service.configuration) if live.service.desired_count else []
-    return replace(checked, warnings=unguarded_notes(context.aws, alarms)) if alarms else checked
+    if plan.is_rollback or not live.service.desired_count:
+        return checked
+    return replace(
+        checked, warnings=unguarded_notes(context.aws, plan.strategy or live.service.configuration)
+    )
 
 
 def problems_of(context: Context, live: Live, plan: Plan, deadline: float) -> tuple[list[str], Checked]:

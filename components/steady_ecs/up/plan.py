@@ -15,14 +15,14 @@ from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Container, Definition, Revision, containers_of, has_placeholder
 from steady_ecs.model.settings import Settings, changed_settings, settings_of
 from steady_ecs.model.strategy import KEY as STRATEGY_KEY
-from steady_ecs.model.strategy import changed_strategy, pauses
+from steady_ecs.model.strategy import alarm_names, changed_strategy, pauses
 from steady_ecs.model.tag_text import MOST_TAGS
 from steady_ecs.release.new_member import PresentRelease
 from steady_ecs.release.value import Image, has_new_image
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
 from steady_ecs.rollout.compare import plan_for
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.history import has_run
+from steady_ecs.rollout.history import came_first, has_run
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_moved_tags
 from steady_ecs.rollout.plan import AtPause, Plan
@@ -124,8 +124,9 @@ def plan(context: Context, desired: Desired, live: Live) -> Plan:
         containers_of(definition).values(), earlier.revision.released, earlier.record.digests
     ):
         return replace(found, changes_images=False)  # The service that it replaces ran these already.
-    if pauses(found.strategy or service.configuration) and _only_returns(context, desired, live, found):
-        found = replace(found, at_pause=AtPause.PASS)
+    strategy = found.strategy or service.configuration
+    if (pauses(strategy) or alarm_names(strategy)) and _only_goes_back(context, desired, live, found):
+        found = replace(found, at_pause=AtPause.PASS, is_rollback=True)
     return replace(found, is_return=_is_return(context, desired, live, found))
 
 
@@ -146,10 +147,22 @@ def _is_return(context: Context, desired: Desired, live: Live, found: Plan) -> b
     return digest not in _digests_of(live.released) and _has_run(context, desired, live, digest)
 
 
-def _only_returns(context: Context, desired: Desired, live: Live, found: Plan) -> bool:
-    """Whether images change, and each goes back to one that the service has run."""
-    new = _digests_of(containers_of(found.definition)) - _digests_of(live.released)
-    return bool(live.release and new) and all(_has_run(context, desired, live, digest) for digest in new)
+def _only_goes_back(context: Context, desired: Desired, live: Live, found: Plan) -> bool:
+    """Whether images change, and each to an older one that the service has run.
+
+    An image that was once reverted has run too, but it is newer, and must be approved and watched again.
+    """
+    wanted, present = _digests_of(containers_of(found.definition)), _digests_of(live.released)
+
+    def is_older(digest: str | None) -> bool:
+        if digest is None or not _has_run(context, desired, live, digest):
+            return False
+        left = frozenset(present - wanted)
+        return desired.looked_up.get(
+            (digest, left), lambda: came_first(context.ecs, live.service, digest, left)
+        )
+
+    return bool(live.release and wanted - present) and all(map(is_older, wanted - present))
 
 
 def _digests_of(containers: Mapping[str, Container]) -> set[str | None]:
