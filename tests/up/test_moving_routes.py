@@ -18,13 +18,15 @@ def up(live_box, tmp_path):
     stack = Stack(live_box, tmp_path, "")
     images = {tag: live_box.push(f"web:{tag}").reference for tag in ("v1", "v2", "v3")}
 
-    def run(tag, *, fails=False, previews=False, **arguments):
+    def run(tag, *, fails=False, previews=False, refresh=False, **arguments):
         containers = {"app": {"image": images[tag], "port": 3000}}
         where = {"service_name": "web", "cluster": "sandbox", "subnets": live_box.subnets}
         stack.write(
             f"from steady_ecs import Service\nService('web', containers={containers}, **{where | arguments})"
         )
-        return (stack.preview if previews else stack.up)(expect_failure=fails)
+        return (stack.preview if previews else stack.up)(
+            expect_failure=fails, **({"refresh": True} if refresh else {})
+        )
 
     return run
 
@@ -111,46 +113,42 @@ def test_a_priority_that_another_route_still_has_is_refused_in_preview(live_box,
     up("v1", routes=routes(5, 10))
 
 
-def security_group(box, name):
-    return box.client("ec2").create_security_group(GroupName=name, Description="-", VpcId=box.vpc_id)[
-        "GroupId"
-    ]
-
-
-def referenced_groups(box):
-    rules = box.client("ec2").describe_security_group_rules()["SecurityGroupRules"]
-    return sorted(rule["ReferencedGroupInfo"]["GroupId"] for rule in rules if rule.get("FromPort") == 3000)
-
-
 FAILING = {"before_rollout": {"command": ["false"]}, "fails": True}
 
 
-def test_reverting_a_failed_change_of_listener_and_admitted_group_converges(live_box, up):
-    listeners = live_box.listener_arn, new_listener(live_box, on_another_balancer=False)
-    groups = security_group(live_box, "first"), security_group(live_box, "second")
+def test_a_failed_change_to_blue_green_can_be_reverted(live_box, up):
+    routes = route(live_box.listener_arn)
+    up("v1", routes=routes)
+    up("v2", routes=routes, strategy={"type": "blue_green", "bake_minutes": 0}, **FAILING)
+    up("v1", routes=routes)
+    assert len(live_box.client("elbv2").describe_target_groups()["TargetGroups"]) == 1
+    assert targets_behind(live_box, live_box.listener_arn) == 1
+    assert up("v1", routes=routes, previews=True, refresh=True).changes == {}
 
-    def routes(index):
-        return {"site": route(listeners[index])["site"] | {"load_balancer_security_group": groups[index]}}
 
-    def priorities(listener):
-        rules = live_box.client("elbv2").describe_rules(ListenerArn=listener)["Rules"]
-        return [rule["Priority"] for rule in rules if not rule["IsDefault"]]
-
-    up("v1", routes=routes(0))
-    up("v2", routes=routes(1), **FAILING)
-    assert referenced_groups(live_box) == sorted(groups)
-    up("v1", routes=routes(0))
-    assert ([priorities(one) for one in listeners], referenced_groups(live_box)) == (
-        [["10"], []],
-        [groups[0]],
+def test_a_failed_change_of_security_group_is_reverted_as_the_manual_says(live_box, up):
+    ec2 = live_box.client("ec2")
+    old, new = (
+        ec2.create_security_group(GroupName=name, Description="-", VpcId=live_box.vpc_id)["GroupId"]
+        for name in ("old", "new")
     )
-    assert targets_behind(live_box, listeners[0]) == 1
 
+    def routes(group):
+        return {"site": route(live_box.listener_arn)["site"] | {"load_balancer_security_group": group}}
 
-def test_reverting_a_failed_change_of_the_group_that_a_load_balancer_reaches_converges(live_box, up):
-    balancer = {"subnets": live_box.subnets}
-    up("v1", load_balancer=balancer)
-    before = referenced_groups(live_box)
-    up("v2", load_balancer=balancer, security_groups=[security_group(live_box, "given")], **FAILING)
-    up("v1", load_balancer=balancer)
-    assert referenced_groups(live_box) == before and len(before) == 2
+    def admitted():
+        rules = ec2.describe_security_group_rules()["SecurityGroupRules"]
+        return {
+            rule["ReferencedGroupInfo"]["GroupId"]: rule for rule in rules if rule.get("FromPort") == 3000
+        }
+
+    up("v1", routes=routes(old))
+    up("v2", routes=routes(new), **FAILING)
+    assert "InvalidPermission.Duplicate" in up("v1", routes=routes(old), fails=True).output
+    assert admitted().keys() == {old, new}
+    rule = admitted()[old]
+    ec2.revoke_security_group_ingress(
+        GroupId=rule["GroupId"], SecurityGroupRuleIds=[rule["SecurityGroupRuleId"]]
+    )
+    up("v1", routes=routes(old))
+    assert admitted().keys() == {old}

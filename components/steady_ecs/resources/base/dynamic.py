@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import pulumi
@@ -17,7 +17,6 @@ from steady_ecs.providers.last_run import LastRunProvider
 from steady_ecs.providers.name_guard import NameGuardProvider
 from steady_ecs.providers.replacement import ReplacementProvider
 from steady_ecs.providers.rollout import RolloutProvider
-from steady_ecs.providers.rule_guard import RuleGuardProvider
 from steady_ecs.providers.rule_targets import RuleTargetsProvider
 from steady_ecs.providers.scaling_range import ScalingRangeProvider
 from steady_ecs.pulumi_sdk import is_mocked
@@ -84,23 +83,17 @@ class Claim(_Dynamic, module="steady-ecs", name="Claim"):
     _provider_class = ClaimProvider
 
 
-class _Helper(_Dynamic):
-    """Calls AWS on behalf of one pulumi-aws resource, when the code changes its inputs."""
+class _Setter(_Dynamic):
+    """Writes a field when the code changes it. Its own resource must ignore the field, because AWS changes it too."""
 
-    def __init__(
-        self, scope: Scope, name: str, inputs: Mapping[str, Any], after: Sequence[pulumi.Resource] = ()
-    ) -> None:
+    def __init__(self, scope: Scope, name: str, inputs: Mapping[str, Any]) -> None:
         shared = {"connection": scope.account.connection, "account": scope.account.id}
-        super().__init__(name, {**shared, **inputs}, scope.options(depends_on=list(after)))
+        super().__init__(name, {**shared, **inputs}, scope.options())
 
 
-class RuleGuard(_Helper, module="steady-ecs", name="RuleGuard"):
-    _provider_class = RuleGuardProvider
-
-
-class RuleTargets(_Helper, module="steady-ecs", name="RuleTargets"):
+class RuleTargets(_Setter, module="steady-ecs", name="RuleTargets"):
     _provider_class = RuleTargetsProvider
 
 
-class ScalingRange(_Helper, module="steady-ecs", name="ScalingRange"):
+class ScalingRange(_Setter, module="steady-ecs", name="ScalingRange"):
     _provider_class = ScalingRangeProvider

@@ -14,9 +14,7 @@ from pulumi import Input, Output
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.base.checker import Checker
-from steady_ecs.resources.base.dynamic import RuleGuard
 from steady_ecs.resources.base.mocks import MOCK_HOST, or_stand_in
-from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import others_of, refuse
 from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.traffic.domain import Domain
@@ -142,10 +140,7 @@ class LoadBalancer:
         if self.security_group is None or destination in self._reached:
             return
         self._reached.add(destination)
-        name, cidr = scope.child(key, "to", first), self._range_without_group(network)
-        peer = applied(lambda group, cidr: group or cidr, network.group_id, cidr)
-        place = {"group": self.security_group.id, "direction": "egress", "peer": peer, "ports": [first, last]}
-        guard = RuleGuard(scope, name, {"rule": place})
+        name = scope.child(key, "to", first)
         rule = aws.vpc.SecurityGroupEgressRule(
             name,
             security_group_id=self.security_group.id,
@@ -154,9 +149,9 @@ class LoadBalancer:
             from_port=first,
             to_port=last,
             referenced_security_group_id=network.group_id,
-            cidr_ipv4=cidr,
+            cidr_ipv4=self._range_without_group(network),
             tags=scope.tags,
-            opts=scope.options(replace_on_changes=["referencedSecurityGroupId"], depends_on=[guard]),
+            opts=scope.options(replace_on_changes=["referencedSecurityGroupId"]),
         )
         (self.security_group_rules if scope is self._scope else network.rules)[name] = rule
 

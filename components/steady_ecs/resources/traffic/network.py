@@ -12,7 +12,6 @@ from pulumi import Input, Output
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import ServiceArgs, Strings
 from steady_ecs.resources.base.checker import Checker
-from steady_ecs.resources.base.dynamic import RuleGuard
 from steady_ecs.resources.base.outputs import applied, is_deferred
 from steady_ecs.resources.base.rules import refuse
 from steady_ecs.resources.base.scope import Scope
@@ -153,8 +152,6 @@ class Network:
         port: int,
         after: Sequence[pulumi.Resource] = (),
     ) -> None:
-        rule = {"group": group, "direction": "ingress", "peer": source_group, "ports": [port, port]}
-        guard = RuleGuard(self._scope, name, {"rule": rule}, after)
         self.rules[name] = aws.vpc.SecurityGroupIngressRule(
             name,
             security_group_id=group,
@@ -164,7 +161,9 @@ class Network:
             from_port=port,
             to_port=port,
             tags=self._scope.tags,
-            opts=self._scope.options(replace_on_changes=["referencedSecurityGroupId"], depends_on=[guard]),
+            opts=self._scope.options(
+                replace_on_changes=["referencedSecurityGroupId"], depends_on=list(after)
+            ),
         )
 
     def _check(self) -> None:

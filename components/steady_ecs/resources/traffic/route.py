@@ -11,11 +11,10 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
-from steady_ecs.aws.rules import LAST_PRIORITY
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import RouteArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
-from steady_ecs.resources.base.dynamic import RuleGuard, RuleTargets
+from steady_ecs.resources.base.dynamic import RuleTargets
 from steady_ecs.resources.base.outputs import applied
 from steady_ecs.resources.base.rules import others_of, within
 from steady_ecs.resources.base.scope import Scope
@@ -23,7 +22,7 @@ from steady_ecs.resources.traffic import route_checks, shared_balancer
 from steady_ecs.resources.traffic.load_balancer import PREFIX_LIMIT, LoadBalancer
 from steady_ecs.resources.traffic.network import Network
 from steady_ecs.resources.traffic.ports import choose_port
-from steady_ecs.resources.traffic.route_checks import Kind
+from steady_ecs.resources.traffic.route_checks import LAST_PRIORITY, Kind
 
 CONTROLLERS = ("code_deploy", "external")
 """The strategies in which something other than ECS moves the traffic."""
@@ -210,18 +209,14 @@ class Route:
         others = scope.tagged(self._rule_others)
         others["conditions"] = self._checker.when_known(add, self._conditions(), others.get("conditions", []))
         others["actions"] = self._checker.when_known(add, others.get("actions", []), [action])
-        listener = own.listeners[own.web_port].arn if own else args["listener"]
-        priority = self.priority or self._before_catch_all()
-        place = {"listener": listener, "target_group": self.group_arns[0], "priority": priority}
         self.rule = aws.lb.ListenerRule(
             scope.child(self.name),
-            listener_arn=listener,
-            priority=priority,
+            listener_arn=own.listeners[own.web_port].arn if own else args["listener"],
+            priority=self.priority or self._before_catch_all(),
             **others,
             opts=scope.options(
                 ignore_changes=["actions"] if self.is_swapped else [],
                 delete_before_replace=self._deletes_rule_first or None,
-                depends_on=[] if own else [RuleGuard(scope, scope.child(self.name), {"rule": place})],
             ),
         )
         self.rule_arn = self.rule.arn

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from steady_ecs.aws.rules import LAST_PRIORITY
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import RouteArgs
 from steady_ecs.resources.base.checker import Checker
@@ -15,6 +14,7 @@ from steady_ecs.text import shown
 Kind = Literal["application", "network", "shared", "given"]
 """On the service's own load balancer of either type, on a given listener, or through a given target group."""
 
+LAST_PRIORITY = 50_000
 _MOST_CONDITION_VALUES = 5
 _RULE_KEYS = ("hosts", "paths", "priority", "rule_args")
 _GROUP_KEYS = ("health_check_path", "health_check_codes", "draining_seconds", "target_group_args")

@@ -10,7 +10,6 @@ from typing import Any
 import pulumi
 from pulumi import Output
 
-from steady_ecs.aws.rules import LAST_PRIORITY
 from steady_ecs.errors import InputError
 from steady_ecs.resources.arguments import RouteArgs, ServiceArgs
 from steady_ecs.resources.base.checker import Checker
@@ -19,6 +18,7 @@ from steady_ecs.resources.base.scope import Scope
 from steady_ecs.resources.traffic.load_balancer import LoadBalancer, owner_of
 from steady_ecs.resources.traffic.network import Network
 from steady_ecs.resources.traffic.route import Route
+from steady_ecs.resources.traffic.route_checks import LAST_PRIORITY
 from steady_ecs.resources.traffic.strategy import Strategy
 
 _MOST_ROUTES = 5
