@@ -156,8 +156,13 @@ def _plan(context: Context, joint: str | None, first: Live, live: Live) -> Plan:
     """Only the release that was under way at the start is continued, and never one that came after it."""
     wanted = base_revision(context, first.heading)
     heading = live.heading.revision
-    is_approved = heading and joint and heading.tags.get(RELEASE_TAG) == joint != wanted.tags.get(RELEASE_TAG)
-    if heading and is_approved and not has_another_tools_image(heading):
+    was_waiting = joint is not None and wanted.tags.get(RELEASE_TAG) != joint
+    if (
+        was_waiting
+        and heading
+        and heading.tags.get(RELEASE_TAG) == joint
+        and not has_another_tools_image(heading)
+    ):
         wanted = heading  # Another run of `continue` has just deployed this waiting service.
     if heading is None or heading.arn != wanted.arn:
         raise SupersededError(f"{live.service.id} has moved on from {wanted.name}, so nothing was continued")

@@ -6,6 +6,7 @@ Without this, a service that turns to blue/green would never get its alternate g
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from steady_ecs.aws import lookups
@@ -13,7 +14,7 @@ from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RemoteError
 from steady_ecs.model.identity import Arn
 from steady_ecs.providers import run
-from steady_ecs.providers.host import Provider, only, without_traceback
+from steady_ecs.providers.host import Provider, only
 
 
 class RuleTargetsProvider(Provider):
@@ -46,15 +47,11 @@ class RuleTargetsProvider(Provider):
         )
         if declared is None:
             return
-        with without_traceback():
+        # The rule may be gone already, or these credentials may not read it. Neither must stop a deletion.
+        with suppress(RemoteError):
             aws = run.context_of({"connection": declared.connection}, writing=True).aws
-            try:
-                actions = _actions(aws, rule)
-            except RemoteError as error:
-                if error.code != "RuleNotFound":
-                    raise
-                return
             if lookups.forwarded_to(aws, rule) == [first]:
+                actions = _actions(aws, rule)
                 forward = next(action for action in actions if action["Type"] == "forward")
                 forward.pop("ForwardConfig", None)
                 forward["TargetGroupArn"] = first
@@ -62,9 +59,8 @@ class RuleTargetsProvider(Provider):
 
 
 def _actions(aws: Aws, rule: str) -> list[dict[str, Any]]:
-    return list(
-        aws.call(f"read rule {rule}", "elbv2", "describe_rules", RuleArns=[rule])["Rules"][0]["Actions"]
-    )
+    reply = aws.call(f"read rule {rule}", "elbv2", "describe_rules", RuleArns=[rule])
+    return list(reply["Rules"][0]["Actions"])
 
 
 def _write(aws: Aws, rule: str, actions: list[dict[str, Any]]) -> None:
