@@ -289,3 +289,38 @@ def test_two_restarts_at_once_do_not_lose_the_hotfix_that_one_of_them_overwrote(
     box.faults.before("UpdateService", overwritten)
     on_service(box, "restart")
     assert stack.seen.digests() == [hotfix.digest] * 2
+
+
+def test_a_failure_that_ecs_completes_just_before_our_way_back_is_no_rollback_target(box):
+    stack = pipeline_stack(box)
+
+    def complete_without_tasks():
+        stack.seen.update(desiredCount=0)
+        box.settle()
+
+    box.faults.deny("StopServiceDeployment")
+    box.faults.before(
+        "UpdateService",
+        complete_without_tasks,
+        when=lambda call: call.params["taskDefinition"].endswith("web:1"),
+    )
+    ship(box, "v2", behaviour="crash", code=4)
+    box.faults.clear()
+    on_service(box, "scale", "--count", "2")
+    assert "no earlier release" in on_service(box, "rollback", "--from", "v1", "--dry-run", code=3).text
+
+
+def test_a_release_that_is_replaced_while_the_last_look_is_slow_is_no_success(box):
+    stack = pipeline_stack(box)
+    hotfix, theirs = box.push("web:v3"), []
+
+    def release_after_ours():
+        box.settle()
+        theirs.append(stack.seen.deploy({"app": hotfix.reference}, wait=False))
+
+    box.faults.after("UpdateService", release_after_ours)
+    box.faults.before(
+        "DescribeTaskDefinition", box.settle, when=lambda call: call.params["taskDefinition"] in theirs
+    )
+    ship(box, "v2", code=6)
+    assert stack.seen.digests() == [hotfix.digest] * 2

@@ -26,7 +26,9 @@ from steady_ecs.model.revision import Definition, Revision, image_if_valid, labe
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
 from steady_ecs.release.value import Release
+from steady_ecs.report.outcome import Verdict
 from steady_ecs.rollout.context import Context
+from steady_ecs.rollout.endings import RecordedEnding
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import still_names
 from steady_ecs.rollout.read import live_of, read_until_shown
@@ -95,7 +97,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
 def past_deployments(ecs: Ecs, service: ServiceView) -> Iterator[PastDeployment]:
     """Newest first, of the last hundred. Each costs a call when it is reached, so take only what is needed.
 
-    Templates, placeholders and releases that a later revision marks as failed are left out. A service of another
+    Templates, placeholders and releases that were taken back as failed are left out. A service of another
     deployment controller has no history.
     """
     # A deployment that began after `service` was read would pass for an earlier release.
@@ -224,13 +226,20 @@ def past_deployments_in(
         if _can_run(revision) and revision.name not in failed:
             is_marked = earlier and revision.tags.keys() & _MARKS
             is_copy = is_marked and has_copied_tags(revision, past_deployment(read, earlier[0]).revision)
-            for release in (past_deployment(read, record) for record in run):
+            kept = (record for record in run if not _was_taken_back(revision, service, record))
+            for release in (past_deployment(read, record) for record in kept):
                 yield _without_our_tags(release) if is_copy else release
         failed.add(revision.tags.get(FAILED_TAG))
     for record in carried if count < PAGE else ():  # After a full page, releases in between are missing.
         release = past_deployment(read, record)
         if _can_run(release.revision):
             yield _without_our_tags(release)
+
+
+def _was_taken_back(revision: Revision, service: ServiceId, record: DeploymentRecord) -> bool:
+    """ECS can record a failing deployment as successful after we have judged it, as when the count falls to 0."""
+    ending = RecordedEnding.of(revision, service, record.deployment)
+    return ending is not None and ending.verdict is Verdict.ROLLED_BACK
 
 
 def undoes_failure_of(revision: Revision, failed: str) -> bool:

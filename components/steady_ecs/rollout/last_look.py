@@ -67,10 +67,7 @@ def look_last(context: Context, attempt: Attempt, *, is_proven: bool) -> Attempt
     --stable-for, which they may have cut short.
     """
     verified = attempt.watcher.watch.deployment if attempt.watcher else attempt.service.primary
-    if attempt.watcher:
-        attempt.watcher.read_service()
-    else:
-        attempt = replace(attempt, service=read_again(context.ecs, attempt.service))
+    attempt = _read_service(context, attempt)
     if is_proven and attempt.latest.is_active:
         attempt = _past_stale_reads(context, attempt)
     if attempt.watcher and attempt.watcher.state in _GONE:
@@ -82,14 +79,17 @@ def look_last(context: Context, attempt: Attempt, *, is_proven: bool) -> Attempt
         return attempt
     if attempt.watcher and attempt.watcher.state is not DeploymentState.SUPERSEDED:
         return attempt  # A stale read.
-    now, ours = live_of(context.ecs, service), service.deployment(verified.id)
+    now = live_of(context.ecs, service)
     attempt = attempt.noting(Followed(service.primary))
     is_met = meets_goal(attempt, now.heading)
     if not is_met and len(attempt.of(Followed)) <= MOST_RACES and is_on_an_older_build(context, attempt):
         return attempt.overtaken()
-    still_serves = now.coming is not None and ours is not None and ours.running > 0
-    if still_serves and not is_proven and not _goes_back(attempt, now):
-        return attempt
+    if now.coming and not is_proven and not _goes_back(attempt, now):
+        attempt = _read_service(
+            context, attempt
+        )  # The reads since the last one may have been retried for minutes.
+        if (ours := attempt.latest.deployment(verified.id)) and ours.running:
+            return attempt
     if not is_met or (now.is_stranded and not now.coming) or len(attempt.of(Followed)) > MOST_RACES:
         return superseded(context, attempt)
     if now.coming:
@@ -111,6 +111,13 @@ def look_last(context: Context, attempt: Attempt, *, is_proven: bool) -> Attempt
         ending=None,
         done=Action.AWAIT_SURPLUS,
     )
+
+
+def _read_service(context: Context, attempt: Attempt) -> Attempt:
+    if attempt.watcher:
+        attempt.watcher.read_service()
+        return attempt
+    return replace(attempt, service=read_again(context.ecs, attempt.service))
 
 
 def _past_stale_reads(context: Context, attempt: Attempt) -> Attempt:
