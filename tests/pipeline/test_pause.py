@@ -578,3 +578,13 @@ def test_two_continues_at_once_both_succeed(box, shop):
     )
     shop.run("continue", "--to", "v2")
     assert codes == [0] and shop.runs(image)
+
+
+def test_a_second_continue_does_not_take_the_way_back_for_the_release(box):
+    shop = Shop(box, settings=pausing(box, strategy="CANARY", max_error_percent=2), app={"port": 3000})
+    box.push("shop:v2", behaviour="errors")
+    shop.run("deploy", "--tag", "v2", code=10)
+    shop.run("continue", "--no-wait")
+    box.settle()
+    on_service(box, "rollback", "--no-wait", service="worker")
+    assert "web has nothing to continue" in shop.run("continue", code=3).text

@@ -55,6 +55,8 @@ class _Approval:
         self.lives = lives
         self.to = to
         self.moving = [one.coming for one in lives if one.coming]
+        self.is_going_on = any(one.coming and not one.is_going_back for one in lives)
+        """False if the only deployments under way take a release back."""
         self.named = [one.heading for one in lives if to is not None and self._is_named(one, to)]
         self.pausing = [one for one, live in lives.items() if pauses(live.service.configuration)]
         # After a `continue` that was killed, the services with a pause may have completed without the others.
@@ -106,12 +108,12 @@ class _Approval:
             advice = "Deploy it again."
             if split := split_note(list(self.lives)):
                 advice = f"{split} Take the others back with `rollback --from`, or deploy it again."
-            elif self.moving:
+            elif self.is_going_on:
                 advice += " If other services are still getting that release, stop it with `rollback`."
             raise RefusedError(f"{live.service.id} has nothing to continue: {failure}\n{advice}")
 
     def _may_be_meant(self, release: Release) -> bool:
-        if not (self.named or self.moving):
+        if not (self.named or self.is_going_on):
             return True
         return bool((self.joint and release.id == self.joint) or (self.to and release.is_called(self.to)))
 
