@@ -113,7 +113,8 @@ class GuardedHistory:
             if self._paused():
                 self._run(self._command("continue", "--no-wait"))
         keep(3, self.stage.finish(run).ending.ok, "up did not wait at the pause")
-        expected = [self.latest] * len(self.members) if paused else self._tags(before)
+        # What was paused is usually the latest release, but may be the way back of a run that was killed.
+        expected = [before[paused[0]].release.tag] * len(self.members) if paused else self._tags(before)
         keep(1, self._tags() == expected, "up changed the release", self._look())
         keep(3, web.look().content.memory == web.args["memory"], "success, but the change does not run")
 
