@@ -126,11 +126,12 @@ def test_the_pipelines_role_continues_a_service_only_if_it_pauses(box):
         on_service(box, "deploy", "--tag", "v2", code=10)
         on_service(box, "status")
         on_service(box, "continue", "--verify", PASSES)
+        on_service(box, "rollback")
     assert denied == []
     ship(box, "v3", code=10)
     with only_allowed_by(box, [policy_for([plain])]) as denied:
         on_service(box, "continue", code=8)
-    assert "ecs:ContinueServiceDeployment" in dict(denied) and weights(web) == (0, 100)
+    assert "ecs:ContinueServiceDeployment" in dict(denied) and weights(web) == (100, 0)
 
 
 def test_redeploy_stops_at_a_pause_and_does_not_call_it_a_failure(box, web):

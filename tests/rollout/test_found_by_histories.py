@@ -324,3 +324,26 @@ def test_a_release_that_is_replaced_while_the_last_look_is_slow_is_no_success(bo
     )
     ship(box, "v2", code=6)
     assert stack.seen.digests() == [hotfix.digest] * 2
+
+
+def test_a_passed_migration_that_ecs_forgets_while_it_is_followed_still_counts(box):
+    shop = Shop(box, before_rollout=MIGRATION)
+    image = box.push("shop:v2")
+    with killed_after(box, "RunTask"):
+        shop.run("deploy", "--tag", "v2")
+    box.settle()
+    box.calls.clear()
+    box.faults.after(
+        "DescribeTasks", lambda: box.clock.advance(4000), when=lambda _: bool(box.calls.of("RunTask"))
+    )
+    shop.run("deploy", "--tag", "v2")
+    assert shop.runs(image) and not box.calls.of("StopTask")
+
+
+def test_an_overwritten_release_is_named_if_yet_another_deployment_keeps_it_from_being_put_back(box):
+    stack = pipeline_stack(box)
+    ship(box, "v2")
+    hotfix, crashing = box.push("web:v3"), box.push("web:v4", behaviour="crash")
+    box.faults.before("UpdateService", lambda: stack.seen.deploy({"app": hotfix.reference}))
+    box.faults.after("UpdateService", lambda: stack.seen.deploy({"app": crashing.reference}, wait=False))
+    assert "this update overwrote web:4" in on_service(box, "rollback", code=6).out

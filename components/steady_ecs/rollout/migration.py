@@ -219,6 +219,7 @@ def _start_or_find(context: Context, task: OneOffTask, key: MigrationKey, not_be
                     f"{service}: this release's migration was already started; following it", Stage.MIGRATING
                 )
             task.arn, task.container = arn, container  # Another member may have started it.
+            task.last_seen = found[0] if has_ended else {}
             return arn
         task.arn = None
     return task.start()

@@ -80,6 +80,8 @@ class OneOffTask:
         """Set once it has been started."""
         self.had_ended = False
         """Whether RunTask answered with a task that had ended already, as it does for a token that is repeated."""
+        self.last_seen: Task = {}
+        """The task as another run left it. ECS forgets a task an hour after its end, which may be any moment now."""
         self._context = context
         self._plan = plan
         self._changes = overrides_for(command, definition, plan.pipeline_containers)
@@ -133,7 +135,7 @@ class OneOffTask:
             reasons = ", ".join(failure.get("reason", "") for failure in reply.get("failures", []))
             self._was_unplaced = True
             raise UnplacedError(f"ECS could not place the task for {service}: {reasons}")
-        self.arn = str(reply["tasks"][0]["taskArn"])
+        self.arn, self.last_seen = str(reply["tasks"][0]["taskArn"]), {}
         self.had_ended = ending_of(reply["tasks"][0], self.container)[0]
         return self.arn
 
@@ -151,7 +153,7 @@ class OneOffTask:
         deadline = context.clock.monotonic() + command.timeout
         while True:
             context.clock.sleep(_POLL_SECONDS)
-            task: Task = next(iter(context.ecs.tasks(cluster, [arn])), {})
+            task: Task = next(iter(context.ecs.tasks(cluster, [arn])), self.last_seen)
             ended, exit_code = ending_of(task, name)
             if ended or context.clock.monotonic() >= deadline:
                 break
