@@ -183,11 +183,19 @@ def forwarded_to(aws: Aws, arn: str) -> list[str]:
     else:
         reply = _call(aws, arn, "elbv2", "describe_listeners", ListenerArns=[arn])
         actions = reply["Listeners"][0]["DefaultActions"]
+    return groups_with_traffic(actions)
+
+
+def groups_with_traffic(actions: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [one["TargetGroupArn"] for one in targets_of(actions) if one.get("Weight", 1)]
+
+
+def targets_of(actions: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Each `TargetGroupArn` that a rule's actions forward to, with its `Weight` if it has one."""
     forwards = (action for action in actions if action["Type"] == "forward")
-    groups = [
+    return [
         one for action in forwards for one in action.get("ForwardConfig", {}).get("TargetGroups") or [action]
     ]
-    return [one["TargetGroupArn"] for one in groups if one.get("Weight", 1)]
 
 
 def _is_live_secret(aws: Aws, arn: str, region: str) -> bool:

@@ -50,8 +50,8 @@ class RuleTargetsProvider(Provider):
         # The rule may be gone already, or these credentials may not read it. Neither must stop a deletion.
         with suppress(RemoteError):
             aws = run.context_of({"connection": declared.connection}, writing=True).aws
-            if lookups.forwarded_to(aws, rule) == [first]:
-                actions = _actions(aws, rule)
+            actions = _actions(aws, rule)
+            if lookups.groups_with_traffic(actions) == [first]:
                 forward = next(action for action in actions if action["Type"] == "forward")
                 forward.pop("ForwardConfig", None)
                 forward["TargetGroupArn"] = first
@@ -73,8 +73,7 @@ def _retarget(action: dict[str, Any], groups: list[str], filled: list[str]) -> b
     """Edits the action in place, and returns whether it needs to be written. `filled` are known to have targets."""
     if action["Type"] != "forward":
         return False
-    listed = action.get("ForwardConfig", {}).get("TargetGroups") or [action]
-    weights = {entry["TargetGroupArn"]: entry.get("Weight", 1) for entry in listed}
+    weights = {entry["TargetGroupArn"]: entry.get("Weight", 1) for entry in lookups.targets_of([action])}
     serving = max(filled or groups, key=lambda arn: weights.get(arn, 0))
     if weights.keys() == set(groups) and weights[serving]:
         return False

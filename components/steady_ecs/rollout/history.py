@@ -149,23 +149,24 @@ def has_failed(record: Listed) -> bool:
     return record["status"] not in ("PENDING", "IN_PROGRESS", "SUCCESSFUL")
 
 
-def has_run(ecs: Ecs, service: ServiceView, digest: str) -> bool:
-    """Whether one of its recent deployments was ours and had this image. Another tool's has run no migration."""
+def recent_deployments(ecs: Ecs, service: ServiceView) -> History:
+    """Those whose images the code can return to."""
+    return History(lambda: itertools.islice(past_deployments(ecs, service), _DEPLOYMENTS_TO_RETURN_TO))
+
+
+def has_run(recent: History, digest: str) -> bool:
+    """Whether one of the deployments was ours and had this image. Another tool's has run no migration."""
     return any(
         labels_of(container).get(DIGEST_LABEL) == past.digests.get(name) == digest
-        for past in _recent(ecs, service)
+        for past in recent
         for name, container in past.revision.containers.items()
     )
 
 
-def came_first(ecs: Ecs, service: ServiceView, digest: str, others: Set[str | None]) -> bool:
-    """Whether the service's recent deployments had this image before they had any of the `others`."""
-    oldest_first = (set(past.digests.values()) for past in reversed(list(_recent(ecs, service))))
+def came_first(recent: History, digest: str, others: Set[str | None]) -> bool:
+    """Whether the deployments had this image before they had any of the `others`."""
+    oldest_first = (set(past.digests.values()) for past in reversed(list(recent)))
     return digest in next((ran for ran in oldest_first if digest in ran or ran & others), set())
-
-
-def _recent(ecs: Ecs, service: ServiceView) -> Iterator[PastDeployment]:
-    return itertools.islice(past_deployments(ecs, service), _DEPLOYMENTS_TO_RETURN_TO)
 
 
 def without_stale_reads(context: Context, lives: Sequence[Live]) -> Sequence[Live]:

@@ -85,9 +85,8 @@ def look_last(context: Context, attempt: Attempt, *, is_proven: bool) -> Attempt
     if not is_met and len(attempt.of(Followed)) <= MOST_RACES and is_on_an_older_build(context, attempt):
         return attempt.overtaken()
     if now.coming and not is_proven and not _goes_back(attempt, now):
-        attempt = _read_service(
-            context, attempt
-        )  # The reads since the last one may have been retried for minutes.
+        # The reads since the last look may have been retried for minutes.
+        attempt = _read_service(context, attempt)
         if (ours := attempt.latest.deployment(verified.id)) and ours.running:
             return attempt
     if not is_met or (now.is_stranded and not now.coming) or len(attempt.of(Followed)) > MOST_RACES:

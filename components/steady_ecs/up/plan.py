@@ -17,12 +17,13 @@ from steady_ecs.model.settings import Settings, changed_settings, settings_of
 from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.model.strategy import alarm_names, changed_strategy, pauses
 from steady_ecs.model.tag_text import MOST_TAGS
+from steady_ecs.release.member import History
 from steady_ecs.release.new_member import PresentRelease
 from steady_ecs.release.value import Image, has_new_image
 from steady_ecs.report.outcome import Cause, Diagnosis, Outcome, Verdict
 from steady_ecs.rollout.compare import plan_for
 from steady_ecs.rollout.context import Context
-from steady_ecs.rollout.history import came_first, has_run
+from steady_ecs.rollout.history import came_first, has_run, recent_deployments
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.moved_tags import pin_moved_tags
 from steady_ecs.rollout.plan import AtPause, Plan
@@ -159,7 +160,7 @@ def _only_goes_back(context: Context, desired: Desired, live: Live, found: Plan)
             return False
         left = frozenset(present - wanted)
         return desired.looked_up.get(
-            (digest, left), lambda: came_first(context.ecs, live.service, digest, left)
+            (digest, left), lambda: came_first(_recent(context, desired, live), digest, left)
         )
 
     return bool(live.release and wanted - present) and all(map(is_older, wanted - present))
@@ -171,8 +172,12 @@ def _digests_of(containers: Mapping[str, Container]) -> set[str | None]:
 
 def _has_run(context: Context, desired: Desired, live: Live, digest: str | None) -> bool:
     return digest is not None and desired.looked_up.get(
-        digest, lambda: has_run(context.ecs, live.service, digest)
+        digest, lambda: has_run(_recent(context, desired, live), digest)
     )
+
+
+def _recent(context: Context, desired: Desired, live: Live) -> History:
+    return desired.looked_up.get(History, lambda: recent_deployments(context.ecs, live.service))
 
 
 def desired_definition(context: Context, desired: Desired, live: Live | None) -> tuple[Definition, list[str]]:
