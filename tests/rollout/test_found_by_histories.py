@@ -340,10 +340,46 @@ def test_a_passed_migration_that_ecs_forgets_while_it_is_followed_still_counts(b
     assert shop.runs(image) and not box.calls.of("StopTask")
 
 
-def test_an_overwritten_release_is_named_if_yet_another_deployment_keeps_it_from_being_put_back(box):
+@pytest.mark.parametrize("behaviour", ["crash", "healthy"])
+def test_an_overwritten_release_is_put_back_if_yet_another_deployment_comes_first_and_fails(box, behaviour):
     stack = pipeline_stack(box)
     ship(box, "v2")
-    hotfix, crashing = box.push("web:v3"), box.push("web:v4", behaviour="crash")
+    hotfix, third = box.push("web:v3"), box.push("web:v4", behaviour=behaviour)
+
+    def deploy_third():
+        box.settle()
+        stack.seen.deploy({"app": third.reference}, wait=False)
+
     box.faults.before("UpdateService", lambda: stack.seen.deploy({"app": hotfix.reference}))
-    box.faults.after("UpdateService", lambda: stack.seen.deploy({"app": crashing.reference}, wait=False))
-    assert "this update overwrote web:4" in on_service(box, "rollback", code=6).out
+    box.faults.after("UpdateService", deploy_third)
+    said = on_service(box, "rollback", code=6).out
+    box.settle()
+    assert "this update overwrote web:4" in said and "left alone" not in said
+    assert stack.seen.digests() == [(hotfix if behaviour == "crash" else third).digest] * 2
+
+
+def test_a_release_that_lagging_reads_hide_is_not_overwritten(box):
+    stack = pipeline_stack(box)
+    ship(box, "v2")
+    hotfix = box.push("web:v3")
+    box.faults.stale_reads(4)
+    box.faults.before(
+        "RegisterTaskDefinition", lambda: stack.seen.deploy({"app": hotfix.reference}, wait=False)
+    )
+    box.calls.clear()
+    on_service(box, "rollback", code=6)
+    box.settle()
+    assert len(box.calls.of("UpdateService")) == 1 and stack.seen.digests() == [hotfix.digest] * 2
+
+
+@pytest.mark.parametrize("has_completed", [True, False])
+def test_rollback_from_a_tag_leaves_an_image_that_another_tool_deployed_by_its_digest(box, has_completed):
+    stack = pipeline_stack(box)
+    first, second = stack.seen.digests(), box.push("web:v2")
+    box.push("web:v3")
+    stack.seen.deploy({"app": f"{second.repository}@{second.digest}"}, wait=has_completed)
+    if has_completed:
+        assert "it does not run v3" in on_service(box, "rollback", "--from", "v3").out
+    for _ in range(2):
+        on_service(box, "rollback", "--from", "v2")
+        assert stack.seen.digests() == first

@@ -199,7 +199,7 @@ class Rollback:
         now = Release.of(live.release, live.digests, live.owners)
         if all(one.over(now) != now for one in (target, *known)):
             raise SupersededError(
-                f"{live.release.name} was released while this rollback began, so it was left alone",
+                f"{live.release.name} was released while this rollback began, so the rollback gave way",
                 "If that release must go too, run `rollback` again.",
             )
 

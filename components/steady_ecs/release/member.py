@@ -14,7 +14,7 @@ from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Revision, has_another_tools_image
-from steady_ecs.release.value import Owners, Release
+from steady_ecs.release.value import Image, Owners, Release
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Member:
     """ECS keeps none for other deployment controllers."""
     left: Callable[[str], Revision | None] = lambda _name: None
     """Reads the revision that a rollback took out of service."""
-    is_also_tagged: Callable[[str], bool] = lambda _tag: False
-    """Asks the registry whether a tag names an image of `present`, as it does after a build that changed nothing."""
+    tagged_now: Callable[[Release, str], Iterable[Image]] = lambda _release, _tag: ()
+    """Asks the registry which images of `present` or `coming` a tag names."""
     failed_deploy: Callable[[], str | None] = lambda: None
     """What became of the last try to replace `present`, if that was a deploy and it failed."""
 
@@ -89,6 +89,10 @@ class Member:
     def heading(self) -> Release:
         """What it will run once any deployment of a release has completed."""
         return self.coming or self.present
+
+    def is_also_tagged(self, tag: str) -> bool:
+        """Whether the tag names an image of `present`, as it does after a build that changed nothing."""
+        return any(self.tagged_now(self.present, tag))
 
     @property
     def has_pipeline(self) -> bool:

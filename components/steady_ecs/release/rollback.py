@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from steady_ecs.errors import InputError, NotFoundError, RefusedError
 from steady_ecs.model.identity import short_name
+from steady_ecs.model.image_ref import is_tag
 from steady_ecs.release.member import Member
 from steady_ecs.release.naming import is_called_in_code, refuse_if_ambiguous, release_called
 from steady_ecs.release.value import Release
@@ -27,12 +28,21 @@ class NoEarlierReleaseError(RefusedError):
     """The service's own history has no release to return to."""
 
 
-def runs(member: Member, name: str) -> bool:
-    """Whether the service runs, or is moving to, this tag, digest or revision.
+def name_to_leave(member: Member, name: str) -> str | None:
+    """None unless the service runs, or is moving to, this tag, digest or revision.
 
     While a rollback is under way, the release that the service is leaving counts instead.
     """
     release = member.present if member.is_going_back else member.heading
+    if _runs(member, release, name):
+        return name
+    # Other tools deploy a digest and record no tag, so only the registry knows what the image is called.
+    if is_tag(name) and any(image.tagged is None for image in release.images.values()):
+        return next((one.digest for one in member.tagged_now(release, name) if one.tagged is None), None)
+    return None
+
+
+def _runs(member: Member, release: Release, name: str) -> bool:
     revision = release.revision
     for image in release.images.values():
         names = {image.short(), revision.name}

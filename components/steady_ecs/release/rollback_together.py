@@ -12,7 +12,7 @@ from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.release.member import Member
 from steady_ecs.release.naming import is_called_in_code
 from steady_ecs.release.newest import arrival, on_newest_release
-from steady_ecs.release.rollback import Choice, NoEarlierReleaseError, by_name, last_good, runs
+from steady_ecs.release.rollback import Choice, NoEarlierReleaseError, by_name, last_good, name_to_leave
 from steady_ecs.release.value import Release
 from steady_ecs.threads import all_or_none
 
@@ -75,8 +75,10 @@ def _own_choice(
 def _going(members: Sequence[Member], to: str | None, leaving: str | None) -> dict[Member, str | None]:
     """The services that go back, each with any name of the release that it must leave."""
     if leaving is not None:
-        going: dict[Member, str | None] = {one: leaving for one in members if runs(one, leaving)}
-        joint = {_joint_release(one, leaving) for one in going} - {None}
+        going: dict[Member, str | None] = {
+            one: name for one in members if (name := name_to_leave(one, leaving))
+        }
+        joint = {_joint_release(one, name or leaving) for one, name in going.items()} - {None}
         others = [one for one in members if joint and one not in going and _release_id(one) in joint]
         return going | {one: one.heading.revision.name for one in others}
     if len(members) == 1 or to is not None:

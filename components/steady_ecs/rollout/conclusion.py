@@ -212,6 +212,8 @@ def _of_overwritten(attempt: Attempt) -> Iterator[str]:
         yield f"this update overwrote {name}, which was released{by} at the same moment"
         if fact.error:
             yield from (f"it could not be put back. {fact.error}", f"{name} is not running: deploy it again")
+        elif fact.is_replaced:
+            yield f"a later deployment has replaced both. If that one fails, deploy {name} again"
         else:
             yield f"{name} is being deployed again, without this change"
 

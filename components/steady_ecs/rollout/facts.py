@@ -97,6 +97,8 @@ class PutBack(Fact):
 
     theirs: Revision
     error: SteadyEcsError | None = None
+    is_replaced: bool = False
+    """It was not deployed, because somebody had deployed yet another release."""
 
 
 @dataclass(frozen=True)

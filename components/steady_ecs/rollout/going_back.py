@@ -41,6 +41,8 @@ class ReturnTo:
     """The revision before `target`. If somebody restarts it meanwhile, that is no new release to give way to."""
     strategy: Strategy | None = None
     """The strategy to restore, if the deployment changed it. The old load balancers may work only with that one."""
+    waits_for_others: bool = False
+    """It waits for somebody else's deployment instead of giving way, because ECS returns to `leaving` if that fails."""
 
     def __call__(self, live: Live) -> Plan:
         service, old = live.service, self.target.revision if self.target else None
@@ -54,6 +56,9 @@ class ReturnTo:
             one.arn for one in (self.failed, self.base if live.is_overwritten else None) if one
         ]
         if not (is_ours or is_restart):
+            is_undecided = live.coming and not (live.pause or live.is_overwritten)
+            if old and self.waits_for_others and is_undecided and service.revision != old.arn:
+                return Plan(old.definition, (), is_way_back=True)
             raise SupersededError(f"{describe_deployment(self.context.ecs, service.primary)}, took over.")
         if old and is_ecs_on_it and service.revision == old.arn:
             return Plan(old.definition, (), follows=True, is_way_back=True)
@@ -142,7 +147,7 @@ def is_ours_again(context: Context, attempt: Attempt) -> bool:
 
 
 def putting_back(context: Context, attempt: Attempt) -> Attempt:
-    """The attempt that deploys again the release which this one overwrote. It does not wait."""
+    """The attempt that deploys again the release which this one overwrote. It does not watch that deployment."""
     theirs, service = attempt.owed, attempt.latest
     assert theirs is not None and service.primary is not None
     settings = restoring(settings_of(attempt.before.service), attempt.plan.settings)
@@ -156,6 +161,7 @@ def putting_back(context: Context, attempt: Attempt) -> Attempt:
         count=count or None,
         asks_ecs=False,
         base=attempt.before.revision,
+        waits_for_others=True,
     )
     return _attempt(attempt, Live(service, reported={}), plan, "none").noting(*attempt.of(Overwrote))
 

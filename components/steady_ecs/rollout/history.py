@@ -25,7 +25,7 @@ from steady_ecs.model.names import BUILT_ON_TAG, BY_TAG, DIGEST_LABEL, FAILED_TA
 from steady_ecs.model.revision import Definition, Revision, image_if_valid, labels_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
-from steady_ecs.release.value import Release
+from steady_ecs.release.value import Image, Release
 from steady_ecs.report.outcome import Verdict
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.endings import RecordedEnding
@@ -64,14 +64,13 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
     on_its_way = Release.of(coming.revision, coming.digests, owners) if coming and coming.revision else None
     deployment = (coming or live).deployment
 
-    def is_also_tagged(tag: str) -> bool:
-        context = Context(ecs.aws, ecs=ecs)
-        for name, image in present.images.items():
+    def tagged_now(release: Release, tag: str) -> Iterator[Image]:
+        context, running = Context(ecs.aws, ecs=ecs), live if release == present else live.heading
+        for name, image in release.images.items():
             if image.parsed:
-                retagged = revision.containers[name] | {"image": f"{image.parsed.name}:{tag}"}
-                if still_names(context, retagged, live.running(name)):
-                    return True
-        return False
+                retagged = release.revision.containers[name] | {"image": f"{image.parsed.name}:{tag}"}
+                if still_names(context, retagged, running.running(name)):
+                    yield image
 
     return Member(
         service.id,
@@ -90,7 +89,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
         has_tasks=service.desired_count > 0,
         has_history=service.controller == "ECS",
         left=ecs.revision_if_any,
-        is_also_tagged=is_also_tagged,
+        tagged_now=tagged_now,
     )
 
 

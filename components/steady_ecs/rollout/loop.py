@@ -300,14 +300,10 @@ def _put_back(context: Context, attempt: Attempt) -> Attempt:
     back = advance(going_back.putting_back(context, attempt))
     assert back.ending is not None
     # If a newer release has replaced the overwritten one, there is nothing to put back.
-    is_replaced = back.ending.verdict is Verdict.SUPERSEDED
+    is_replaced = back.ending.verdict in (Verdict.SUPERSEDED, Verdict.TIMED_OUT)
     error = None if is_replaced else back.ending.error
-    own: list[Fact | str] = [] if is_replaced else [PutBack(theirs, error)]
-    if is_replaced and attempt.ending:
-        own.append(
-            f"this update overwrote {theirs.name}. If the deployment that came next fails, deploy that again"
-        )
-    facts: list[Fact | str] = [*back.of(Overwrote)[overwritten:], *own, *back.of(PutBack)]
+    own = [] if is_replaced and not attempt.ending else [PutBack(theirs, error, is_replaced)]
+    facts = [*back.of(Overwrote)[overwritten:], *own, *back.of(PutBack)]
     attempt = replace(attempt, service=back.latest, watcher=None, owed=None).noting(*facts)
     if attempt.ending:
         return attempt

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from steady_ecs.aws.ecs import Ecs
-from steady_ecs.errors import NotFoundError, RemoteError
+from steady_ecs.errors import AccessDeniedError, NotFoundError, RemoteError
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.rollout.live import Live
@@ -50,6 +50,18 @@ def read_until_shown(ecs: Ecs, seen: ServiceView, records: Sequence[Record]) -> 
 def past_stale_reads(ecs: Ecs, seen: ServiceView) -> ServiceView:
     """Reads the service until it shows every deployment in ECS's history, which lags less."""
     return read_until_shown(ecs, seen, own_deployments(ecs, seen))
+
+
+def read_before_writing(ecs: Ecs, seen: ServiceView) -> ServiceView:
+    """The service now, with any deployment that only ECS's history shows yet. A write would overwrite that one."""
+
+    def listed() -> list[Record]:
+        with suppress(AccessDeniedError):
+            return own_deployments(ecs, seen)
+        return []
+
+    records, latest = both(listed, lambda: read_again(ecs, seen))
+    return read_until_shown(ecs, latest, records)
 
 
 def _active_service(ecs: Ecs, cluster: str, name: str) -> ServiceView:

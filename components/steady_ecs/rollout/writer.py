@@ -17,7 +17,7 @@ from steady_ecs.release.value import sequence_of
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.facts import Overwrote, Wrote
-from steady_ecs.rollout.read import overwritten_release, read_again, read_until_shown
+from steady_ecs.rollout.read import overwritten_release, read_before_writing, read_until_shown
 from steady_ecs.rollout.records import deployment_id_of, own_deployments, read_record, revision_of_record
 from steady_ecs.rollout.template import read_template
 from steady_ecs.text import printable
@@ -94,7 +94,7 @@ def _confirm(context: Context, attempt: Attempt) -> ServiceView:
     ecs, seen, owners = context.ecs, attempt.latest, attempt.plan.owners
     is_claimed = _is_claimed_by_a_newer_build(ecs, attempt)
     latest, template = both(
-        lambda: read_again(ecs, seen), lambda: read_template(ecs, seen) if owners else None
+        lambda: read_before_writing(ecs, seen), lambda: read_template(ecs, seen) if owners else None
     )
     if _is_another(seen, latest):
         raise _Overtaken(latest)

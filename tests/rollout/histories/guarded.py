@@ -69,11 +69,17 @@ class GuardedHistory:
         tag = self.dice.choice([self.latest, self.latest, None, "v1"])
         release = paused[0].look().release if paused else None
         is_meant = bool(release) and tag in (None, release.tag)
+        is_half_taken_back = is_meant and any(
+            one.look().release != release and self.account.was_given(one.place, release)
+            for one in self.pausing
+        )
         self.stage.note(f"--to {tag}, --verify {verify}")
         if is_meant and verify != "false":
             self.approved.add(release.tag)
         run = self._disturbed_and_retried("continue", *["--to", tag] * bool(tag), verify=verify)
-        if is_meant:
+        if is_meant and is_half_taken_back:
+            keep(6, not run.ending.ok and not run.calls(_CONTINUE), "it continued a release that has failed")
+        elif is_meant:
             self._judge_release(run, release, verify, waits=False)
             if run.ending.verdict == "rolled-back" and self._was_undisturbed:
                 keep(6, release.tag not in self._tags(), "a member kept a release that failed", self._look())

@@ -160,6 +160,11 @@ class Account:
         newest = self.service(place).rollouts[-1]
         return [hook["status"] for hook in newest.hooks] if newest.status == "IN_PROGRESS" else []
 
+    def was_given(self, place, release):
+        """Whether the service's last deployment was of this release, whatever became of it."""
+        revision = self.service(place).rollouts[-1].target.definition["taskDefinitionArn"]
+        return self.content(revision).release == release
+
     def tags_with_traffic(self, place):
         """The releases that a load balancer has ever sent production traffic to."""
         met = [rollout.target for rollout in self.service(place).rollouts if rollout.target.has_had_traffic]

@@ -117,8 +117,11 @@ class Operation:
         content = self.history.account.content
         for member in intent.members:
             ledger = member.ledger
-            if intent.is_rollback and intent.goals.get(member) != ledger.present:
-                sent = [one.revision for one in run.deployed if one.place == member.place]
+            if intent.is_rollback:
+                sent = {one.revision for one in run.deployed if one.place == member.place}
+                # It meant only to stop a deployment. A new revision is a rollback too, if that completed first.
+                if intent.goals.get(member) == ledger.present:
+                    sent -= self.history.now[member].known_revisions
                 ledger.rollbacks |= {one for one in sent if content(one).release == intent.goals.get(member)}
             for report in run.ending.reports:
                 is_new = report["revision"] not in self.history.now[member].known_revisions
@@ -173,7 +176,7 @@ class Operation:
         for rival, happened in moves:
             is_sure = rival.release.is_healthy and (rival.waited or rival is moves[-1][0])
             allowed = {rival.release} | (
-                set() if is_sure and not self._may_be_lost(rival, happened) else allowed
+                set() if is_sure and not self._may_be_lost(rival, happened, intent) else allowed
             )
             # Their rollback only left a later release, for ours, which has then failed its proof.
             if rival.kind == "rollback" and rival.release == goal and intent.verify_fails:
@@ -209,14 +212,15 @@ class Operation:
         is_owed = theirs.kind == "release" and theirs.release.is_healthy and is_overwritten
         return {theirs.release} if is_owed and leaves_ours else set()
 
-    def _may_be_lost(self, rival, happened):
+    def _may_be_lost(self, rival, happened, intent):
         """ECS has no compare-and-swap, so a write can overwrite a release. A run cut short cannot mend that."""
         run = self.runs[-1]
         own = run.calls("UpdateService", "DescribeServices", of=rival.member, since=happened.calls)
         is_overwritten = any(
             call.operation == "UpdateService" for call in own[: None if run.reads_lag else 1]
         )
-        return is_overwritten and bool(run.of("kill", "expire"))
+        # A run that cannot see tasks builds on their release, but never learns that its own must be taken back.
+        return is_overwritten and bool(run.of("kill", "expire") or (run.of("blind") and not intent.is_good))
 
     def _judge_release(self, member, intent, now, earlier, allowed):
         last, rivals = self.runs[-1], self._rivals(member)

@@ -98,7 +98,9 @@ class Troubles:
         happen = partial(self._race, intent, kinds) if name == "rival" else getattr(Run, name)
         where = dice.choice(["update", "update", "write", "call", "after"])
         if where == "call":
-            return Disturbance(name, happen, (), dice.randint(2, 45 * len(intent.members)))
+            nth = dice.randint(2, 45 * len(intent.members))
+            # What comes before the first read of the services is no race. An application is listed first.
+            return Disturbance(name, happen, (), max(nth, 3) if self.shop.is_application else nth)
         operations = WRITES if where == "write" else _UPDATE
         nth = dice.choice([1, 1, 2, 2, 3] if others or where == "write" else [1, 1, 1, 2])
         return Disturbance(name, happen, operations, nth, after=where == "after")
