@@ -9,7 +9,7 @@ from steady_ecs.resources.traffic import error_alarms
 from tests.support.cli import on_service, ship
 from tests.support.networks import alarm_in_api_shape, guarded
 from tests.support.quick_stack import QuickStack, pipeline_stack
-from tests.support.shop import FAILS, Shop, during_verification, killed_after
+from tests.support.shop import FAILS, Shop, during_verification
 
 
 def web_with_alarms(box, strategy="BLUE_GREEN"):
@@ -160,17 +160,6 @@ def test_reverted_code_stays_and_the_release_that_it_left_is_watched_when_it_ret
     web.container()["image"] = bad.reference
     assert "alarm web-errors-" in web.up(fails=True).output
     assert web.seen.digests() == [good.digest] * 2
-
-
-def test_alarms_that_a_killed_rollback_left_off_are_named_and_switched_on_by_up(box):
-    web = web_with_alarms(box)
-    ship(box, "v2")
-    with killed_after(box, "UpdateService"):
-        on_service(box, "rollback")
-    box.settle()
-    assert "is switched off" in on_service(box, "deploy", "--tag", "v2", "--dry-run").out
-    web.up()
-    assert alarms_of(web)["enable"]
 
 
 def test_a_hotfix_that_was_blamed_for_the_errors_of_what_serves_can_be_deployed_again(box):

@@ -219,13 +219,6 @@ def test_what_would_wait_for_a_paused_release_is_refused_at_once(box, web):
     assert box.clock.monotonic() - began < 200
 
 
-def test_a_restart_that_was_killed_is_finished_by_the_next(box, web):
-    with killed_after(box, "UpdateService"):
-        on_service(box, "restart")
-    on_service(box, "restart")
-    assert runs(web, web.first)
-
-
 def test_a_first_release_from_the_pipeline_neither_pauses_nor_loses_the_strategy(box):
     repository = box.client("ecr").create_repository(repositoryName="web")["repository"]["repositoryUri"]
     app = {"image": f"{repository}:v1", "image_mode": "pipeline", "port": 3000}

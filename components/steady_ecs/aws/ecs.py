@@ -143,8 +143,8 @@ class Ecs:
     def tag(self, purpose: str, arn: str, tags: Mapping[str, str]) -> None:
         self.call(purpose, "tag_resource", resourceArn=arn, tags=_pairs(tags))
 
-    def untag(self, purpose: str, arn: str, key: str) -> None:
-        self.call(purpose, "untag_resource", resourceArn=arn, tagKeys=[key])
+    def untag(self, purpose: str, arn: str, *keys: str) -> None:
+        self.call(purpose, "untag_resource", resourceArn=arn, tagKeys=list(keys))
 
     def task_arns(self, service: ServiceId, status: str) -> list[str]:
         purpose = f"list the tasks of {service}"

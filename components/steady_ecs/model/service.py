@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from steady_ecs.model import usual_strategy
 from steady_ecs.model.hold import Holder
 from steady_ecs.model.identity import ServiceId, family_of, place_of, short_name
 from steady_ecs.model.names import APPLICATION_TAG, HOLD_TAG, TEMPLATE_SUFFIX
@@ -91,9 +92,16 @@ class ServiceView:
     def is_daemon(self) -> bool:
         return self.described.get("schedulingStrategy") == "DAEMON"
 
-    @property
+    @cached_property
     def configuration(self) -> Mapping[str, Any]:
-        return dict(self.described.get("deploymentConfiguration", {}))
+        """It has the usual strategy, also while the service has another for one call."""
+        actual = self.described.get("deploymentConfiguration", {})
+        return {**actual, **usual_strategy.from_tags(self.tags, actual)}
+
+    @property
+    def strategy_tags(self) -> list[str]:
+        """The keys of the tags that hold its usual strategy. With any, that may still have to be restored."""
+        return [key for key in self.tags if key in usual_strategy.KEYS]
 
     @property
     def percentages(self) -> tuple[int, int]:

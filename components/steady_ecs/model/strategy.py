@@ -87,6 +87,11 @@ def with_alarms_off(strategy: Strategy) -> Strategy:
     return {**strategy, "alarms": {**strategy["alarms"], "enable": False}}
 
 
+def without_pauses(strategy: Strategy) -> Strategy:
+    hooks = strategy.get("lifecycleHooks", [])
+    return {**strategy, "lifecycleHooks": [hook for hook in hooks if hook.get("targetType") != "PAUSE"]}
+
+
 def switched_off_alarms(strategy: Strategy) -> list[str]:
     alarms = strategy.get("alarms", {})
     return [] if alarms.get("enable") else list(alarms.get("alarmNames", []))

@@ -29,6 +29,7 @@ from steady_ecs.rollout.history import (
 )
 from steady_ecs.rollout.live import Live, Template
 from steady_ecs.rollout.lost_release import lost_release_notes
+from steady_ecs.rollout.one_call_strategy import LEFT_BEHIND
 from steady_ecs.rollout.plan import Plan, forecast
 from steady_ecs.threads import each, in_background
 
@@ -113,6 +114,8 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
     except RefusedError as error:
         template, is_managed = None, True
         notes.append(str(error))
+    if service.strategy_tags:
+        notes.append(f"{LEFT_BEHIND}. The next `deploy`, `restart` or `pulumi up` restores them")
     if live.pause and service.revision:
         notes += ways_on([service], service.revision, as_application=True)
     setback = failed()

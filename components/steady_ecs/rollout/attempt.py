@@ -253,7 +253,10 @@ _APPLIES: dict[Action, Callable[[Attempt], object]] = {
     Action.MIGRATE: lambda one: one.due_migrations and one.revision and one.revision.is_release,
     Action.STOP: lambda one: one.step is Step.STOP,
     Action.DEPLOY: lambda one: one.step is Step.DEPLOY,
-    Action.CONFIGURE: lambda one: one.plan.strategy and one.step is not Step.DEPLOY,
+    Action.CONFIGURE: lambda one: (
+        (one.plan.strategy or (one.latest.strategy_tags and not one.options.observes))
+        and one.step is not Step.DEPLOY
+    ),
     Action.FOLLOW: lambda one: one.step is Step.RESUME,
     Action.AWAIT_EMPTY_START: lambda one: one.starts_from_zero and not is_alone(one.latest),
     Action.SET_COUNT: lambda one: one.new_count is not None,

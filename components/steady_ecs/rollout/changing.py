@@ -7,19 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from steady_ecs.errors import RemoteError, SteadyEcsError
-from steady_ecs.model.service import ServiceView
 from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.model.strategy import (
-    PLAIN,
-    Strategy,
-    alarm_names,
     changed_strategy,
     configuration_with,
-    is_plain,
     strategy_of,
-    with_alarms_off,
 )
-from steady_ecs.rollout import watch, writer
+from steady_ecs.rollout import one_call_strategy, watch, writer
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context, Stage
 from steady_ecs.rollout.facts import Abandoned, Continued, Deployed, Stopped, Wrote
@@ -79,15 +73,18 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
         changes["forceNewDeployment"] = True
     if not plan.is_way_back:
         context.say(f"{seen.id}: deploying {revision.name}", Stage.DEPLOYING)
-    # A deployment keeps the strategy that it began with, so the service can have another for just this call.
-    wanted, is_empty = plan.strategy or strategy_of(seen), not changes.get("desiredCount", seen.desired_count)
-    for_now = _strategy_for_one_deployment(wanted, is_empty=is_empty, is_rollback=plan.is_rollback)
-    if (during := for_now or plan.strategy) and changed_strategy(seen, during, None):
-        changes[STRATEGY_KEY] = configuration_with(seen, during)
+    usual, is_empty = plan.strategy or strategy_of(seen), not changes.get("desiredCount", seen.desired_count)
+    attempt, for_now = one_call_strategy.choose(context, attempt, usual, is_empty=is_empty)
+    if seen.strategy_tags or (
+        (plan.strategy or for_now is not usual) and changed_strategy(seen, for_now, None)
+    ):
+        changes[STRATEGY_KEY] = configuration_with(seen, for_now)
     writes = len(attempt.of(Wrote))
     attempt, has_written = writer.update(context, attempt, **changes)
-    if for_now and len(attempt.of(Wrote)) > writes:
-        attempt = _give_strategy_back(context, attempt, wanted)
+    if for_now is not usual and len(attempt.of(Wrote)) > writes:
+        attempt = one_call_strategy.restore(context, attempt, usual)
+    elif has_written or (for_now is not usual and not seen.strategy_tags):
+        attempt = one_call_strategy.remove_tags(context, attempt)
     if not has_written:
         return attempt
     assert attempt.service.primary is not None
@@ -96,35 +93,18 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
     return attempt.still_owing() if attempt.owed else attempt
 
 
-def _strategy_for_one_deployment(usual: Strategy, *, is_empty: bool, is_rollback: bool) -> Strategy | None:
-    """None if the service's usual strategy will do."""
-    # With no task to start, a strategy would sit through its steps, and a hook that calls the tasks would fail.
-    if is_empty and not is_plain(usual):
-        return PLAIN
-    # Alarms fire minutes late. ECS would blame the rollback for the bad release's errors, and bring that back.
-    return with_alarms_off(usual) if is_rollback and alarm_names(usual) else None
-
-
-def _give_strategy_back(context: Context, attempt: Attempt, strategy: Strategy) -> Attempt:
-    """It ignores a hold, or the service would lose its alarms."""
-    service = attempt.latest
-    configuration = configuration_with(service, strategy)
-    try:
-        context.ecs.update_service(service.id, deploymentConfiguration=configuration)
-    except SteadyEcsError as error:
-        error.args = (
-            f"{error}\nThe service may lack its strategy, hooks or alarms until the next `pulumi up`.",
-        )
-        return attempt.ended(Ending.of_error(error))
-    return replace(
-        attempt, service=ServiceView({**service.described, STRATEGY_KEY: configuration}), watcher=None
-    )
-
-
 def configure(context: Context, attempt: Attempt) -> Attempt:
-    assert attempt.plan.strategy is not None
+    """Gives the service the plan's strategy, or else the usual one that a killed run has left in its tags."""
+    if attempt.plan.strategy is None:
+        attempt = one_call_strategy.restore(context, attempt, strategy_of(attempt.latest))
+        return (
+            attempt
+            if attempt.ending
+            else attempt.noting(f"{one_call_strategy.LEFT_BEHIND}. They are restored")
+        )
     configuration = configuration_with(attempt.latest, attempt.plan.strategy)
-    return writer.update(context, attempt, deploymentConfiguration=configuration)[0]
+    attempt, has_written = writer.update(context, attempt, deploymentConfiguration=configuration)
+    return one_call_strategy.remove_tags(context, attempt) if has_written else attempt
 
 
 def go_on(context: Context, attempt: Attempt) -> Attempt:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from steady_ecs.errors import InputError
+from steady_ecs.model import usual_strategy
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import (
     BUILT_FOR_TAG,
@@ -181,7 +182,9 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
     )
     statements = [
         *allow(actions, [*services, *records]),
-        *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HELD_BY_TAG, HOLD_TAG]),
+        *_when(
+            tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HELD_BY_TAG, HOLD_TAG, *usual_strategy.KEYS]
+        ),
         *_when(
             retagging,
             "ForAllValues:StringEquals",
