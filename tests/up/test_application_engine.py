@@ -1,7 +1,10 @@
 """An application's release under the real engine, whose order `depends_on`, `--parallel` and `--target` decide."""
 
+import time
+
 import pytest
 
+from tests.support.cli import steady_ecs
 from tests.support.ecs import Seen
 from tests.support.shared_stack import CHECKED
 from tests.support.stacks import Stack
@@ -41,13 +44,13 @@ class Shop:
     """Its image comes from a build, so a preview does not know it."""
 
     def __init__(self, box, directory, members, names=("web", "worker")):
-        self.box, self._members, self._names = box, members, names
+        self.box, self.members, self._names = box, members, names
         self.images = {tag: box.push(f"shop:{tag}") for tag in ("v1", "v2")}
         self.stack = Stack(box, directory, "")
         self.declare("v1").up()
 
     def declare(self, tag, crashing=None, command="migrate"):
-        values = {"subnets": self.box.subnets, "checked": CHECKED, "members": self._members}
+        values = {"subnets": self.box.subnets, "checked": CHECKED, "members": self.members}
         self.stack.write(
             PROGRAM.format(image=self.images[tag].reference, crashing=crashing, command=command, **values)
         )
@@ -63,6 +66,11 @@ class Shop:
     @property
     def writes(self):
         return [call.operation for call in self.box.calls.of("RunTask", "UpdateService")]
+
+
+def release_id(seen):
+    tags = seen.ecs.list_tags_for_resource(resourceArn=seen.service["taskDefinition"])["tags"]
+    return next(tag["value"] for tag in tags if tag["key"] == "steady-ecs:release")
 
 
 def test_a_member_that_depends_on_the_others_is_migrated_first_and_takes_them_back(live_box, tmp_path):
@@ -111,3 +119,57 @@ def test_a_dependency_that_keeps_members_from_pausing_together_is_announced(live
     assert note in shop.declare("v2").preview().output
     said = shop.declare("v2", crashing="web").up(expect_failure=True).output
     assert f"warning: {note}" in said and shop.tags == ["v1", "v1"]
+
+
+def test_members_reach_the_pause_together_though_pulumi_has_one_worker(live_box, tmp_path):
+    pausing = {"type": "blue_green", "pause": True, "bake_minutes": 0}
+    names = ("api", "cron", "web", "worker")
+    members = (
+        f'[member(name, strategy={pausing}) for name in ("api", "web")]; member("worker"); member("cron")'
+    )
+    shop = Shop(live_box, tmp_path, members, names)
+
+    def up_to_the_pause():
+        run = shop.declare("v2").start(parallel=1)
+        while not all(f"sandbox/{name}: To go on" in run.output for name in ("api", "web")):
+            assert run.process.poll() is None and "cannot wait at a pause together" not in run.output, (
+                run.output
+            )
+            time.sleep(0.2)
+        updated = {call.params["service"].rpartition("/")[2] for call in live_box.calls.of("UpdateService")}
+        assert updated == {"api", "web"}
+        return run
+
+    def command(verb, *arguments):
+        steady_ecs(live_box, verb, "--cluster", "sandbox", "--application", "shop", "--no-wait", *arguments)
+
+    run = up_to_the_pause()
+    command("rollback", "--from", "v2")
+    run.wait(expect_failure=True)
+    assert shop.tags == ["v1"] * 4
+
+    run = up_to_the_pause()
+    command("continue", "--to", "v2")
+    run.wait()
+    assert shop.tags == ["v2"] * 4 and shop.writes == ["RunTask", *["UpdateService"] * 4]
+    assert len({release_id(Seen(live_box, name)) for name in names}) == 1
+    assert not shop.stack.preview().changes
+
+
+def test_a_setting_that_the_code_drops_is_reset_on_members_that_were_deployed_before_their_check(
+    live_box, tmp_path
+):
+    pausing = {"type": "blue_green", "pause": True, "bake_minutes": 0}
+    members = 'member("web", strategy={}); [member(name, {}) for name in ("a", "b", "c")]'
+    shop = Shop(
+        live_box, tmp_path, members.format(pausing, 'service_args={"platform_version": "1.3.0"}'), "abc"
+    )
+    shop.members = members.format(pausing, "")
+    run = shop.declare("v2").start(parallel=1)
+    while "sandbox/web: To go on" not in run.output:
+        assert run.process.poll() is None, run.output
+        time.sleep(0.2)
+    steady_ecs(live_box, "continue", "--cluster", "sandbox", "--application", "shop", "--no-wait")
+    run.wait()
+    assert shop.tags == ["v2"] * 3
+    assert {Seen(live_box, name).service["platformVersion"] for name in "abc"} == {"LATEST"}

@@ -11,7 +11,7 @@ from typing import Any
 from steady_ecs.errors import RefusedError, SteadyEcsError
 from steady_ecs.model.revision import Definition, Revision, containers_of
 from steady_ecs.providers import reports, run
-from steady_ecs.providers.host import Failed, is_known, say, warn
+from steady_ecs.providers.host import Failed, is_known, plain, say, warn
 from steady_ecs.providers.new_member import release_to_join
 from steady_ecs.release.split import split_note
 from steady_ecs.release.value import Image
@@ -29,11 +29,14 @@ from steady_ecs.up.members import OtherMember, Outlook, changes_release
 from steady_ecs.up.plan import Desired
 
 # Pulumi checks the members that are ready within moments, unless `--parallel` holds it up. A member that has not
-# been checked in this time goes into a later wave.
+# been checked in this time goes into a later wave, unless it must reach a pause with the others.
 _SECONDS_FOR_CHECKS = 3
 
-PartOf = Callable[[dict[str, Any], dict[str, Any]], Part | None]
-"""Makes a member's `Part` from its Rollout's old and new inputs. None for a service that is being replaced."""
+PartOf = Callable[[dict[str, Any], dict[str, Any], Sequence[str | None]], Part | None]
+"""Makes a member's `Part` from its Rollout's old and new inputs, and the images that the code gives the other members.
+
+None for a service that is being replaced.
+"""
 
 
 def release_together(news: Mapping[str, Any], own: Part, part_of: PartOf) -> Outcome | None:
@@ -72,10 +75,16 @@ def _lead_wave(
     news: Mapping[str, Any], release: JointRelease, own: Part, others: Sequence[OtherMember], part_of: PartOf
 ) -> Report:
     waiting = [one for one in others if one.place not in map(str, release.taken_along)]
-    checked = {one.place: found.checked for one in waiting if (found := _run_of(news, one)) and found.checked}
-    unchecked = [one for one in waiting if one.place not in checked]
+    inputs = {one.place: found for one in waiting if (found := _inputs_of(news, one))}
+    unchecked = [one for one in waiting if one.place not in inputs]
+    own_images = [pin.declared for pin in run.service_run(news).asked.values() if pin.mode != "pipeline"]
+
+    def part_for(place: str) -> Part | None:
+        images = [*own_images, *members.images_of(one for one in others if one.place != place)]
+        return part_of(*inputs[place], images)
+
     try:
-        ready = each(lambda found: part_of(found.olds, found.news), list(checked.values()))
+        ready = each(part_for, list(inputs))
         parts = [own, *(part for part in ready if part and changes_release(part.plan))]
         later = _outlooks(news, unchecked, [part.plan.definition for part in parts], writing=True)
         release.awaited |= {one.member.place for one in later if one.moves and _is_targeted(news, one.member)}
@@ -92,6 +101,20 @@ def _lead_wave(
             text += f"\n\n{_written(report, run.area_of(news)).text()}"
         raise Failed(text) from None
     return _written(release.carry_out(parts), run.area_of(news))
+
+
+def _inputs_of(news: Mapping[str, Any], member: OtherMember) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    """The old and new inputs of the member's Rollout. None if it cannot be deployed now.
+
+    While `--parallel` rollouts wait at a pause, Pulumi checks no further one. The program has its new inputs anyway.
+    """
+    service = _run_of(news, member)
+    if service and service.checked:
+        return service.checked.olds, service.checked.news
+    if service is None or member.rollout is None:
+        return None
+    service.was_planned_unchecked = True
+    return {}, plain(member.rollout)
 
 
 def _deferred(news: Mapping[str, Any], outlook: Outlook) -> Part | None:

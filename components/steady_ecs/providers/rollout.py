@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -131,28 +132,37 @@ def _failure(news: dict[str, Any], report: str) -> Failed:
 
 
 def _roll_out(olds: dict[str, Any], news: dict[str, Any]) -> Outcome:
-    context, live, desired, options = _wanted(olds, news)
+    service = run.service_run(news)
+    other_images = members.images_of(service.other_members)
+    context, live, desired, options = _wanted(olds, news, other_images)
     if replacement.is_moving(olds, news):
         return replacement.move(context, news, live, desired, options)
-    if run.service_run(news).declared.application:
-        part = Part.of(context, live, desired, options)
-        if outcome := application.release_together(news, part, _part_of):
+    part = Part.of(context, live, desired, options) if service.declared.application else None
+    if part and (outcome := application.release_together(news, part, _part_of)):
+        if not (outcome.ok and service.was_planned_unchecked):
+            return outcome
+        # Only the old inputs show that the code has dropped a setting, so that may still have to be reset.
+        context, live, desired, options = _wanted(olds, news, other_images)
+        left = plan(context, desired, live)
+        if not (left.settings or left.strategy):
             return outcome
     dropped = dropped_release(context, desired, live)
     outcome = roll_out_one(context, live, partial(plan, context, desired), options)
     return without_release(outcome, dropped) if dropped else outcome
 
 
-def _part_of(olds: dict[str, Any], news: dict[str, Any]) -> Part | None:
-    return None if replacement.is_moving(olds, news) else Part.of(*_wanted(olds, news))
+def _part_of(olds: dict[str, Any], news: dict[str, Any], other_images: Sequence[str | None]) -> Part | None:
+    return None if replacement.is_moving(olds, news) else Part.of(*_wanted(olds, news, other_images))
 
 
-def _wanted(olds: dict[str, Any], news: dict[str, Any]) -> tuple[Context, Live, Desired, RolloutOptions]:
+def _wanted(
+    olds: dict[str, Any], news: dict[str, Any], other_images: Sequence[str | None]
+) -> tuple[Context, Live, Desired, RolloutOptions]:
     context, service = run.context_of(news, writing=True), run.service_run(news)
     live, options = _await_service(context, RolloutInputs.parse(news)), RolloutOptions.from_arguments(news)
     desired = desired_of(context, olds, news, live)
     name = service.declared.application
-    shared_id = members.release_id(name, desired.template, service.other_members) if name else None
+    shared_id = members.release_id(name, desired.template, other_images) if name else None
     return context, live, replace(desired, migration=options.before_rollout, release_id=shared_id), options
 
 

@@ -117,6 +117,8 @@ class ServiceRun:
     other_members: Sequence[members.OtherMember] = field(default=(), repr=False)
     replacing: Replacing | None = None
     checked: RolloutCheck | None = None
+    was_planned_unchecked: bool = False
+    """Another member has planned its rollout before its `check`, and so without its old inputs."""
     arrived: Arrived | None = None
 
     def containers_with(self, state: ImageState) -> set[str]:

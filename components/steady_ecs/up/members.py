@@ -44,6 +44,8 @@ class OtherMember:
     logins: Mapping[str, Any] | None = None
     shares_pause: bool = False
     """It has a pause hook, or the member that is given this description has one."""
+    rollout: Mapping[str, Any] | None = None
+    """Its Rollout's inputs, in an update, if it is ready and `shares_pause`."""
 
     @property
     def place(self) -> str:
@@ -152,11 +154,15 @@ def shares_migration_image(outlook: Outlook, images: Iterable[Image]) -> bool:
     return any(migration_image(command, outlook.plan) in images for command in outlook.goal.migrations)
 
 
-def release_id(application: str, template: Revision, others: Iterable[OtherMember]) -> str | None:
+def images_of(members: Iterable[OtherMember]) -> list[str | None]:
+    return [image for member in members for image, _ in member.images.values()]
+
+
+def release_id(application: str, template: Revision, other_images: Iterable[str | None]) -> str | None:
     """Shared by the members to which the code gives one tag. With a repository each, it lets `status` see a split."""
     owners, containers = ownership_of(template), template.containers
     ours = {Image.of(containers[name]).tag for name in main_containers(containers, owners)}
-    theirs = {parse_reference(image).tag for one in others for image, _ in one.images.values() if image}
+    theirs = {parse_reference(image).tag for image in other_images if image}
     tags = sorted(tag for tag in ours & theirs if tag)
     if not tags or pipeline_containers(owners):
         return None
@@ -195,5 +201,5 @@ def separate_pause_note(later: Sequence[OtherMember]) -> str | None:
         return None
     return (
         f"it gets traffic before {names} can start, so the members cannot wait at a pause together. For that, remove "
-        "the dependencies between them, and keep --parallel above their number"
+        "the dependencies between them"
     )

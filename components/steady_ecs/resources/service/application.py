@@ -88,6 +88,8 @@ class _Member:
         values = {key: _value(task) for key, task in self._values.items()}
         migration = self._args.get("before_rollout")
         has_failed = self.inputs.done() and _value(self.inputs) is None and not pulumi.runtime.is_dry_run()
+        shares_pause = any(_value(one._pauses) for one in (self, asking))
+        inputs = _value(self.inputs) if shares_pause and not pulumi.runtime.is_dry_run() else None
         return members.OtherMember(
             self._name,
             self._place()[2],
@@ -96,7 +98,8 @@ class _Member:
             {key: (_value(image), mode) for key, (image, mode) in self._images.items()},
             migration and (values["before_rollout"] or {"command": []}),
             values["logins"],
-            shares_pause=any(_value(one._pauses) for one in (self, asking)),
+            shares_pause,
+            inputs,
         )
 
 
