@@ -18,7 +18,11 @@ def test_the_tag_is_resolved_once_and_each_image_is_read_once_to_check_it_and_on
     order = [call.operation for call in box.calls]
     assert Counter(order)["BatchGetImage"] == 5
     update = order.index("UpdateService")
-    assert sorted(order[update - 2 : update]) == ["DescribeServices", "DescribeTaskDefinition"]
+    assert set(order[update - 3 : update]) == {
+        "DescribeServices",
+        "DescribeTaskDefinition",
+        "ListServiceDeployments",
+    }
     first_write = min(order.index("PutImage"), order.index("RegisterTaskDefinition"))
     assert not {"GetDownloadUrlForLayer", "DescribeLogGroups"} & set(order[first_write:])
     assert "PutImage" not in order[update:]

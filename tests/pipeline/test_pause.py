@@ -120,7 +120,7 @@ def test_the_pipelines_role_continues_a_service_only_if_it_pauses(box):
     web = pipeline_stack(box, settings=settings)
     arn, logs = Arn.parse(web.seen.service["serviceArn"]), [(LOG_GROUP, None)]
     plain = Target(arn, "sandbox", "web", images=[web.first.reference], log_groups=logs)
-    guarded_target = replace(plain, pauses=True, has_alarms=True, has_test_listener=True)
+    guarded_target = replace(plain, pauses=True, has_alarms=True, has_strategy=True, has_test_listener=True)
     box.push("web:v2")
     with only_allowed_by(box, [policy_for([guarded_target])]) as denied:
         on_service(box, "deploy", "--tag", "v2", code=10)

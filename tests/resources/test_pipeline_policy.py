@@ -200,6 +200,18 @@ def test_a_session_must_name_a_document_and_only_its_owner_resumes_it():
         assert action not in policy_for([target("web")])
 
 
+@pytest.mark.parametrize(
+    ("length", "has_strategy", "is_allowed"), [(3, True, True), (3, False, False), (54, True, False)]
+)
+def test_the_usual_strategy_may_be_recorded_where_there_is_one_and_the_policy_has_room(
+    length, has_strategy, is_allowed
+):
+    names = [letter * length for letter in "ab"]
+    images = {name: [f"{REGISTRY}/shop/{name}:v1", f"{REGISTRY}/shop/sidecar:v1"] for name in names}
+    policy = policy_for([target(name, images=images[name], has_strategy=has_strategy) for name in names])
+    assert ("steady-ecs:usual-strategy-1" in policy) == is_allowed
+
+
 def test_long_names_lose_reconnecting_before_the_policy_is_refused():
     policy = policy_for([target(letter * 52, allows_exec=True) for letter in "ab"])
     assert "ssm:SessionDocumentAccessCheck" in policy and "ssm:ResumeSession" not in policy

@@ -93,6 +93,8 @@ class Target:
     allows_exec: bool = False
     pauses: bool = False
     has_alarms: bool = False
+    has_strategy: bool = False
+    """It has steps, hooks or alarms, which some deployments go without."""
     has_test_listener: bool = False
 
     @property
@@ -105,8 +107,10 @@ class Target:
 
 def policy_for(targets: Sequence[Target]) -> str:
     """One managed policy, which is all that these services need."""
+    recording = _recording_strategies([target for target in targets if target.has_strategy])
     statements = [
         *_services(targets),
+        *recording,
         *_traffic(targets),
         *_members([target for target in targets if target.in_application]),
         *_tasks(targets),
@@ -120,7 +124,9 @@ def policy_for(targets: Sequence[Target]) -> str:
     named, widened = ([*statements, *allow([_DESCRIBE_SECRET], arns)] for arns in (secrets, of_account))
     # Take the narrowest policy that fits. Only describe actions are widened: they write nothing and read no secret.
     short = _describing_anywhere(named)
-    for candidate in (named, widened, short, [one for one in short if one["Action"] != _RECONNECTING]):
+    # The command can work without these two grants.
+    shorter = [one for one in short if one["Action"] != _RECONNECTING]
+    for candidate in (named, widened, short, shorter, [one for one in shorter if one not in recording]):
         text = document(candidate)
         size = size_of(text)
         if size <= LARGEST_POLICY:
@@ -154,6 +160,11 @@ def _when(statements: list[Statement], operator: str, key: str, values: Iterable
     ]
 
 
+def _recording_strategies(targets: Sequence[Target]) -> list[Statement]:
+    tagging = allow(["ecs:TagResource", "ecs:UntagResource"], [str(target.service) for target in targets])
+    return _when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", usual_strategy.KEYS)
+
+
 def _services(targets: Sequence[Target]) -> list[Statement]:
     services = [str(target.service) for target in targets]
     records = [
@@ -182,9 +193,7 @@ def _services(targets: Sequence[Target]) -> list[Statement]:
     )
     statements = [
         *allow(actions, [*services, *records]),
-        *_when(
-            tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HELD_BY_TAG, HOLD_TAG, *usual_strategy.KEYS]
-        ),
+        *_when(tagging, "ForAllValues:StringEquals", "aws:TagKeys", [HELD_BY_TAG, HOLD_TAG]),
         *_when(
             retagging,
             "ForAllValues:StringEquals",

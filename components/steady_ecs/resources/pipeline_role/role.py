@@ -18,7 +18,7 @@ from steady_ecs.model.image_ref import parse_reference
 from steady_ecs.model.log_destination import CloudWatchLog, destination_of
 from steady_ecs.model.ownership import ownership_of
 from steady_ecs.model.revision import Revision, secrets_of
-from steady_ecs.model.strategy import alarm_names, pauses
+from steady_ecs.model.strategy import PLAIN, alarm_names, is_plain, pauses
 from steady_ecs.resources.arguments import StringMap, Strings
 from steady_ecs.resources.base.account import account_of
 from steady_ecs.resources.base.checker import Checker, passed_through
@@ -246,6 +246,7 @@ def _from_service_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
         "infrastructure_roles": grants.infrastructure_roles(fields),
         "pauses": pauses(strategy),
         "has_alarms": bool(alarm_names(strategy)),
+        "has_strategy": not is_plain({**PLAIN, **strategy}),
         "has_test_listener": any(field_of(one, "testListenerRule") for one in advanced),
     }
 
@@ -264,7 +265,9 @@ def _of_description(given: Mapping[str, Any], here: Arn) -> Target:
         in_application="application" in given,
         pauses=given.get("pauses", False),
         has_alarms=given.get("has_alarms", False),
-        has_test_listener=True,  # The description does not say, and it matters only if the service pauses.
+        # The description does not say. These two add little, and only a service with a strategy uses them.
+        has_strategy=True,
+        has_test_listener=True,
     )
 
 
