@@ -373,13 +373,20 @@ def test_a_release_that_lagging_reads_hide_is_not_overwritten(box):
 
 
 @pytest.mark.parametrize("has_completed", [True, False])
-def test_rollback_from_a_tag_leaves_an_image_that_another_tool_deployed_by_its_digest(box, has_completed):
+@pytest.mark.parametrize("name", ["v2", "web:v2", "{repository}:v2"])
+def test_rollback_from_a_tag_leaves_an_image_that_another_tool_deployed_by_its_digest(
+    box, has_completed, name
+):
     stack = pipeline_stack(box)
     first, second = stack.seen.digests(), box.push("web:v2")
     box.push("web:v3")
     stack.seen.deploy({"app": f"{second.repository}@{second.digest}"}, wait=has_completed)
     if has_completed:
-        assert "it does not run v3" in on_service(box, "rollback", "--from", "v3").out
+        for other in ("v3", "gone", "api:v2"):
+            assert f"it does not run {other}" in on_service(box, "rollback", "--from", other).out
+    box.faults.deny("BatchGetImage")
+    on_service(box, "rollback", "--from", "v2", code=8)
+    box.faults.clear()
     for _ in range(2):
-        on_service(box, "rollback", "--from", "v2")
+        on_service(box, "rollback", "--from", name.format(repository=second.repository))
         assert stack.seen.digests() == first

@@ -156,20 +156,18 @@ def test_members_reach_the_pause_together_though_pulumi_has_one_worker(live_box,
     assert not shop.stack.preview().changes
 
 
-def test_a_setting_that_the_code_drops_is_reset_on_members_that_were_deployed_before_their_check(
-    live_box, tmp_path
-):
+def test_a_new_member_and_dropped_settings_get_past_the_pause_with_one_worker(live_box, tmp_path):
     pausing = {"type": "blue_green", "pause": True, "bake_minutes": 0}
     members = 'member("web", strategy={}); [member(name, {}) for name in ("a", "b", "c")]'
     shop = Shop(
         live_box, tmp_path, members.format(pausing, 'service_args={"platform_version": "1.3.0"}'), "abc"
     )
-    shop.members = members.format(pausing, "")
+    shop.members = members.format(pausing, "") + '; member("new")'
     run = shop.declare("v2").start(parallel=1)
     while "sandbox/web: To go on" not in run.output:
         assert run.process.poll() is None, run.output
         time.sleep(0.2)
     steady_ecs(live_box, "continue", "--cluster", "sandbox", "--application", "shop", "--no-wait")
-    run.wait()
-    assert shop.tags == ["v2"] * 3
+    assert "is reset only now" in run.wait().output
+    assert shop.tags == ["v2"] * 3 and Seen(live_box, "new").digests() == [shop.images["v2"].digest]
     assert {Seen(live_box, name).service["platformVersion"] for name in "abc"} == {"LATEST"}

@@ -99,8 +99,13 @@ class ServiceView:
         return {**actual, **usual_strategy.from_tags(self.tags, actual)}
 
     @property
+    def lacks_usual_strategy(self) -> bool:
+        """Whether it still has the strategy that a run gave it for one call."""
+        return bool(self.configuration != self.described.get("deploymentConfiguration", {}))
+
+    @property
     def strategy_tags(self) -> list[str]:
-        """The keys of the tags that hold its usual strategy. With any, that may still have to be restored."""
+        """The keys of the tags that hold its usual strategy."""
         return [key for key in self.tags if key in usual_strategy.KEYS]
 
     @property

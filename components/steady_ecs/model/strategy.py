@@ -88,8 +88,18 @@ def with_alarms_off(strategy: Strategy) -> Strategy:
 
 
 def without_pauses(strategy: Strategy) -> Strategy:
-    hooks = strategy.get("lifecycleHooks", [])
-    return {**strategy, "lifecycleHooks": [hook for hook in hooks if hook.get("targetType") != "PAUSE"]}
+    return {**strategy, "lifecycleHooks": _hooks(strategy, pausing=False)}
+
+
+def only_pauses(strategy: Strategy) -> Strategy:
+    """The quickest strategy that can have its pause hooks. A rolling one cannot."""
+    return {**PLAIN, "strategy": "BLUE_GREEN", "lifecycleHooks": _hooks(strategy, pausing=True)}
+
+
+def _hooks(strategy: Strategy, *, pausing: bool) -> list[Mapping[str, Any]]:
+    return [
+        one for one in strategy.get("lifecycleHooks", []) if (one.get("targetType") == "PAUSE") == pausing
+    ]
 
 
 def switched_off_alarms(strategy: Strategy) -> list[str]:
@@ -98,8 +108,7 @@ def switched_off_alarms(strategy: Strategy) -> list[str]:
 
 
 def pause_stages(strategy: Strategy) -> list[str]:
-    hooks = (hook for hook in strategy.get("lifecycleHooks", []) if hook.get("targetType") == "PAUSE")
-    return [stage for hook in hooks for stage in hook.get("lifecycleStages", [])]
+    return [stage for hook in _hooks(strategy, pausing=True) for stage in hook.get("lifecycleStages", [])]
 
 
 def pauses(strategy: Strategy) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from steady_ecs.errors import RefusedError
@@ -36,6 +36,18 @@ def base_revision(context: Context, live: Live) -> Revision:
             "Let it finish or run it again, then repeat this."
         )
     return base
+
+
+def without_new_members(context: Context, lives: Sequence[Live]) -> Sequence[Live]:
+    """Leaves out the services that `pulumi up` has created, and will start only after the others' pause."""
+
+    def is_on_template(live: Live) -> bool:
+        arn = live.service.revision
+        return live.revision is None and arn is not None and context.ecs.revision(arn).is_template
+
+    return (
+        [live for live in lives if not is_on_template(live)] if any(live.pause for live in lives) else lives
+    )
 
 
 def base_member(context: Context, live: Live) -> Member:

@@ -10,7 +10,7 @@ from steady_ecs.errors import RefusedError, SupersededError
 from steady_ecs.model.names import RELEASE_TAG
 from steady_ecs.model.revision import has_another_tools_image
 from steady_ecs.model.strategy import pauses
-from steady_ecs.pipeline.base import base_member, base_revision
+from steady_ecs.pipeline.base import base_member, base_revision, without_new_members
 from steady_ecs.pipeline.rollback import Rollback
 from steady_ecs.pipeline.trouble import describe_last_failure
 from steady_ecs.pipeline.waiting import waiting_goal
@@ -29,7 +29,7 @@ from steady_ecs.threads import all_or_none
 
 def continue_goals(context: Context, lives: Sequence[Live], to: str | None) -> tuple[list[Goal], list[str]]:
     """`to` names the release that was approved, by a tag or by the revision of any one service. Also returns notes."""
-    lives = without_stale_reads(context, lives)
+    lives = without_new_members(context, without_stale_reads(context, lives))
     members = all_or_none(partial(base_member, context), lives)
     approval = _Approval(context, dict(zip(members, lives, strict=True)), to)
     return approval.goals(), approval.notes()

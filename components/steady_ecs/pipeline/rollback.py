@@ -22,7 +22,7 @@ from steady_ecs.model.names import (
 )
 from steady_ecs.model.revision import Definition, Revision, containers_of, variables_of
 from steady_ecs.model.tag_text import note_tags
-from steady_ecs.pipeline.base import base_member, pipeline_plan, starting_point
+from steady_ecs.pipeline.base import base_member, pipeline_plan, starting_point, without_new_members
 from steady_ecs.pipeline.changes import change_variables
 from steady_ecs.release.change import Change, Variables
 from steady_ecs.release.member import Member
@@ -49,7 +49,7 @@ def rollback_goals(
     context: Context, lives: Sequence[Live], *, to: str | None, leaving: str | None, note: str
 ) -> list[Goal]:
     tags = note_tags(note)
-    lives = without_stale_reads(context, lives)
+    lives = without_new_members(context, without_stale_reads(context, lives))
     members = all_or_none(partial(_member, context), lives)
     choices = choose(members, to, leaving)
     going = sorted(f"{one.service}@{one.deployment}" for one in members if not choices[one].stays)
@@ -155,7 +155,9 @@ class Rollback:
             is_rollback=True,
             follows=bool(stops) and live.is_rolling_back and not plan.starts_deployment,
             notes=(
-                f"it returns to the release of {target.revision.name}",
+                "it follows the rollback that is under way"
+                if target is self.member.coming
+                else f"it returns to the release of {target.revision.name}",
                 *_variable_notes(base, definition),
                 *self.choice.notes,
                 *plan.notes,

@@ -114,7 +114,7 @@ def read_status(context: Context, live: Live, release_count: int = RECENT_RELEAS
     except RefusedError as error:
         template, is_managed = None, True
         notes.append(str(error))
-    if service.strategy_tags:
+    if service.lacks_usual_strategy:
         notes.append(f"{LEFT_BEHIND}. The next `deploy`, `restart` or `pulumi up` restores them")
     if live.pause and service.revision:
         notes += ways_on([service], service.revision, as_application=True)

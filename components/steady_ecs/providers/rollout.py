@@ -39,6 +39,10 @@ from steady_ecs.up.preview import without_secret
 
 # ECS can take a moment to show a service that was just created.
 _SECONDS_TO_APPEAR = 15
+_SECOND_STEP = (
+    "the release runs, but a setting that the code has dropped is reset only now, which may pause again. To avoid "
+    "that, keep --parallel above the number of members."
+)
 _TO_BRING_BACK = "To bring it back, run `pulumi up --refresh`."
 
 
@@ -146,6 +150,7 @@ def _roll_out(olds: dict[str, Any], news: dict[str, Any]) -> Outcome:
         left = plan(context, desired, live)
         if not (left.settings or left.strategy):
             return outcome
+        warn(news["owner"], f"{live.service.id}: {_SECOND_STEP}")
     dropped = dropped_release(context, desired, live)
     outcome = roll_out_one(context, live, partial(plan, context, desired), options)
     return without_release(outcome, dropped) if dropped else outcome

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from steady_ecs.errors import AccessDeniedError
+from steady_ecs.errors import AccessDeniedError, SteadyEcsError
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
 from steady_ecs.model.renames import earlier_names
 from steady_ecs.model.revision import Revision, has_another_tools_image
-from steady_ecs.release.value import Image, Owners, Release
+from steady_ecs.release.value import Owners, Release
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Member:
     """ECS keeps none for other deployment controllers."""
     left: Callable[[str], Revision | None] = lambda _name: None
     """Reads the revision that a rollback took out of service."""
-    tagged_now: Callable[[Release, str], Iterable[Image]] = lambda _release, _tag: ()
-    """Asks the registry which images of `present` or `coming` a tag names."""
+    is_tagged_now: Callable[[Release, str, str], bool] = lambda _release, _container, _tag: False
+    """Asks the registry whether a tag names a container's image in `present` or `coming`. Raises if that fails."""
     failed_deploy: Callable[[], str | None] = lambda: None
     """What became of the last try to replace `present`, if that was a deploy and it failed."""
 
@@ -92,7 +92,11 @@ class Member:
 
     def is_also_tagged(self, tag: str) -> bool:
         """Whether the tag names an image of `present`, as it does after a build that changed nothing."""
-        return any(self.tagged_now(self.present, tag))
+        for container in self.present.images:
+            with suppress(SteadyEcsError):
+                if self.is_tagged_now(self.present, container, tag):
+                    return True
+        return False
 
     @property
     def has_pipeline(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steady_ecs.errors import InputError, NotFoundError, RefusedError
 from steady_ecs.model.identity import short_name
@@ -37,8 +37,14 @@ def name_to_leave(member: Member, name: str) -> str | None:
     if _runs(member, release, name):
         return name
     # Other tools deploy a digest and record no tag, so only the registry knows what the image is called.
-    if is_tag(name) and any(image.tagged is None for image in release.images.values()):
-        return next((one.digest for one in member.tagged_now(release, name) if one.tagged is None), None)
+    tag = name.rpartition(":")[2]
+    if not is_tag(tag) or (tag.isdecimal() and short_name(name) == f"{release.revision.family}:{tag}"):
+        return None
+    for container, image in release.images.items():
+        if image.parsed and not image.tagged:
+            is_meant = replace(image, tagged=replace(image.parsed, tag=tag, digest=None)).is_called(name)
+            if is_meant and member.is_tagged_now(release, container, tag):
+                return image.digest
     return None
 
 

@@ -254,7 +254,7 @@ _APPLIES: dict[Action, Callable[[Attempt], object]] = {
     Action.STOP: lambda one: one.step is Step.STOP,
     Action.DEPLOY: lambda one: one.step is Step.DEPLOY,
     Action.CONFIGURE: lambda one: (
-        (one.plan.strategy or (one.latest.strategy_tags and not one.options.observes))
+        (one.plan.strategy or (one.latest.lacks_usual_strategy and not one.options.observes))
         and one.step is not Step.DEPLOY
     ),
     Action.FOLLOW: lambda one: one.step is Step.RESUME,

@@ -11,6 +11,7 @@ from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.model.strategy import (
     changed_strategy,
     configuration_with,
+    pauses,
     strategy_of,
 )
 from steady_ecs.rollout import one_call_strategy, watch, writer
@@ -75,9 +76,9 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
         context.say(f"{seen.id}: deploying {revision.name}", Stage.DEPLOYING)
     usual, is_empty = plan.strategy or strategy_of(seen), not changes.get("desiredCount", seen.desired_count)
     attempt, for_now = one_call_strategy.choose(context, attempt, usual, is_empty=is_empty)
-    if seen.strategy_tags or (
-        (plan.strategy or for_now is not usual) and changed_strategy(seen, for_now, None)
-    ):
+    is_changed = (plan.strategy or for_now is not usual) and changed_strategy(seen, for_now, None)
+    # A pause is always sent, because a restart may leave it out between our last read and this call.
+    if is_changed or seen.lacks_usual_strategy or pauses(for_now):
         changes[STRATEGY_KEY] = configuration_with(seen, for_now)
     writes = len(attempt.of(Wrote))
     attempt, has_written = writer.update(context, attempt, **changes)

@@ -18,8 +18,8 @@ from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.lost_release import lost_release_notes
 from steady_ecs.rollout.one_off import overrides_for
 from steady_ecs.rollout.options import RolloutOptions
-from steady_ecs.rollout.pauses import end_pause, still_paused
-from steady_ecs.rollout.plan import AtPause, Plan, Step, deploys, is_barred_by_hold, next_step
+from steady_ecs.rollout.pauses import still_paused
+from steady_ecs.rollout.plan import Plan, Step, deploys, is_barred_by_hold, next_step
 from steady_ecs.rollout.preflight import Checked
 from steady_ecs.rollout.read import describe_deployment, live_of, overwritten_release, read_again
 from steady_ecs.rollout.state import DeploymentState
@@ -118,15 +118,10 @@ def wait(context: Context, attempt: Attempt) -> Attempt:
 
 def _get_past_pause(context: Context, attempt: Attempt, watcher: Watcher) -> float:
     """Somebody else's deployment waits for a person. Returns the seconds for which the clock has stood still."""
-    service, paused, release = watcher.service, watcher.revision, attempt.live.release
     assert watcher.pause is not None
-    if attempt.options.waits_at_pause:
-        return wait_out_pause(context, watcher)
-    # A restart that was killed has left it there.
-    if attempt.plan.at_pause is AtPause.PASS and release and release.arn == paused.arn:
-        end_pause(context.ecs, watcher.pause)
-        return 0
-    raise still_paused(service, paused.arn, watcher.pause)
+    if not attempt.options.waits_at_pause:
+        raise still_paused(watcher.service, watcher.revision.arn, watcher.pause)
+    return wait_out_pause(context, watcher)
 
 
 def check(context: Context, attempt: Attempt) -> Attempt:

@@ -16,7 +16,7 @@ from datetime import timedelta
 from typing import Any
 
 from steady_ecs.aws.ecs import PAGE, Ecs, batches
-from steady_ecs.errors import AccessDeniedError, NotFoundError
+from steady_ecs.errors import AccessDeniedError, ImageNotFoundError, NotFoundError
 from steady_ecs.model import earlier_releases
 from steady_ecs.model.diff import differences
 from steady_ecs.model.earlier_releases import DeploymentRecord
@@ -25,12 +25,12 @@ from steady_ecs.model.names import BUILT_ON_TAG, BY_TAG, DIGEST_LABEL, FAILED_TA
 from steady_ecs.model.revision import Definition, Revision, image_if_valid, labels_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
-from steady_ecs.release.value import Image, Release
+from steady_ecs.release.value import Release
 from steady_ecs.report.outcome import Verdict
 from steady_ecs.rollout.context import Context
 from steady_ecs.rollout.endings import RecordedEnding
 from steady_ecs.rollout.live import Live
-from steady_ecs.rollout.moved_tags import still_names
+from steady_ecs.rollout.moved_tags import names_one_of
 from steady_ecs.rollout.read import live_of, read_until_shown
 from steady_ecs.rollout.records import (
     began_since,
@@ -64,13 +64,13 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
     on_its_way = Release.of(coming.revision, coming.digests, owners) if coming and coming.revision else None
     deployment = (coming or live).deployment
 
-    def tagged_now(release: Release, tag: str) -> Iterator[Image]:
-        context, running = Context(ecs.aws, ecs=ecs), live if release == present else live.heading
-        for name, image in release.images.items():
-            if image.parsed:
-                retagged = release.revision.containers[name] | {"image": f"{image.parsed.name}:{tag}"}
-                if still_names(context, retagged, running.running(name)):
-                    yield image
+    def is_tagged_now(release: Release, name: str, tag: str) -> bool:
+        if image := release.images[name].parsed:
+            running = (live if release == present else live.heading).running(name)
+            retagged = release.revision.containers[name] | {"image": f"{image.name}:{tag}"}
+            with suppress(ImageNotFoundError):
+                return names_one_of(Context(ecs.aws, ecs=ecs), retagged, running)
+        return False
 
     return Member(
         service.id,
@@ -89,7 +89,7 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
         has_tasks=service.desired_count > 0,
         has_history=service.controller == "ECS",
         left=ecs.revision_if_any,
-        tagged_now=tagged_now,
+        is_tagged_now=is_tagged_now,
     )
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model import usual_strategy
+from steady_ecs.model.names import HELD_BY_TAG, HOLD_TAG
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.strategy import (
     KEY,
@@ -19,20 +20,22 @@ from steady_ecs.model.strategy import (
     alarm_names,
     configuration_with,
     is_plain,
+    only_pauses,
     pauses,
     with_alarms_off,
     without_pauses,
 )
+from steady_ecs.model.tag_text import MOST_TAGS
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context
 
-LEFT_BEHIND = "a run that was cut short may have left the service without its usual strategy, hooks or alarms"
+LEFT_BEHIND = "another run has left the service without its usual strategy, hooks or alarms"
 
 
 def choose(
     context: Context, attempt: Attempt, usual: Strategy, *, is_empty: bool
 ) -> tuple[Attempt, Strategy]:
-    """The strategy for this deployment. If that is not `usual`, it tags the service."""
+    """The strategy for this deployment. If that is not `usual`, it tags the service, leaving room for a hold."""
     needed = usual
     # With no task to start, a strategy would sit through its steps, and a hook that calls the tasks would fail.
     if is_empty and not is_plain(usual):
@@ -42,14 +45,16 @@ def choose(
         needed = with_alarms_off(usual)
     # If this run is killed, nobody is there to continue a pause.
     wanted = without_pauses(needed) if attempt.passes_pauses and pauses(needed) else needed
-    service = attempt.latest
-    if wanted is not usual and (tags := usual_strategy.to_tags(usual, wanted)):
-        tags = dict.fromkeys(service.strategy_tags, "") | tags
+    if wanted is usual:
+        return attempt, usual
+    service, record = attempt.latest, usual_strategy.to_tags(usual)
+    tags = dict.fromkeys(service.strategy_tags, "") | record
+    if record and len(service.tags.keys() | tags.keys() | {HOLD_TAG, HELD_BY_TAG}) <= MOST_TAGS:
         with suppress(RemoteError):
             context.ecs.tag("record the usual strategy", service.arn, tags)
             return _with(attempt, tags=service.tags | tags), wanted
     # Without the tags a kill could lose the pauses for good, so they stay, and this run continues them.
-    return attempt, needed
+    return attempt, only_pauses(usual) if is_empty and pauses(usual) else needed
 
 
 def restore(context: Context, attempt: Attempt, usual: Strategy) -> Attempt:
@@ -67,7 +72,7 @@ def restore(context: Context, attempt: Attempt, usual: Strategy) -> Attempt:
 
 
 def remove_tags(context: Context, attempt: Attempt) -> Attempt:
-    """Call it once the service has its usual strategy. If the tags stay, the next rollout removes them."""
+    """Call it once the service has its usual strategy. If the tags stay, the next deployment removes them."""
     service = attempt.latest
     if not (keys := service.strategy_tags):
         return attempt

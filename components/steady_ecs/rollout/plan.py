@@ -229,7 +229,7 @@ class Forecast:
         elif self.then is Step.RESUME and waits and not found and (plan.from_code or plan.restores):
             found = [Difference("deployment", "its first tasks have not been seen serving")]
         found += [Difference(key, "changed") for key in plan.settings]
-        if plan.strategy or service.strategy_tags:
+        if plan.strategy or service.lacks_usual_strategy:
             found.append(Difference(STRATEGY_KEY, "changed"))
         if plan.count is not None:
             found.append(Difference("desiredCount", f"{service.desired_count} -> {plan.count}"))

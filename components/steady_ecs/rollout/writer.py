@@ -13,6 +13,7 @@ from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import TEMPLATE_TAG
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.settings import settings_of
+from steady_ecs.model.strategy import KEY as STRATEGY_KEY
 from steady_ecs.release.value import sequence_of
 from steady_ecs.rollout.attempt import Attempt, Ending
 from steady_ecs.rollout.context import Context
@@ -56,6 +57,9 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
         changes.setdefault("volumeConfigurations", volumes)
     try:
         confirmed = _confirm(context, attempt)
+        # The call names the whole configuration, so it would undo a change that has just been made.
+        if STRATEGY_KEY in changes and confirmed.configuration != seen.configuration:
+            raise _Overtaken(confirmed)
         try:
             service = context.ecs.update_service(seen.id, before_retry=before_retry, **changes)
         except RemoteError as error:

@@ -227,6 +227,8 @@ def _across_repositories(ahead: Forecast, name: str) -> dict[str, str] | None:
 
 def _action(ahead: Forecast, found: Sequence[Difference], unknown: Sequence[str]) -> Action:
     action = _ACTIONS.get(ahead.then, "nothing") if found else "nothing"
+    if action == "nothing" and ahead.live.service.lacks_usual_strategy:
+        action = _ACTIONS[Step.CONFIGURE]
     is_certain = any(each.field != "desiredCount" and not is_within(each.field, unknown) for each in found)
     if set(unknown) - {"desiredCount"} and not is_certain and ahead.live.service.controller == "ECS":
         return "maybe-deploy"

@@ -10,6 +10,7 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output
 
+from steady_ecs.model import usual_strategy
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import (
     APPLICATION_TAG,
@@ -55,6 +56,7 @@ from steady_ecs.resources.traffic.route import Route
 from steady_ecs.resources.traffic.strategy import Strategy
 
 _TYPE = "steady-ecs:index:Service"
+_TAGS_OF_COMMANDS = (HOLD_TAG, HELD_BY_TAG, *usual_strategy.KEYS)
 _LEAST = {"timeout": 1, "max_failed_tasks": 1, "stable_for": 0}
 
 
@@ -326,11 +328,10 @@ class Service(pulumi.ComponentResource):
     ) -> aws.ecs.Service:
         options = self._scope.options(
             protect=None,
-            # `steady-ecs hold` owns these tags. pulumi-aws matches only this spelling of a path, and writes tags
-            # from `tagsAll`.
+            # pulumi-aws matches only this spelling of a path, and writes tags from `tagsAll`.
             ignore_changes=[
                 *self._fields.ignored,
-                *(f"{tags}.{key}" for tags in ("tags", "tagsAll") for key in (HOLD_TAG, HELD_BY_TAG)),
+                *(f"{tags}.{key}" for tags in ("tags", "tagsAll") for key in _TAGS_OF_COMMANDS),
             ],
             transformations=[_with_tags_all],
             aliases=resource.aliases,
