@@ -390,3 +390,27 @@ def test_rollback_from_a_tag_leaves_an_image_that_another_tool_deployed_by_its_d
     for _ in range(2):
         on_service(box, "rollback", "--from", name.format(repository=second.repository))
         assert stack.seen.digests() == first
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_a_hotfix_is_still_owed_if_ecs_rolls_back_the_write_that_overwrote_it(box, is_restarted):
+    stack = pipeline_stack(box)
+    hotfix = box.push("web:v2")
+
+    def let_ours_fail():
+        box.settle()
+        if is_restarted:
+            stack.seen.update(forceNewDeployment=True)
+
+    def deploy_hotfix():
+        stack.seen.deploy({"app": hotfix.reference}, wait=False, deregister=False)
+
+    box.calls.clear()
+    box.faults.before("UpdateService", deploy_hotfix)
+    box.faults.before(
+        "RegisterTaskDefinition", let_ours_fail, when=lambda _: bool(box.calls.of("UpdateService"))
+    )
+    stack.container()["environment"] = {"SANDBOX_BEHAVIOUR": "crash"}
+    stack.up(fails=True)
+    box.settle()
+    assert stack.seen.digests() == [hotfix.digest] * 2

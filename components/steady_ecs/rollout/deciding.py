@@ -80,7 +80,7 @@ def _build_on(context: Context, attempt: Attempt, theirs: Live) -> Attempt:
         attempt = replace(
             attempt, plan=plan, interrupted=theirs, before=_last_completed(context, attempt, theirs)
         )
-    if differences(ours.definition, plan.definition):
+    if differences(ours.definition, plan.definition) or attempt.latest.revision != ours.arn:
         return replace(attempt, live=theirs, step=Step.DEPLOY)
     return replace(watching(context, attempt, attempt.latest), owed=None, done=Action.DEPLOY)
 

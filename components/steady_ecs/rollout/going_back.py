@@ -52,8 +52,10 @@ class ReturnTo:
             is_ecs_on_it or service.primary.id == self.leaving.deployment.id
         )
         theirs = live.revision.arn if live.is_overwritten and live.revision else service.revision
-        is_restart = theirs == self.leaving.deployment.revision or theirs in [
-            one.arn for one in (self.failed, self.base if live.is_overwritten else None) if one
+        base = self.base if live.is_overwritten or self.waits_for_others else None
+        is_restart = theirs in [
+            self.leaving.deployment.revision,
+            *(one.arn for one in (self.failed, base) if one),
         ]
         if not (is_ours or is_restart):
             is_undecided = live.coming and not (live.pause or live.is_overwritten)

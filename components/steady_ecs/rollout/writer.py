@@ -78,7 +78,7 @@ def update(context: Context, attempt: Attempt, **changes: Any) -> tuple[Attempt,
         is_ours = tries and _is_another(seen, service) and service.revision == changes.get("taskDefinition")
         if not is_ours:  # Otherwise only the answer was lost.
             attempt = replace(attempt, service=service, watcher=None).noting(*tries[:1])
-            if attempt.owed and service.revision == seen.revision:  # A restart brings no release of its own.
+            if _leaves_it_owed(attempt, seen, service.revision):
                 return attempt.still_owing(), False
             return replace(attempt.overtaken(), passed_over=attempt.owed), False
     except SteadyEcsError as error:
@@ -125,11 +125,20 @@ def _is_another(seen: ServiceView, latest: ServiceView) -> bool:
     return bool(latest.primary and seen.primary and latest.primary.id != seen.primary.id)
 
 
+def _leaves_it_owed(attempt: Attempt, seen: ServiceView, revision: str | None) -> bool:
+    """Whether somebody's deployment of `revision` is no newer release than the one that our write overwrote.
+
+    It is only a restart of our deployment, or of what ECS has rolled that back to.
+    """
+    base = attempt.before.revision
+    return attempt.owed is not None and revision in (seen.revision, base.arn if base else seen.revision)
+
+
 def _with_overwritten(ecs: Ecs, attempt: Attempt, seen: ServiceView) -> Attempt:
     """Sets `owed` if somebody's release landed between our last look and our write."""
     lost, live = _deployment_in_between(ecs, seen, attempt.service), attempt.live
-    if attempt.owed and lost and lost[0] == seen.revision:
-        lost = None  # Somebody only restarted the deployment that this write corrects.
+    if lost and _leaves_it_owed(attempt, seen, lost[0]):
+        lost = None
     attempt = replace(attempt, owed=None)
     with suppress(SteadyEcsError):
         if not lost and live.revision and live.deployment_id and _is_claimed_by_a_newer_build(ecs, attempt):
