@@ -39,14 +39,14 @@ def base_revision(context: Context, live: Live) -> Revision:
 
 
 def without_new_members(context: Context, lives: Sequence[Live]) -> Sequence[Live]:
-    """Leaves out the services that `pulumi up` has created, and will start only after the others' pause."""
+    """Leaves out the services that `pulumi up` has created, and starts only when the others' deployments have ended."""
 
     def is_on_template(live: Live) -> bool:
         arn = live.service.revision
         return live.revision is None and arn is not None and context.ecs.revision(arn).is_template
 
     return (
-        [live for live in lives if not is_on_template(live)] if any(live.pause for live in lives) else lives
+        [live for live in lives if not is_on_template(live)] if any(live.coming for live in lives) else lives
     )
 
 

@@ -78,7 +78,7 @@ def deploy(context: Context, attempt: Attempt) -> Attempt:
     attempt, for_now = one_call_strategy.choose(context, attempt, usual, is_empty=is_empty)
     is_changed = (plan.strategy or for_now is not usual) and changed_strategy(seen, for_now, None)
     # A pause is always sent, because a restart may leave it out between our last read and this call.
-    if is_changed or seen.lacks_usual_strategy or pauses(for_now):
+    if is_changed or seen.strategy_tags or pauses(for_now):
         changes[STRATEGY_KEY] = configuration_with(seen, for_now)
     writes = len(attempt.of(Wrote))
     attempt, has_written = writer.update(context, attempt, **changes)

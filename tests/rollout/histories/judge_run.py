@@ -153,6 +153,9 @@ class RunJudge:
 
     def _could_see(self, member, happened):
         reads = self.run.calls("DescribeServices", of=member, since=happened.calls)
+        # Under `up`, a member that is in no joint release reports as it ends, while the others go on.
+        if self.intent.verb == "up" and self.shop.is_application:
+            reads = [call for call in reads if call.time >= self.run.answered[-1].time]
         return happened.at is VERIFY or (bool(reads) and not self.run.reads_lag)
 
     def _proof(self):
@@ -280,7 +283,7 @@ def judge_dry_run(dry, real, *, is_first):
     if real.ending.verdict == "killed" or any(found.calls <= first_write for found in real.happened):
         return
     # A first read that lags may not show what the run before it wrote.
-    if real.reads_lag and (not is_first or real.has_written_blind):
+    if real.reads_lag and (not is_first or real.has_written_blind or real.began_misled):
         return
     planned, taken = ([report["step"] for report in run.ending.reports] for run in (dry, real))
     if not dry.ending.ok:

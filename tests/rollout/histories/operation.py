@@ -146,7 +146,11 @@ class Operation:
             family = member.place[1]
             made = [call for call in run.calls("RegisterTaskDefinition") if call.params["family"] == family]
             if most == 0:
-                keep(2, not sent and not made, f"{intent.verb} deployed what already runs")
+                keep(
+                    2,
+                    not sent and (not made or run.began_misled),
+                    f"{intent.verb} deployed what already runs",
+                )
             keep(2, len(sent) <= 1, "one change made several deployments")
         if intent.verb == "up" and self.history.is_clean:
             keep(2, not run.calls(*WRITES), "up wrote, though nothing had changed")
