@@ -414,3 +414,11 @@ def test_a_hotfix_is_still_owed_if_ecs_rolls_back_the_write_that_overwrote_it(bo
     stack.up(fails=True)
     box.settle()
     assert stack.seen.digests() == [hotfix.digest] * 2
+
+
+def test_a_release_that_a_killed_run_took_back_on_one_member_is_taken_off_all_when_it_fails_again(box):
+    shop = Shop(box)
+    image = shop.release("v2")
+    on_service(box, "rollback", service="worker")
+    shop.run("deploy", "--tag", "v2", "--verify", FAILS, code=4)
+    assert shop.runs(shop.first) and not shop.runs(image)

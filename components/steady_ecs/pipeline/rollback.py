@@ -101,8 +101,16 @@ def _have_moved_on(context: Context, others: Sequence[Live], member: Member) -> 
     Then `member` is behind the others and not ahead of them, and going back would leave it further behind.
     """
     ours = arrival(member) if others else None
-    theirs = (arrival(base_member(context, live)) for live in others)
-    return ours is not None and any(one and one.at > ours.at for one in theirs)
+
+    def has_moved_on(other: Member) -> bool:
+        theirs = arrival(other)
+        if not (ours and theirs and theirs.at > ours.at):
+            return False
+        # A run that was killed may have taken this same release back on some services only.
+        left = theirs.release.rolled_back_from and other.left(theirs.release.rolled_back_from)
+        return not (left and ours.release.id and left.tags.get(RELEASE_TAG) == ours.release.id)
+
+    return any(has_moved_on(base_member(context, live)) for live in others)
 
 
 @dataclass(frozen=True)
