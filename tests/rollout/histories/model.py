@@ -135,6 +135,14 @@ class Account:
             return {one["id"] for one in (service.stale_view or {}).get("deployments", ())}
         return {one.id for one in service.deployments} if service else set()
 
+    def next_read_misleads(self, place):
+        """Whether the next DescribeServices lags behind the newest deployment, or behind the count."""
+        service = self.service(place)
+        if not (service and service.stale_reads and self.box.faults.ecs.stale_reads):
+            return False
+        is_shown = service.deployments[0].id in self.deployments_shown(place)
+        return not is_shown or service.stale_view["desiredCount"] != service.desired
+
     def is_up(self, place):
         service = self.service(place)
         return bool(service) and any(task.running and task.wanted for task in service.tasks)

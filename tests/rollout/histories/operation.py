@@ -302,6 +302,8 @@ class Operation:
             wanted = intent.count
         if wanted is not None:
             is_set = last.ending.ok and not self._happened("zero") and not updates
+            # A read that lags may show the wanted count. Nothing else in ECS tells of a change of count.
+            is_set &= not last.began_misled or bool(last.calls("UpdateService", of=member))
             counts = {wanted} if is_set else {*counts, wanted}
         keep(1, now.count in counts, "the count is nobody's", f"{now.count}, not one of {counts}")
 

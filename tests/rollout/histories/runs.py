@@ -125,7 +125,7 @@ class Run:
         self.has_written_blind = False
         """Whether it replaced a deployment that none of its reads had shown."""
         self.began_misled = False
-        """Whether its first read of a service lacked the newest deployment."""
+        """Whether its first read of a service showed an earlier deployment or count."""
         self._shown, self._read = set(), set()
         self.began_at = stage.box.clock.monotonic()
         self.seconds = 0
@@ -179,8 +179,7 @@ class Run:
         for place in ((cluster, name) for name in _services_in(call)):
             if call.operation == "DescribeServices":
                 self._shown |= account.deployments_shown(place)
-                if place not in self._read and (service := account.service(place)):
-                    self.began_misled |= service.deployments[0].id not in self._shown
+                self.began_misled |= place not in self._read and account.next_read_misleads(place)
                 self._read.add(place)
             elif "taskDefinition" in call.params and account.service(place):
                 self.has_written_blind |= account.service(place).deployments[0].id not in self._shown
