@@ -322,6 +322,7 @@ class Operation:
                 web.ledger.forget(web.look().revision)
             web.stack.seen.update(desiredCount=before[web].count)
         is_applied = intent.verb == "up" and last.ending.ok and not self._happened("rival", "zero")
+        is_applied &= not last.began_misled
         if intent.verb in ("up", "scale") or self._happened("takeover", "zero") or self._troubles.has_edited:
             history.is_clean = False
         history.rest(up_succeeded=is_applied)
