@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cli import on_service, ship
+from tests.support.cli import on_service, ship, steady_ecs
 from tests.support.quick_stack import pipeline_stack
 from tests.support.shop import FAILS, MIGRATION, Shop, killed_after, migrations
 
@@ -422,3 +422,18 @@ def test_a_release_that_a_killed_run_took_back_on_one_member_is_taken_off_all_wh
     on_service(box, "rollback", service="worker")
     shop.run("deploy", "--tag", "v2", "--verify", FAILS, code=4)
     assert shop.runs(shop.first) and not shop.runs(image)
+
+
+@pytest.mark.parametrize(
+    "arguments", [("deploy", "--tag", "v2", "--before", "migrate"), ("run", "--", "migrate")]
+)
+def test_a_task_that_a_try_with_no_answer_may_have_started_is_not_denied(box, arguments):
+    pipeline_stack(box)
+    box.push("web:v2")
+    box.faults.after("RunTask", lambda: box.faults.deny("RunTask"))
+    box.faults.fail("RunTask", times=1, after_write=True)
+    said = steady_ecs(
+        box, arguments[0], "--cluster", "sandbox", "--service", "web", *arguments[1:], code=8
+    ).text
+    assert "may have started the task" in said
+    assert ("may still be running" in said) == (arguments[0] == "deploy")

@@ -279,7 +279,8 @@ def _taken_over(context: Context, service: ServiceView) -> str:
 def _of_migration(attempt: Attempt) -> str:
     started, ended = attempt.of(MigrationStarted), attempt.of(MigrationEnded)
     if len(started) > len(ended):
-        return f"The migration was started as task {started[-1].task}, and may still be running."
+        what = f"was started as task {started[-1].task}" if started[-1].task else "may have been started"
+        return f"The migration {what}, and may still be running."
     return _NOT_UNDONE if any(fact.has_passed for fact in ended) else ""
 
 

@@ -52,7 +52,8 @@ class Registered(Fact):
 
 @dataclass(frozen=True)
 class MigrationStarted(Fact):
-    task: str
+    task: str | None
+    """None if RunTask gave no answer, so that it may not have started."""
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,8 @@ def migrate(context: Context, attempt: Attempt) -> Attempt:
     except SteadyEcsError as error:
         if isinstance(error, RemoteError) and task.arn is None and _is_deregistered(context, task):
             return attempt.overtaken()
-        started = [MigrationStarted(short_name(task.arn))] if task.arn else []
+        has_started = task.arn or task.may_have_started
+        started = [MigrationStarted(task.arn and short_name(task.arn))] if has_started else []
         return attempt.noting(*started).ended(Ending.of_error(error))
     if result is None:
         return attempt.from_the_top()

@@ -78,6 +78,8 @@ class OneOffTask:
         self.container = command.container_in(definition, plan.pipeline_containers)
         self.arn: str | None = None
         """Set once it has been started."""
+        self.may_have_started = False
+        """`start` has failed, but a try whose answer was lost may have started a task."""
         self.had_ended = False
         """Whether RunTask answered with a task that had ended already, as it does for a token that is repeated."""
         self.last_seen: Task = {}
@@ -119,18 +121,26 @@ class OneOffTask:
         service = self.service.id
         # The same request may only get the same failures. One that differs is tried, or told that the token is spent.
         distinct = {"group": f"retry:{uuid.uuid4().hex}"} if self._was_unplaced and token else {}
-        reply = self._context.ecs.call(
-            "start the task",
-            "run_task",
-            cluster=service.cluster,
-            taskDefinition=self.revision.arn,
-            overrides=self._changes,
-            startedBy="steady-ecs",
-            clientToken=token or uuid.uuid4().hex,
-            **self._launch(),
-            **self._tagging(),
-            **distinct,
-        )
+        retries: list[None] = []
+        try:
+            reply = self._context.ecs.call(
+                "start the task",
+                "run_task",
+                before_retry=lambda: retries.append(None),
+                cluster=service.cluster,
+                taskDefinition=self.revision.arn,
+                overrides=self._changes,
+                startedBy="steady-ecs",
+                clientToken=token or uuid.uuid4().hex,
+                **self._launch(),
+                **self._tagging(),
+                **distinct,
+            )
+        except RemoteError as error:
+            if error.transient or (retries and error.code != "ConflictException"):
+                self.may_have_started = True
+                error.args = (f"{error}\nA try that got no answer may have started the task.",)
+            raise
         if not reply.get("tasks"):
             reasons = ", ".join(failure.get("reason", "") for failure in reply.get("failures", []))
             self._was_unplaced = True
