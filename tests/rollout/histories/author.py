@@ -288,8 +288,14 @@ class Author:
                 count = before.count if member.is_autoscaled else member.args["desired_count"]
                 keep(1, now.count == count, f"{edit} lost the count", now)
         started = [task for run in runs for task in run.migrations if task.command == (MIGRATE,)]
+        # The `up` that was to apply a sidecar's new image first may have been refused.
+        moved = [
+            one
+            for one, now in history.look().items()
+            if now.content.sidecar != history.now[one].content.sidecar
+        ]
         with self.stage.judging():
-            keep(2, not started, "an edit ran a migration with no new image", started)
+            keep(2, moved or not started, "an edit ran a migration with no new image", started)
         history.last_deploy = "unclear"
         if replaced and last.ending.ok:
             if replaced.is_autoscaled:  # The autoscaler went with the old service.
