@@ -437,3 +437,15 @@ def test_a_task_that_a_try_with_no_answer_may_have_started_is_not_denied(box, ar
     ).text
     assert "may have started the task" in said
     assert ("may still be running" in said) == (arguments[0] == "deploy")
+
+
+@pytest.mark.parametrize("waits", [(), ("--no-wait",)])
+def test_a_service_with_no_tasks_is_not_taken_for_unchanged_because_reads_lag(box, waits):
+    stack = pipeline_stack(box)
+    on_service(box, "scale", "--count", 0)
+    box.faults.stale_reads(4)
+    stack.seen.deploy({"app": box.push("web:v2").reference}, wait=False)
+    box.settle()
+    on_service(box, "deploy", "--tag", "v1", *waits)
+    box.faults.clear()
+    assert stack.seen.container()["image"] == stack.first.pinned

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.release.value import sequence_of
@@ -19,7 +21,7 @@ from steady_ecs.rollout.facts import Followed, Wrote
 from steady_ecs.rollout.pauses import end_pause
 from steady_ecs.rollout.plan import Step
 from steady_ecs.rollout.prepare import remove_start_tags
-from steady_ecs.rollout.read import describe_deployment
+from steady_ecs.rollout.read import describe_deployment, past_stale_reads
 from steady_ecs.rollout.records import deployment_id_of, own_deployments
 from steady_ecs.rollout.serving import have_lasted
 from steady_ecs.rollout.state import DeploymentState, is_alone, is_settled, is_stale
@@ -153,6 +155,13 @@ def _confirm_running(context: Context, attempt: Attempt, revision: Revision) -> 
         return _until_verified(context, watching_completed(context, attempt, must_serve=must_serve))
     if attempt.plan.is_way_back:
         return attempt.ended(Ending(Verdict.SUCCEEDED))
+    if not (
+        service.desired_count or attempt.options.observes
+    ):  # No task would show that our read has lagged.
+        with suppress(AccessDeniedError):
+            latest = past_stale_reads(context.ecs, service)
+            if latest.revision != service.revision:
+                return replace(attempt, service=latest).overtaken()
     found = _verify_tasks(context, service, revision, attempt.digests, service.primary)
     if found.mismatches and not found.is_unexplained:
         return attempt.ended(Ending(Verdict.FAILED, _wrong_image(found)))
