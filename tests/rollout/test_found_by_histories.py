@@ -449,3 +449,21 @@ def test_a_service_with_no_tasks_is_not_taken_for_unchanged_because_reads_lag(bo
     on_service(box, "deploy", "--tag", "v1", *waits)
     box.faults.clear()
     assert stack.seen.container()["image"] == stack.first.pinned
+
+
+@pytest.mark.parametrize("changes", ["image", "variable"])
+@pytest.mark.parametrize("is_under_way", [True, False])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_hotfix_that_copied_the_id_of_a_joint_release_goes_back_alone(box, changes, is_under_way, is_named):
+    shop = Shop(box)
+    jobs = shop.add("jobs", box.push("jobs:v1"))
+    released = {name: box.push(f"{name}:v2") for name in ("shop", "jobs")}
+    shop.run("deploy", "--tag", "v2")
+    if changes == "image":
+        hotfix = jobs.seen.deploy({"app": box.push("jobs:v3").reference}, wait=not is_under_way)
+    else:
+        hotfix = jobs.seen.deploy(env={"app": {"GIT_HASH": "abc"}}, wait=not is_under_way)
+    shop.run("rollback", *(["--from", hotfix.rpartition("/")[2]] if is_named else []))
+    assert shop.runs(released["shop"])
+    assert jobs.seen.digests() == [released["jobs"].digest] * 2
+    assert "GIT_HASH" not in jobs.seen.variables()

@@ -21,7 +21,7 @@ from steady_ecs.model import earlier_releases
 from steady_ecs.model.diff import differences
 from steady_ecs.model.earlier_releases import DeploymentRecord
 from steady_ecs.model.identity import ServiceId, family_of, short_name
-from steady_ecs.model.names import BUILT_ON_TAG, BY_TAG, DIGEST_LABEL, FAILED_TAG, ROLLBACK_TAG
+from steady_ecs.model.names import BUILT_ON_TAG, BY_TAG, DIGEST_LABEL, FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG
 from steady_ecs.model.revision import Definition, Revision, image_if_valid, labels_of
 from steady_ecs.model.service import ServiceView
 from steady_ecs.release.member import History, Member, PastDeployment
@@ -61,7 +61,9 @@ def member_of(ecs: Ecs, live: Live, base: Revision | None = None) -> Member:
     assert revision is not None
     present = Release.of(revision, live.digests, owners)
     coming = None if live.is_rolling_back else live.coming
-    on_its_way = Release.of(coming.revision, coming.digests, owners) if coming and coming.revision else None
+    on_its_way = None
+    if coming and coming.revision:
+        on_its_way = Release.of(_without_copied_id(coming.revision, revision), coming.digests, owners)
     deployment = (coming or live).deployment
 
     def is_tagged_now(release: Release, name: str, tag: str) -> bool:
@@ -250,6 +252,16 @@ def undoes_failure_of(revision: Revision, failed: str) -> bool:
 def has_copied_tags(revision: Revision, before: Revision) -> bool:
     """Other deploy tools copy a revision's tags, and with them its note, its author and its mark as a rollback."""
     return any(key in revision.tags and revision.tags[key] == before.tags.get(key) for key in _MARKS)
+
+
+def _without_copied_id(revision: Revision, before: Revision) -> Revision:
+    """Another tool's revision is no part of the joint release whose id it has copied."""
+    has_same_id = revision.arn != before.arn and revision.tags.get(RELEASE_TAG) == before.tags.get(
+        RELEASE_TAG
+    )
+    if not (has_same_id and has_copied_tags(revision, before)):
+        return revision
+    return replace(revision, tags={key: value for key, value in revision.tags.items() if key != RELEASE_TAG})
 
 
 def past_deployment(read: Callable[[str], Revision], record: DeploymentRecord) -> PastDeployment:

@@ -286,6 +286,8 @@ def judge_dry_run(dry, real, *, is_first):
     if real.reads_lag and (not is_first or real.has_written_blind or real.began_misled):
         return
     planned, taken = ([report["step"] for report in run.ending.reports] for run in (dry, real))
+    if "stop" in planned and real.has_outlasted_a_deployment:
+        return
     if not dry.ending.ok:
         # What it must wait for may turn out otherwise than a dry run supposes.
         keep(5, not real.ending.ok or real.happened or "wait" in taken, "only the dry run refused")

@@ -126,6 +126,8 @@ class Run:
         """Whether it replaced a deployment that none of its reads had shown."""
         self.began_misled = False
         """Whether its first read of a service showed an earlier deployment or count."""
+        self.has_outlasted_a_deployment = False
+        """Whether one that was under way at its start completed before its first write, as during retries."""
         self._shown, self._read = set(), set()
         self.began_at = stage.box.clock.monotonic()
         self.seconds = 0
@@ -173,6 +175,12 @@ class Run:
             self._note_what_it_sees(call)
 
     def _note_what_it_sees(self, call):
+        if call.operation in WRITES and not self.calls(*WRITES):
+            self.has_outlasted_a_deployment = any(
+                before.is_under_way and before.deployment in dict(self.stage.account.successes(member.place))
+                for member, before in self.before.items()
+                if self.stage.account.service(member.place)
+            )
         if call.operation not in ("DescribeServices", "UpdateService"):
             return
         account, cluster = self.stage.account, call.params["cluster"].rpartition("/")[2]
