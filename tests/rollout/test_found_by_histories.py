@@ -467,3 +467,12 @@ def test_a_hotfix_that_copied_the_id_of_a_joint_release_goes_back_alone(box, cha
     assert shop.runs(released["shop"])
     assert jobs.seen.digests() == [released["jobs"].digest] * 2
     assert "GIT_HASH" not in jobs.seen.variables()
+
+
+def test_a_deployment_that_completes_before_it_can_be_stopped_is_not_said_to_have_been_stopped(box):
+    stack = pipeline_stack(box)
+    ship(box, "v2", "--no-wait")
+    box.faults.before("StopServiceDeployment", box.settle)
+    said = on_service(box, "rollback").text
+    assert "web:2 completed before it could be stopped" in said and "was stopped" not in said
+    assert stack.seen.digests() == [stack.first.digest] * 2

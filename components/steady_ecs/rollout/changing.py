@@ -42,7 +42,8 @@ def stop(context: Context, attempt: Attempt) -> Attempt:
         with suppress(RemoteError):  # It may be denied, or the deployment may just have ended.
             _ask_ecs_to_roll_back(context, watcher)
     attempt = replace(attempt, service=watcher.service, revision=live.release or revision)
-    return attempt.noting(Stopped(revision), Wrote(), Abandoned(primary.id)).from_the_top()
+    stopped = Stopped(revision, primary.id if live.coming else None)
+    return attempt.noting(stopped, Wrote(), Abandoned(primary.id)).from_the_top()
 
 
 def _ask_ecs_to_roll_back(context: Context, watcher: Watcher) -> None:

@@ -286,7 +286,10 @@ def _of_migration(attempt: Attempt) -> str:
 
 def _notes(context: Context, attempt: Attempt, verdict: Verdict) -> Iterator[str]:
     plan, is_ok = attempt.plan, attempt.is_ok
-    yield from (f"the deployment of {fact.revision.name} was stopped" for fact in attempt.of(Stopped))
+    for stopped in attempt.of(Stopped):
+        has_completed = stopped.under_way and stopped.under_way == attempt.live.deployment_id
+        end = "completed before it could be stopped" if has_completed else "was stopped"
+        yield f"the deployment of {stopped.revision.name} {end}"
     for one in (attempt, *attempt.ways_back):
         yield from (f"{fact.revision} was deployed at the same moment" for fact in one.of(Overwrote))
     yield from plan.notes

@@ -73,6 +73,8 @@ class Stopped(Fact):
     """The rollout set out to stop the deployment of this revision."""
 
     revision: Revision
+    under_way: str | None
+    """The deployment's id, if it had not ended by then."""
 
 
 @dataclass(frozen=True)
