@@ -318,6 +318,19 @@ def test_a_waiting_member_that_fails_takes_the_others_back(box, shop):
     assert shop.runs(shop.first) and runs(shop.api, shop.first)
 
 
+def test_a_waiting_member_that_fails_leaves_a_hotfix_that_copied_the_releases_id(box, shop):
+    shop.release("v2", code=10)
+    on_service(box, "continue", service="web")
+    hotfix = box.push("shop:hotfix")
+    shop.web.seen.deploy({"app": hotfix.reference}, wait=False)
+    on_service(box, "continue", service="web")
+    box.faults.fail(
+        "UpdateService", code="AccessDeniedException", when=lambda call: call.params["service"] == "worker"
+    )
+    shop.run("continue", code=8)
+    assert runs(shop.web, hotfix) and runs(shop.api, shop.first)
+
+
 def test_a_waiting_members_own_release_or_hold_keeps_the_others_paused(box, shop, monkeypatch):
     during_verification(
         monkeypatch, lambda: on_service(box, "hold", "--reason", "incident", service="worker")

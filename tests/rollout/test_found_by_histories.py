@@ -476,3 +476,15 @@ def test_a_deployment_that_completes_before_it_can_be_stopped_is_not_said_to_hav
     said = on_service(box, "rollback").text
     assert "web:2 completed before it could be stopped" in said and "was stopped" not in said
     assert stack.seen.digests() == [stack.first.digest] * 2
+
+
+def test_a_member_that_another_tool_took_back_is_a_split_although_it_copied_the_joint_id(box):
+    shop = Shop(box)
+    old = box.push("jobs:v1")
+    jobs = shop.add("jobs", old)
+    for name in ("shop", "jobs"):
+        box.push(f"{name}:v2")
+    shop.run("deploy", "--tag", "v2")
+    jobs.seen.deploy({"app": old.reference})
+    assert shop.run("status", "--json").json["split"]
+    assert steady_ecs(box, "status", "--cluster", "sandbox", "--json").json["split"]

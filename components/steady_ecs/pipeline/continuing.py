@@ -139,7 +139,7 @@ class _Approval:
     def _undo(self, _before: Live | None, now: Live) -> Planner | None:
         """Takes the release off a service that has completed it under an earlier run of `continue`."""
         member = member_of(self.context.ecs, now)
-        is_ours = self._is_approved(member.present) and member.present.rolled_back_from is None
+        is_ours = self._is_approved(member) and member.present.rolled_back_from is None
         target = next(member.rollback_targets(), None) if is_ours else None
         if target is None or now.coming:
             return None
@@ -148,10 +148,11 @@ class _Approval:
             self.context, now, replace(member, is_stranded=False), choice, {}, marks_failure=True
         ).plan
 
-    def _is_approved(self, release: Release) -> bool:
+    def _is_approved(self, member: Member) -> bool:
         if self.joint:
-            return release.id == self.joint and bool(self.named or self.moving or any(self.waiting.values()))
-        return len(self.lives) == 1 and release in self.named
+            is_continued = bool(self.named or self.moving or any(self.waiting.values()))
+            return is_continued and member.present_id == self.joint
+        return len(self.lives) == 1 and member.present in self.named
 
 
 def _plan(context: Context, joint: str | None, first: Live, live: Live) -> Plan:

@@ -12,7 +12,7 @@ from steady_ecs.errors import RemoteError, SteadyEcsError
 from steady_ecs.model.application import members_among
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import RELEASE_TAG
-from steady_ecs.model.revision import image_if_valid, short_image
+from steady_ecs.model.revision import has_another_tools_image, image_if_valid, short_image
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.lookup import service_arns
 from steady_ecs.pipeline.standing import Standing, standing_of
@@ -90,5 +90,6 @@ def _may_be_split(lives: Sequence[Live]) -> bool:
     for live in lives:
         for image in filter(None, map(image_if_valid, live.released.values())):
             named[image.location].add(image.version)
-    ids = {live.revision.tags.get(RELEASE_TAG) for live in lives if live.revision}
+    revisions = (live.revision for live in lives if live.revision)
+    ids = {None if has_another_tools_image(one) else one.tags.get(RELEASE_TAG) for one in revisions}
     return any(len(versions) > 1 for versions in named.values()) or len(ids) > 1

@@ -90,6 +90,12 @@ class Member:
         """What it will run once any deployment of a release has completed."""
         return self.coming or self.present
 
+    @property
+    def present_id(self) -> str | None:
+        """The id of `present`, unless another tool has only copied it. It takes the history to tell."""
+        recorded = next(self.releases(), None)
+        return recorded.id if recorded and recorded == self.present else self.present.id
+
     def is_also_tagged(self, tag: str) -> bool:
         """Whether the tag names an image of `present`, as it does after a build that changed nothing."""
         for container in self.present.images:

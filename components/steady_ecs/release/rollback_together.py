@@ -100,11 +100,9 @@ def _joint_release(member: Member, leaving: str) -> str | None:
 
 def _release_id(member: Member) -> str | None:
     """A change of configuration keeps the release, but its revision lacks the id."""
-    # Only the history tells whether another tool has copied the id of a completed revision.
-    recorded = member.coming or next(member.releases(), None)
-    newest = recorded if recorded and recorded == member.heading else member.heading
-    found = None if newest.id else arrival(member)
-    return found.release.id if found else newest.id
+    own = member.coming.id if member.coming else member.present_id
+    found = None if own else arrival(member)
+    return found.release.id if found else own
 
 
 def ways_back(members: Sequence[Member]) -> Iterator[dict[Member, Release]]:

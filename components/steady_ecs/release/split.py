@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from steady_ecs.errors import AccessDeniedError
 from steady_ecs.model.containers import main_repositories
 from steady_ecs.model.ownership import Ownership
+from steady_ecs.model.revision import has_another_tools_image
 from steady_ecs.release.member import Member
 from steady_ecs.release.value import Image
 
@@ -100,7 +101,13 @@ def _left_behind(members: Sequence[Member]) -> list[Split]:
     """
     releases = {member: member.present for member in members if member.present.images}
     for ahead, newest in releases.items():
-        others = [one for one, its in releases.items() if its.id != newest.id and not its.tags & newest.tags]
+        # Another tool's revision copies the id of the release that it replaces.
+        apart = (
+            one
+            for one, its in releases.items()
+            if its.id != newest.id or has_another_tools_image(its.revision)
+        )
+        others = [one for one in apart if one is not ahead and not one.present.tags & newest.tags]
         if not (newest.id and others):
             continue
         left: set[str] = set()
