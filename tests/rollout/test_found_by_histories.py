@@ -488,3 +488,37 @@ def test_a_member_that_another_tool_took_back_is_a_split_although_it_copied_the_
     jobs.seen.deploy({"app": old.reference})
     assert shop.run("status", "--json").json["split"]
     assert steady_ecs(box, "status", "--cluster", "sandbox", "--json").json["split"]
+
+
+def test_a_count_that_someone_sets_to_zero_as_a_deploy_overwrites_a_newer_build_stays(box):
+    stack = pipeline_stack(box)
+    box.push("web:v2")
+    box.clock.sleep(60)
+    newer = box.push("web:v3")
+
+    def is_ours(call):
+        return call.params.get("taskDefinition", "").endswith("web:2")
+
+    box.faults.before("UpdateService", lambda: stack.seen.deploy({"app": newer.reference}))
+    box.faults.after("UpdateService", lambda: stack.seen.update(desiredCount=0), when=is_ours)
+    # Without an answer, it reads the service again, and so sees the new count.
+    box.faults.fail("UpdateService", times=1, after_write=True, when=is_ours)
+    on_service(box, "deploy", "--tag", "v2", code=6)
+    assert stack.seen.container()["image"] == newer.reference
+    assert stack.seen.service["desiredCount"] == 0
+
+
+def test_no_split_is_reported_when_a_rollback_has_given_a_member_the_same_release(box):
+    shop = Shop(box)
+    hotfix = box.push("shop:hotfix")
+
+    def overtake_and_take_back():
+        box.settle()
+        shop.worker.seen.deploy({"app": hotfix.reference})
+        on_service(box, "rollback", service="worker")
+
+    box.faults.after(
+        "UpdateService", overtake_and_take_back, when=lambda call: call.params["service"].endswith("worker")
+    )
+    image = shop.release("v2", code=6)
+    assert shop.runs(image) and "split" not in shop.ran.text

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from steady_ecs.errors import RemoteError, SteadyEcsError, SupersededError
+from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import NOTE_TAG
 from steady_ecs.model.pause import ways_on
@@ -338,7 +339,7 @@ def _split_notes(attempts: Sequence[Attempt], services: Sequence[ServiceView], *
         if note := split_note(members):
             return [note]
         moved = {
-            one.service.id: meets_goal(one, live)
+            one.service.id: _has_moved(one, live)
             for (one, _), live in zip(pairs, lives, strict=True)
             if one.plan.differences or not one.is_ok
         }
@@ -356,6 +357,12 @@ def _split_notes(attempts: Sequence[Attempt], services: Sequence[ServiceView], *
         for image in one.present.images.values()
     ]
     return [*notes, f"They are left with {'; '.join(running)}."] if running and not all_ok else notes
+
+
+def _has_moved(attempt: Attempt, live: Live) -> bool:
+    """A goal that gives way to somebody's rollback is never met, even if that has brought the same release."""
+    is_as_planned = live.revision and not differences(live.revision.definition, attempt.plan.definition)
+    return bool(is_as_planned) or meets_goal(attempt, live)
 
 
 def _heading(attempt: Attempt, service: ServiceView) -> Live:

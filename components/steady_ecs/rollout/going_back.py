@@ -154,7 +154,8 @@ def putting_back(context: Context, attempt: Attempt) -> Attempt:
     assert theirs is not None and service.primary is not None
     settings = restoring(settings_of(attempt.before.service), attempt.plan.settings)
     # If our write set the count to 0, the overwritten release gets its tasks back.
-    count = attempt.before.service.desired_count if not service.desired_count else None
+    is_stopped_by_us = attempt.plan.count == 0 and not service.desired_count
+    count = attempt.before.service.desired_count if is_stopped_by_us else None
     plan = ReturnTo(
         context,
         Watch(service.primary),
