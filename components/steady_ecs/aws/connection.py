@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,6 +18,7 @@ from botocore.credentials import DeferredRefreshableCredentials
 from steady_ecs.aws.api_models import quick_loader
 from steady_ecs.aws.session import Aws, calling
 from steady_ecs.errors import AccessDeniedError, InputError
+from steady_ecs.frozen import frozen
 
 _SESSION_NAME = "steady-ecs"
 _STS_CONFIG = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard"})
@@ -26,7 +27,7 @@ _STS_CONFIG = Config(connect_timeout=5, read_timeout=30, retries={"mode": "stand
 _ALWAYS_WRITTEN = {"region", "profile", "roles", "endpoints", "arn", "session_name", "external_id"}
 
 
-@dataclass(frozen=True)
+@frozen
 class AssumedRole:
     arn: str
     session_name: str | None = None
@@ -42,7 +43,7 @@ class AssumedRole:
     token_file: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Connection:
     """What is left out comes from the environment and AWS's shared files, as for any boto3 program."""
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 
 SERVICE_VARIABLE, APPLICATION_VARIABLE = "STEADY_ECS_SERVICE", "STEADY_ECS_APPLICATION"
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     """Some services, or an application. It is false if the user has named neither."""
 

@@ -7,7 +7,6 @@ import re
 import shlex
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import click
 
@@ -17,6 +16,7 @@ from steady_ecs.cli.verb import combined, option
 from steady_ecs.errors import InputError
 from steady_ecs.fleet.model import Fleet, Gap
 from steady_ecs.fleet.scan import Scanner
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.pipeline.lookup import check_name_or_arn
 from steady_ecs.text import plural, shown
@@ -24,7 +24,7 @@ from steady_ecs.text import plural, shown
 _SECONDS_BETWEEN_LINES = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     clusters: Sequence[str]
     regions: Sequence[str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -12,6 +12,7 @@ from steady_ecs.cli.choice import Choice
 from steady_ecs.cli.invocation import Invocation
 from steady_ecs.cli.verb import Number, combined, option
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 from steady_ecs.pipeline.verify_command import DEFAULT_TIMEOUT, VerifyCommand
 from steady_ecs.rollout.dry_run import dry_run
 from steady_ecs.rollout.loop import roll_out
@@ -19,7 +20,7 @@ from steady_ecs.rollout.options import RolloutOptions
 from steady_ecs.rollout.plan import Goal
 
 
-@dataclass(frozen=True)
+@frozen
 class Proof:
     verify: VerifyCommand | None = None
     stable_for: int = 0

@@ -10,10 +10,10 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.pipeline.exec import Session
 
 _PROGRAM = "session-manager-plugin"
@@ -27,7 +27,7 @@ _FAILURE = re.compile(r"Cannot perform start session: .*|^Session: \S+ timed out
 _FAREWELL = "Exiting session with sessionId"
 
 
-@dataclass(frozen=True)
+@frozen
 class Ending:
     exit_code: int
     failure: str | None

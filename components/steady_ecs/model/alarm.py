@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.strategy import ERROR_PERCENT
 
 
-@dataclass(frozen=True)
+@frozen
 class Alarm:
     name: str
     is_firing: bool = True

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.names import BY_TAG
 from steady_ecs.model.tag_text import packed, unpacked
@@ -14,7 +14,7 @@ COMMIT_VARIABLE = "STEADY_ECS_COMMIT"
 _LONGEST_COMMIT = 64
 
 
-@dataclass(frozen=True)
+@frozen
 class Author:
     actor: str = ""
     commit: str = ""

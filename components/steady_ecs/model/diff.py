@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import IMAGE_VARIABLE, LABEL_PREFIX
 from steady_ecs.model.one_off import RESTART_SECONDS
@@ -58,7 +58,7 @@ HEALTH_CHECK_DEFAULTS = {"interval": 30, "timeout": 5, "retries": 3}
 _RESTART_DEFAULTS = {"restartAttemptPeriod": RESTART_SECONDS}
 
 
-@dataclass(frozen=True)
+@frozen
 class Difference:
     field: str
     change: str

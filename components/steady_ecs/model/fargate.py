@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 
 PROVIDERS = ("FARGATE", "FARGATE_SPOT")
 
@@ -22,7 +22,7 @@ _MEMORY_BY_CPU: dict[int, Sequence[int]] = {
 _LEAST_WINDOWS_CPU = 1024
 
 
-@dataclass(frozen=True)
+@frozen
 class Needs:
     """What a task's containers ask for together."""
 

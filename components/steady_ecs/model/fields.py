@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
+from steady_ecs.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Field:
     name: str
     """In ECS's API."""

@@ -5,16 +5,16 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.author import short_identity
 from steady_ecs.model.names import HELD_BY_TAG, HOLD_TAG
 from steady_ecs.model.tag_text import packed, unpacked
 
 
-@dataclass(frozen=True)
+@frozen
 class Holder:
     by: str
     since: datetime

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from steady_ecs.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class ServiceId:
     account: str
     region: str
@@ -20,7 +20,7 @@ class ServiceId:
         return f"{self.cluster}/{self.name}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Arn:
     partition: str
     service: str

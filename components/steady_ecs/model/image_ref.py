@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass
 
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 from steady_ecs.text import HIDDEN, shown
 
 DOCKER_HUB = "docker.io"
@@ -39,7 +39,7 @@ _AFTER_AT = "After '@' comes 'sha256:' and 64 lower-case hexadecimal digits."
 _FORM = "Write [registry/]repository[:tag][@sha256:digest], such as 'nginx:1.27' or 'ghcr.io/acme/app:v1'."
 
 
-@dataclass(frozen=True)
+@frozen
 class EcrRepository:
     account: str
     region: str
@@ -51,7 +51,7 @@ class EcrRepository:
         return f"arn:{self.partition}:ecr:{self.region}:{self.account}:repository/{self.name}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Reference:
     name: str
     """As it was written, without tag or digest."""

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.keep_tags import PREFIX
 from steady_ecs.model.lifecycle_policy import (
     COUNT,
@@ -27,7 +27,7 @@ from steady_ecs.model.lifecycle_policy import (
 SHIELD_COUNT = 9999
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredImage:
     digest: str
     tags: tuple[str, ...]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fnmatch import fnmatchcase
 from typing import Any
 
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 from steady_ecs.text import plural, shown, suggest
 
 MAX_RULES = 50
@@ -22,7 +23,7 @@ _AGES = {
 COUNT = "imageCountMoreThan"
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     priority: int
     tag_status: str
@@ -57,7 +58,7 @@ class Rule:
         return f"rule {self.priority} ({'expire' if self.action == 'expire' else 'archive'} {images} {when})"
 
 
-@dataclass(frozen=True)
+@frozen
 class Policy:
     rules: tuple[Rule, ...] = ()
     """In the order that ECR applies them."""

@@ -6,8 +6,8 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.log_options import fluent_bit_options
 from steady_ecs.model.revision import Container
@@ -19,7 +19,7 @@ _VARIABLE = re.compile(r"\$[({]")
 _NAMING_OPTIONS = ("log_group_name", "delivery_stream", "stream", "bucket", "host")
 
 
-@dataclass(frozen=True)
+@frozen
 class Elsewhere:
     """Output that cannot be read from here."""
 
@@ -27,7 +27,7 @@ class Elsewhere:
     """Completes "its log goes ..."."""
 
 
-@dataclass(frozen=True)
+@frozen
 class CloudWatchLog:
     """One container's streams in CloudWatch Logs."""
 
@@ -73,7 +73,7 @@ class CloudWatchLog:
         return Record(message)
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     """What a container printed, and who printed it if the event says so."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.image_ref import is_digest
 
 INDEX_TYPES = (
@@ -22,7 +22,7 @@ MEDIA_TYPES = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class ImageFacts:
     digest: str
     children: frozenset[str] = frozenset()
@@ -31,7 +31,7 @@ class ImageFacts:
     """Such as "linux/amd64", without the variant. None when they could not be read."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     digest: str
     content: bytes

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.revision import Container, Definition, containers_of
 from steady_ecs.text import suggest
 
@@ -14,7 +15,7 @@ RESTART_SECONDS = 300
 """How long a container must have run for ECS to restart it, unless its policy says otherwise."""
 
 
-@dataclass(frozen=True)
+@frozen
 class OneOff:
     """A command that runs once, in a task of its own."""
 

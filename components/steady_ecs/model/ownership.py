@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.names import (
     IMAGE_VARIABLE,
     LABEL_PREFIX,
@@ -44,7 +44,7 @@ FORMAT_VERSION = 2
 _API_FIELD = {"command": "command", "entry_point": "entryPoint", "secrets": "secrets"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Ownership:
     """One container's record, stored as JSON in a label of the template."""
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.service import ServiceView
 from steady_ecs.model.strategy import pause_stages
@@ -16,7 +16,7 @@ _BEFORE_TASKS = ("RECONCILE_SERVICE", "PRE_SCALE_UP")
 _BEFORE_TRAFFIC = (*_BEFORE_TASKS, "POST_SCALE_UP", "POST_TEST_TRAFFIC_SHIFT")
 
 
-@dataclass(frozen=True)
+@frozen
 class Pause:
     deployment: str
     """The ARN of the service deployment."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import Any
 
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import family_of, short_name
 from steady_ecs.model.image_ref import Reference, parse_reference
 from steady_ecs.model.names import (
@@ -26,7 +27,7 @@ Definition = dict[str, Any]
 Container = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class Revision:
     arn: str
     definition: Definition

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model import usual_strategy
 from steady_ecs.model.hold import Holder
 from steady_ecs.model.identity import ServiceId, family_of, place_of, short_name
@@ -28,7 +28,7 @@ def alternate_group(balancer: Mapping[str, Any]) -> str | None:
     return arn
 
 
-@dataclass(frozen=True)
+@frozen
 class Deployment:
     """An ECS deployment, or a task set of a service that another controller deploys."""
 
@@ -55,7 +55,7 @@ class Deployment:
         return task.get("startedBy") == self.id
 
 
-@dataclass(frozen=True)
+@frozen
 class ServiceView:
     described: Mapping[str, Any]
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from steady_ecs.errors import InputError, RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import IMAGE_VARIABLE, PLACEHOLDER_LABEL
 from steady_ecs.model.one_off import OneOff
@@ -24,7 +25,7 @@ from steady_ecs.rollout.preflight import refusal
 from steady_ecs.text import shown, suggest
 
 
-@dataclass(frozen=True)
+@frozen
 class Changes:
     images: Mapping[str, str] = field(default_factory=dict)
     """References by container. `repo:tag@digest` deploys the digest and shows the tag."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from steady_ecs.errors import InputError, RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.diff import differences
 from steady_ecs.model.image_ref import Reference, parse_reference
 from steady_ecs.model.names import BUILT_ON_TAG, RELEASE_TAG
@@ -88,7 +89,7 @@ def share_out(context: Context, lives: Sequence[Live], changes: Changes) -> list
     return shares
 
 
-@dataclass(frozen=True)
+@frozen
 class Deploy:
     """One service's part. Its tags are resolved once, however often the rollout has to plan again."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from steady_ecs.aws.ecs import Task
 from steady_ecs.errors import NotFoundError, RefusedError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.one_off import choose_container
 from steady_ecs.model.ownership import pipeline_containers
@@ -25,7 +26,7 @@ _NEEDS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     service: ServiceId
     task: str
@@ -37,7 +38,7 @@ class Target:
         return f"ecs:{self.service.cluster}_{self.task}_{self.runtime_id}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Forward:
     local_port: int
     port: int
@@ -45,7 +46,7 @@ class Forward:
     """A host that the task can reach. None is the task itself."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Session:
     """What session-manager-plugin needs to join it."""
 

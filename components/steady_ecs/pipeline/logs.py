@@ -18,6 +18,7 @@ from typing import Any
 from steady_ecs.aws.ecs import PAGE, Task, batches
 from steady_ecs.aws.logs import Event, search
 from steady_ecs.errors import AccessDeniedError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import family_of, short_name
 from steady_ecs.model.log_destination import CloudWatchLog, Elsewhere, destination_of
 from steady_ecs.model.names import ONE_OFF_SUFFIX
@@ -44,7 +45,7 @@ _MOST_PAST_DEPLOYMENTS = 20
 _MOST_STOPPED_TASKS = 500
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     since: int
     """In milliseconds since 1970, as are all times here."""
@@ -67,7 +68,7 @@ class Line:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class _Source:
     container: str
     log: CloudWatchLog

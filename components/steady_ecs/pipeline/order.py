@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 
 from steady_ecs.aws.ecr import Ecr
 from steady_ecs.errors import AccessDeniedError, SteadyEcsError, SupersededError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.revision import image_if_valid, short_image
 from steady_ecs.release.value import sequence_of
@@ -17,7 +17,7 @@ from steady_ecs.rollout.history import member_of
 from steady_ecs.rollout.live import Live
 
 
-@dataclass(frozen=True)
+@frozen
 class NewerBuildGuard:
     context: Context
     first: Live

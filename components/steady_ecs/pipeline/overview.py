@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from steady_ecs.aws.ecs import SERVICES_PER_CALL, batches
 from steady_ecs.errors import RemoteError, SteadyEcsError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.application import members_among
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import RELEASE_TAG
@@ -26,7 +26,7 @@ from steady_ecs.threads import each
 _THREADS = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary(Standing):
     images: Mapping[str, str]
     """In short, by container. Those with a port come first."""
@@ -38,7 +38,7 @@ class Summary(Standing):
         return self.diagnosis is not None or (self.running < self.desired and self.rollout is None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Overview:
     cluster: str
     services: Sequence[Summary]

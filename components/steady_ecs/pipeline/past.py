@@ -10,6 +10,7 @@ from typing import Any
 
 from steady_ecs.aws.ecs import Ecs, Task
 from steady_ecs.errors import NotFoundError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.revision import Revision
 from steady_ecs.model.service import ServiceView
@@ -42,7 +43,7 @@ class Deployed:
     """Its service revision, which has the service's settings."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Past:
     deployments: Sequence[Deployed]
     """Oldest first."""

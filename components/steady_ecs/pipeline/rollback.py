@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 from steady_ecs.errors import AccessDeniedError, NotFoundError, RefusedError, SupersededError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.author import Author
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import short_name
@@ -113,7 +114,7 @@ def _have_moved_on(context: Context, others: Sequence[Live], member: Member) -> 
     return any(has_moved_on(base_member(context, live)) for live in others)
 
 
-@dataclass(frozen=True)
+@frozen
 class Rollback:
     context: Context
     first: Live

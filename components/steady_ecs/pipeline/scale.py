@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from steady_ecs.aws import lookups
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.names import TEMPLATE_TAG
 from steady_ecs.model.service import ServiceView
@@ -24,7 +23,7 @@ _SUSPENSIONS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Autoscaler:
     minimum: int
     maximum: int

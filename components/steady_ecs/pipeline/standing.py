@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from steady_ecs.frozen import frozen
 from steady_ecs.model.hold import Holder
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
@@ -12,7 +11,7 @@ from steady_ecs.report.outcome import Diagnosis
 from steady_ecs.rollout.live import Live
 
 
-@dataclass(frozen=True)
+@frozen
 class RolloutStatus:
     deployment: str
     revision: str
@@ -24,7 +23,7 @@ class RolloutStatus:
     pause: Pause | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Standing:
     service: ServiceId
     application: str | None

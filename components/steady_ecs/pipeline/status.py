@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
 from steady_ecs.errors import AccessDeniedError, RefusedError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.ownership import Ownership, merge
 from steady_ecs.model.pause import ways_on
@@ -39,7 +39,7 @@ RECENT_RELEASES = 5
 _HISTORY = "past releases"
 
 
-@dataclass(frozen=True)
+@frozen
 class ContainerStatus:
     name: str
     image: str
@@ -52,7 +52,7 @@ class ContainerStatus:
     pipeline_fields: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class PastRelease:
     revision: str
     finished_at: datetime
@@ -63,7 +63,7 @@ class PastRelease:
     rolled_back_from: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Status(Standing):
     """Safe to print: it holds no variable's value."""
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from steady_ecs.frozen import frozen
 from steady_ecs.pipeline.tries import Kind, Try
 from steady_ecs.report.outcome import FAILURES, Verdict
 
 _SAME_RUN = timedelta(minutes=2)
 
 
-@dataclass(frozen=True)
+@frozen
 class Totals:
     releases: int
     """Those that have succeeded or failed. One that went to several services counts once."""
@@ -24,7 +24,7 @@ class Totals:
     median_seconds_to_recover: float | None
 
 
-@dataclass(frozen=True)
+@frozen
 class _Part:
     service: int
     own: Try

@@ -9,12 +9,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
 from steady_ecs.errors import RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.author import Author
 from steady_ecs.model.diff import differences, without_empties
 from steady_ecs.model.names import FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG
@@ -55,7 +56,7 @@ class Kind(StrEnum):
     RESTART = "restart"
 
 
-@dataclass(frozen=True)
+@frozen
 class Try:
     """Safe to print: it holds no variable's value."""
 
@@ -82,7 +83,7 @@ class Try:
         return None if self.seconds is None else self.started + timedelta(seconds=self.seconds)
 
 
-@dataclass(frozen=True)
+@frozen
 class Tries:
     rollouts: Sequence[Try]
     """Newest first."""

@@ -9,12 +9,12 @@ import subprocess
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
 from typing import IO
 
 from steady_ecs.errors import InputError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.service import ServiceView
 from steady_ecs.pipeline.addresses import variables_for
 from steady_ecs.report.outcome import Cause, Diagnosis
@@ -29,7 +29,7 @@ _LONGEST_LINE, _MOST_SHOWN = 65_536, 1_000_000
 _SHOWN_OF_A_LINE = 2000
 
 
-@dataclass(frozen=True)
+@frozen
 class VerifyCommand:
     words: Sequence[str]
     timeout: float

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import base64
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import InputError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import Arn
 from steady_ecs.model.manifest import json_object
 from steady_ecs.text import shown
@@ -15,7 +16,7 @@ IDENTITY_TOKEN = "<token>"
 """The user name by which Docker marks a password as an OAuth refresh token."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Login:
     username: str
     password: str = field(repr=False)

@@ -10,7 +10,7 @@ import threading
 import time
 import urllib.request
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from urllib.parse import unquote, urljoin
@@ -22,6 +22,7 @@ from urllib3.util import Url, parse_url
 
 from steady_ecs.aws.rate_limit import Clock
 from steady_ecs.errors import InputError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.text import printable
 
 MAX_REPLY_BYTES = 4 << 20
@@ -38,7 +39,7 @@ _UNREACHABLE = "Unreachable"
 _CA_VARIABLES = ("AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     status: int
     headers: urllib3.HTTPHeaderDict = field(repr=False)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.revision import variables_of
 from steady_ecs.release.member import Member
 from steady_ecs.release.value import Release
@@ -13,7 +14,7 @@ Variables = Mapping[str, Mapping[str, str | None]]
 """By container. None stands for a variable that is not set."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     digests: Mapping[str, str]
     variables: Variables

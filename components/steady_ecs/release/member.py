@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from steady_ecs.errors import AccessDeniedError, SteadyEcsError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.names import ROLLBACK_TAG
 from steady_ecs.model.renames import earlier_names
@@ -17,7 +18,7 @@ from steady_ecs.model.revision import Revision, has_another_tools_image
 from steady_ecs.release.value import Owners, Release
 
 
-@dataclass(frozen=True)
+@frozen
 class PastDeployment:
     """One that completed, and was not seen to fail afterwards."""
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.ownership import Ownership, ownership_of, pipeline_containers
 from steady_ecs.model.revision import (
@@ -25,7 +25,7 @@ from steady_ecs.release.value import Image
 OTHERWISE = "To start it on the code's image instead, add `application` only after its first `pulumi up`."
 
 
-@dataclass(frozen=True)
+@frozen
 class PresentRelease:
     application: str
     members: Sequence[Member]

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.release.member import Member
 from steady_ecs.release.value import Release
 from steady_ecs.threads import all_or_none
 
 
-@dataclass(frozen=True)
+@frozen
 class Arrival:
     """The deployment that brought a service's release. Later changes of configuration have kept that release."""
 

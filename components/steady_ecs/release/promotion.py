@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import Container, variables_of
 from steady_ecs.release.member import Member
@@ -27,7 +28,7 @@ def check_sources(sources: Sequence[Member]) -> None:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceVariables:
     """The variables of one container in the environment that is promoted from."""
 

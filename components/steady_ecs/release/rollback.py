@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from steady_ecs.errors import InputError, NotFoundError, RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.image_ref import is_tag
 from steady_ecs.release.member import Member
@@ -14,7 +15,7 @@ from steady_ecs.release.value import Release
 from steady_ecs.text import shown, suggest
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     """Where one service goes."""
 

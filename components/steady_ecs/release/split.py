@@ -6,9 +6,10 @@ import itertools
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from steady_ecs.errors import AccessDeniedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.containers import main_repositories
 from steady_ecs.model.ownership import Ownership
 from steady_ecs.model.revision import has_another_tools_image
@@ -18,7 +19,7 @@ from steady_ecs.release.value import Image
 _RELEASES_TO_LOOK_BACK = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     services: Sequence[tuple[Image, Sequence[str]]]
     """Each image, with the names of the services that run it."""

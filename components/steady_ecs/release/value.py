@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.image_ref import Reference
 from steady_ecs.model.names import FAILED_TAG, RELEASE_TAG, ROLLBACK_TAG, SEQUENCE_TAG
 from steady_ecs.model.ownership import Ownership, take_pipeline_fields
@@ -26,7 +27,7 @@ Owners = Mapping[str, Ownership] | None
 """By container. None is a service that Pulumi does not manage: the pipeline owns every image and nothing else."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Image:
     reference: str
     """`repository@digest`. It is as it was written if the digest is unknown, or if the container floats."""
@@ -83,7 +84,7 @@ class Image:
         return short_image({"name": "", "image": self.with_tag}, with_digest=with_digest)
 
 
-@dataclass(frozen=True)
+@frozen
 class Release:
     images: Mapping[str, Image]
     """By container, for those whose image the pipeline owns."""

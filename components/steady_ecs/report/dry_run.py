@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.report.outcome import ImageMoves, image_lines
 
 
-@dataclass(frozen=True)
+@frozen
 class DryRun:
     service: ServiceId
     step: str

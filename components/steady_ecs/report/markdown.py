@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.report.outcome import Outcome, Verdict, labelled
 from steady_ecs.text import harmless, plural, printable
@@ -19,7 +19,7 @@ _MOST_LINES = 60
 _LONGEST_LINE = 400
 
 
-@dataclass(frozen=True)
+@frozen
 class Section:
     subject: str
     """Such as a service's name. It may be empty."""

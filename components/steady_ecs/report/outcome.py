@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.masking import Masker
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.report.timings import Timings, time_lines
@@ -86,7 +87,7 @@ _HEADLINES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnosis:
     cause: Cause
     summary: str
@@ -105,7 +106,7 @@ class Diagnosis:
         ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     verdict: Verdict
     service: ServiceId

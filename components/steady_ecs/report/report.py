@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.masking import Masker
 from steady_ecs.model.diff import Difference
 from steady_ecs.model.identity import ServiceId
@@ -21,7 +22,7 @@ WORST_FIRST = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Report:
     outcomes: Sequence[Outcome]
     notes: tuple[str, ...] = ()

@@ -6,11 +6,11 @@ ECS ignores all alarms in a deployment that starts meanwhile, so a retry of the 
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 
 from steady_ecs.aws import lookups
 from steady_ecs.errors import RefusedError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.alarm import Alarm
 from steady_ecs.model.diff import differences
 from steady_ecs.model.revision import Revision
@@ -27,7 +27,7 @@ _SECONDS_TO_CLEAR = 300
 _POLL_SECONDS = 15
 
 
-@dataclass(frozen=True)
+@frozen
 class Aftermath:
     alarms: list[Alarm]
     failed: Revision

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum, auto
 from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
 from steady_ecs.errors import RemoteError, SteadyEcsError, SupersededError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.diff import differences
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.pause import Pause
@@ -65,7 +66,7 @@ class Action(IntEnum):
     WATCH = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Ending:
     verdict: Verdict
     """A failure that is taken back afterwards is reported as rolled back."""
@@ -94,7 +95,7 @@ class Ending:
         return not (self.diagnosis or self.error or self.evidence or self.is_called_off)
 
 
-@dataclass(frozen=True)
+@frozen
 class Attempt:
     context: Context
     """Under `up`, each service has its own credentials, registry logins and place for progress."""

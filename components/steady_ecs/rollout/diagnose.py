@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.masking import Masker
 from steady_ecs.model.alarm import Alarm
 from steady_ecs.model.identity import short_name
@@ -79,7 +80,7 @@ ADVICE = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Evidence:
     """What was seen of a rollout that failed."""
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from steady_ecs.aws.ecs import Ecs
 from steady_ecs.errors import RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import ServiceId, short_name
 from steady_ecs.model.names import ENDING_TAG
 from steady_ecs.model.revision import Revision
@@ -22,7 +23,7 @@ from steady_ecs.threads import each
 _RETRY_FOR = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordedEnding:
     verdict: Verdict
     cause: str

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from steady_ecs.errors import SteadyEcsError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.pause import Pause
 from steady_ecs.model.revision import Definition, Revision
@@ -16,59 +16,59 @@ from steady_ecs.report.timings import Phase
 from steady_ecs.rollout.plan import Step
 
 
-@dataclass(frozen=True)
+@frozen
 class Fact:
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Decided(Fact):
     step: Step
 
 
-@dataclass(frozen=True)
+@frozen
 class Raced(Fact):
     """Somebody else deployed, so the rollout had to decide again."""
 
 
-@dataclass(frozen=True)
+@frozen
 class WaitedForAlarms(Fact):
     """The rollout waited for alarms that an earlier deployment had left firing."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Abandoned(Fact):
     """Nothing will end this deployment, so ours is to replace it."""
 
     deployment: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Registered(Fact):
     revision: Revision
     over: Revision | None
     """What the service had last completed by then."""
 
 
-@dataclass(frozen=True)
+@frozen
 class MigrationStarted(Fact):
     task: str | None
     """None if RunTask gave no answer, so that it may not have started."""
 
 
-@dataclass(frozen=True)
+@frozen
 class MigrationEnded(Fact):
     command: OneOff
     definition: Definition
     has_passed: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Wrote(Fact):
     """A call that changes the service was made. One that got no answer counts, as it may have taken effect."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Stopped(Fact):
     """The rollout set out to stop the deployment of this revision."""
 
@@ -77,7 +77,7 @@ class Stopped(Fact):
     """The deployment's id, if it had not ended by then."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Deployed(Fact):
     """Our deployment. This run started it, or found it already under way."""
 
@@ -87,14 +87,14 @@ class Deployed(Fact):
     """The service's settings that the deployment changed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Overwrote(Fact):
     """Somebody's release landed between our last look and our write."""
 
     revision: str
 
 
-@dataclass(frozen=True)
+@frozen
 class PutBack(Fact):
     """We deployed an overwritten release again, or tried to."""
 
@@ -104,26 +104,26 @@ class PutBack(Fact):
     """It was not deployed, because somebody had deployed yet another release."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Continued(Fact):
     pause: Pause
 
 
-@dataclass(frozen=True)
+@frozen
 class Stable(Fact):
     """This deployment's tasks went on running for as long as they had to."""
 
     deployment: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Followed(Fact):
     """After ours had completed, somebody else's deployment began."""
 
     deployment: Deployment
 
 
-@dataclass(frozen=True)
+@frozen
 class Spent(Fact):
     """Time that this run has spent on work of its own."""
 
@@ -131,7 +131,7 @@ class Spent(Fact):
     seconds: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Watched(Fact):
     """The time that ECS has spent on our deployment."""
 
@@ -139,7 +139,7 @@ class Watched(Fact):
     advice: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Noted(Fact):
     """Something that was skipped or could not be verified. No decision depends on it."""
 

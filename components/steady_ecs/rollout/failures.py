@@ -10,14 +10,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.report.outcome import Cause
 
 
-@dataclass(frozen=True)
+@frozen
 class TaskFailure:
     """A task that stopped although the service wanted it."""
 
@@ -32,7 +32,7 @@ class TaskFailure:
     """Every further task of this revision would fail in the same way."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Obstacle:
     """A service event that says why the deployment makes no progress."""
 

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.names import FIRST_START_TAG
 from steady_ecs.model.revision import Definition, Revision, containers_of, variables_of
 
 
-@dataclass(frozen=True)
+@frozen
 class FirstStart:
     count: int
     """How many tasks to start."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from steady_ecs.errors import SteadyEcsError, SupersededError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.names import BUILT_ON_TAG, FAILED_TAG, ROLLBACK_TAG, SEQUENCE_TAG, START_COUNT_TAG
 from steady_ecs.model.revision import Revision, containers_of, mark_placeholder
 from steady_ecs.model.settings import Settings, restoring, settings_of
@@ -24,7 +25,7 @@ from steady_ecs.rollout.state import DeploymentState, Watch, judge
 _LEAST_SECONDS = 600
 
 
-@dataclass(frozen=True)
+@frozen
 class ReturnTo:
     """Plans leaving one deployment for what ran before: by ECS's own rollback if it can, or else by deploying that."""
 

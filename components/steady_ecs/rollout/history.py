@@ -11,12 +11,13 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from steady_ecs.aws.ecs import PAGE, Ecs, batches
 from steady_ecs.errors import AccessDeniedError, ImageNotFoundError, NotFoundError
+from steady_ecs.frozen import frozen
 from steady_ecs.model import earlier_releases
 from steady_ecs.model.diff import differences
 from steady_ecs.model.earlier_releases import DeploymentRecord
@@ -313,7 +314,7 @@ def _digests_of_tags(release: PastDeployment) -> dict[str, str]:
     return {name: digest for name, digest in release.digests.items() if "@" not in containers[name]["image"]}
 
 
-@dataclass(frozen=True)
+@frozen
 class FailedDeployment:
     """A deployment that failed or was stopped."""
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 from steady_ecs.aws.ecr import Ecr
 from steady_ecs.aws.session import Aws
 from steady_ecs.errors import ImageNotFoundError, RemoteError, SteadyEcsError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import ServiceId
 from steady_ecs.model.image_ref import EcrRepository, Reference
 from steady_ecs.model.keep_tags import keep_tag
@@ -18,7 +18,7 @@ from steady_ecs.model.manifest import Manifest
 from steady_ecs.threads import both, each
 
 
-@dataclass(frozen=True)
+@frozen
 class Protection:
     image: str
     """`repository@digest`."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
 from steady_ecs.errors import RefusedError
+from steady_ecs.frozen import frozen
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.ownership import Ownership, secret_values
 from steady_ecs.model.pause import Pause
@@ -19,7 +20,7 @@ from steady_ecs.release.value import Owners
 from steady_ecs.rollout.first_start import FirstStart
 
 
-@dataclass(frozen=True)
+@frozen
 class Template:
     """The task definition that the code declares. It says who owns what."""
 
@@ -32,7 +33,7 @@ class Template:
         return next((owner.before_rollout for owner in self.owners.values() if owner.before_rollout), {})
 
 
-@dataclass(frozen=True)
+@frozen
 class Live:
     service: ServiceView
     revision: Revision | None = None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 
 from steady_ecs.aws.ecs import Task
@@ -17,6 +16,7 @@ from steady_ecs.errors import (
     SteadyEcsError,
     SupersededError,
 )
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.service import ServiceView
@@ -33,7 +33,7 @@ _SECONDS_TO_APPEAR = 10
 _POLL_SECONDS = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class MigrationKey:
     """Equal for all runs of one release's migration, however the services were chosen and whichever one runs it."""
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from steady_ecs.aws.ecs import Ecs, Task
 from steady_ecs.aws.logs import ContainerLog
 from steady_ecs.aws.session import SECONDS_TO_SPREAD
 from steady_ecs.errors import RefusedError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model import fargate
 from steady_ecs.model.diff import differences
 from steady_ecs.model.identity import family_of, short_name
@@ -41,7 +41,7 @@ class UnplacedError(RefusedError):
     """RunTask found no room, and started nothing."""
 
 
-@dataclass(frozen=True)
+@frozen
 class OneOffResult:
     task: str
     container: str

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any, Literal
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.one_off import OneOff
 
 Wait = Literal["none", "serving", "complete"]
 DEFAULT_TIMEOUT = 20 * 60
 
 
-@dataclass(frozen=True)
+@frozen
 class RolloutOptions:
     wait: Wait = "complete"
     timeout: float = DEFAULT_TIMEOUT

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, StrEnum, auto
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.diff import Difference, differences
 from steady_ecs.model.one_off import OneOff
 from steady_ecs.model.ownership import Ownership
@@ -27,7 +28,7 @@ class AtPause(Enum):
     """It brings nothing new to approve, and goes through every pause by itself."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     definition: Definition
     differences: Sequence[Difference]
@@ -88,7 +89,7 @@ Planner = Callable[[Live], Plan]
 """Called again whenever the service has changed, so that a rollout builds on the latest release."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Goal:
     """What a caller wants of one service. Commands differ in nothing else."""
 
@@ -203,7 +204,7 @@ def is_barred_by_hold(plan: Plan, step: Step) -> bool:
     return deploys(plan, step) or is_approval or plan.count is not None or plan.strategy is not None
 
 
-@dataclass(frozen=True)
+@frozen
 class Forecast:
     """What a rollout would do, if any deployment that it waits for completes."""
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from steady_ecs.aws import lookups
 from steady_ecs.aws.unknown_fields import check_request
 from steady_ecs.errors import ImageNotFoundError, InputError, RefusedError, RemoteError
+from steady_ecs.frozen import frozen
 from steady_ecs.model import checks
 from steady_ecs.model.identity import Arn, ServiceId
 from steady_ecs.model.image_ref import parse_reference
@@ -28,7 +29,7 @@ _MOST_LISTED = 20
 _AT_ONCE = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Checked:
     digests: Mapping[str, str]
     """What each container must run. Floating ones are left out."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.service import Deployment, ServiceView
 from steady_ecs.report.outcome import Cause
 from steady_ecs.rollout.failures import Obstacle, TaskFailure, failure_limit
@@ -23,7 +23,7 @@ class DeploymentState(Enum):
     DELETED = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Watch:
     deployment: Deployment
     """Our deployment, as ECS first showed it."""

@@ -7,10 +7,10 @@ ECS does not say when a task became healthy. The moments that are left were spen
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from steady_ecs.aws.ecs import Task
+from steady_ecs.frozen import frozen
 from steady_ecs.report.timings import Phase
 
 Span = tuple[datetime, datetime]
@@ -23,7 +23,7 @@ _BOUNDS = {
 _STAMPS = ("createdAt", "pullStartedAt", "pullStoppedAt", "startedAt", "stoppingAt", "stoppedAt")
 
 
-@dataclass(frozen=True)
+@frozen
 class Timeline:
     """One deployment, between two moments of ECS's clock."""
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from steady_ecs.frozen import frozen
 from steady_ecs.model.identity import short_name
 from steady_ecs.text import plural
 
 _MOST_LISTED = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Verification:
     mismatches: tuple[str, ...] = ()
     unverified: tuple[str, ...] = ()
