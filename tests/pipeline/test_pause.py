@@ -448,6 +448,52 @@ def test_an_approval_does_not_count_for_a_members_newer_release(box, shop):
     assert box.calls.of("ContinueServiceDeployment") == []
 
 
+@pytest.mark.parametrize("to", [[], ["--to", "v2"], ["--to", "v3"]])
+def test_members_that_are_paused_on_two_releases_are_not_continued(box, shop, to):
+    """A `deploy` that is killed after its first member leaves them so too."""
+    shop.release("v2", code=10)
+    third = box.push("shop:v3")
+    on_service(box, "deploy", "--service", "worker", "--tag", "v3", code=10)
+    assert "nothing was continued" in shop.run("continue", *to, code=6).text
+    assert box.calls.of("ContinueServiceDeployment") == []
+
+    shop.run("deploy", "--tag", "v3", code=10)
+    shop.run("continue")
+    assert shop.runs(third) and runs(shop.api, third)
+
+
+@pytest.mark.parametrize("names", [["v2", "v3"], ["v3", "v2"], ["web:3", "api:2"], [None, None]])
+def test_members_that_are_paused_on_two_releases_go_back_one_release_at_a_time(box, shop, names):
+    shop.release("v2", code=10)
+    box.push("shop:v3")
+    on_service(box, "deploy", "--service", "worker", "--tag", "v3", code=10)
+    first, second = (["--from", name] if name else [] for name in names)
+    assert "is left as it is" in " ".join(shop.run("rollback", *first).out.split())
+    shop.run("rollback", *second)
+    assert shop.runs(shop.first) and runs(shop.api, shop.first)
+
+
+@pytest.mark.parametrize("waits", [[], ["--no-wait"]])
+def test_a_members_own_pause_does_not_keep_the_others_from_going_back(box, shop, waits):
+    bad, own = box.push("shop:v2"), box.push("shop:v3")
+    on_service(box, "deploy", "--service", "worker", "--tag", "v2", "--verify", PASSES)
+    assert shop.runs(bad)
+    on_service(box, "deploy", "--tag", "v3", *waits, service="api", code=None)
+    shop.run("rollback", "--from", "v2")
+    assert shop.runs(shop.first)
+    on_service(box, "continue", "--to", "v3", service="api")
+    assert runs(shop.api, own)
+
+
+def test_a_paused_member_that_still_serves_the_release_to_leave_is_not_passed_over(box, shop):
+    shop.release("v2", "--verify", PASSES)
+    box.push("shop:v3")
+    on_service(box, "deploy", "--tag", "v3", service="api", code=10)
+    steady_ecs(box, *printed(shop.run("rollback", "--from", "v2", code=3).text, "To go back"))
+    shop.run("rollback", "--from", "v2")
+    assert shop.runs(shop.first) and runs(shop.api, shop.first)
+
+
 def test_dry_runs_and_a_deploy_that_does_not_wait_speak_of_the_pause(box, web):
     box.push("web:v2")
     assert "would wait at its pause" in on_service(box, "deploy", "--tag", "v2", "--dry-run").out

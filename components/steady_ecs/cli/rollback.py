@@ -39,5 +39,7 @@ def command(
     releasing.check_release_name(to, "--to")
     releasing.check_release_name(leaving, "--from")
     lives = run.choose(cluster, choice, templates=True)
-    goals = rollback_goals(run.context, lives, to=to, leaving=leaving, note=note)
-    releasing.release(run, choice, goals, replace(rollout, despite_hold=True), is_dry_run=dry_run)
+    goals, notes = rollback_goals(run.context, lives, to=to, leaving=leaving, note=note)
+    releasing.release(
+        run, choice, goals, replace(rollout, despite_hold=True), is_dry_run=dry_run, notes=notes
+    )

@@ -68,6 +68,7 @@ class _Approval:
     def goals(self) -> list[Goal]:
         goals = all_or_none(lambda member: self.waiting[member] or self._goal(member), list(self.lives))
         self._refuse_another_release()
+        self._refuse_two_releases()
         return [one for one in goals if one]
 
     def _is_named(self, member: Member, to: str) -> bool:
@@ -125,6 +126,24 @@ class _Approval:
                 f"{member.service} is {'deploying' if member.coming else 'on'} {member.heading.revision.name}, "
                 f"which is not the release {shown(self.to)}, so nothing was continued",
                 "Approve the newer release instead, by its revision, or deploy this one again.",
+            )
+
+    def _refuse_two_releases(self) -> None:
+        """A `deploy` that was killed may have replaced the paused release on only some of the services."""
+        by_release = {
+            one.heading.id: one
+            for one in self.lives
+            if one.is_changing_release
+            and one.heading.id
+            and not (one.is_going_back or has_another_tools_image(one.heading.revision))
+        }
+        if len(by_release) > 1:
+            deploying = " and ".join(
+                f"{one.service} is deploying {one.heading.revision.name}" for one in by_release.values()
+            )
+            raise SupersededError(
+                f"{deploying}, which belong to different releases, so nothing was continued",
+                "Deploy the release that you want to all the services, or continue each release by --service.",
             )
 
     def _deploys_another(self, member: Member) -> bool:

@@ -28,7 +28,7 @@ from steady_ecs.pipeline.changes import change_variables
 from steady_ecs.release.change import Change, Variables
 from steady_ecs.release.member import Member
 from steady_ecs.release.newest import arrival
-from steady_ecs.release.rollback import Choice
+from steady_ecs.release.rollback import Choice, name_to_leave
 from steady_ecs.release.rollback_together import choose
 from steady_ecs.release.value import Release
 from steady_ecs.rollout.context import Context
@@ -41,6 +41,7 @@ from steady_ecs.rollout.history import (
 )
 from steady_ecs.rollout.live import Live
 from steady_ecs.rollout.one_off import running_one_offs
+from steady_ecs.rollout.pauses import may_be_paused
 from steady_ecs.rollout.plan import AtPause, Goal, Plan, Planner
 from steady_ecs.rollout.state import Watch
 from steady_ecs.threads import all_or_none
@@ -48,7 +49,8 @@ from steady_ecs.threads import all_or_none
 
 def rollback_goals(
     context: Context, lives: Sequence[Live], *, to: str | None, leaving: str | None, note: str
-) -> list[Goal]:
+) -> tuple[list[Goal], list[str]]:
+    """Also returns notes."""
     tags = note_tags(note)
     lives = without_new_members(context, without_stale_reads(context, lives))
     members = all_or_none(partial(_member, context), lives)
@@ -56,10 +58,26 @@ def rollback_goals(
     going = sorted(f"{one.service}@{one.deployment}" for one in members if not choices[one].stays)
     if len(going) > 1:
         tags[RELEASE_TAG] = hashlib.sha256(" ".join(going).encode()).hexdigest()[:16]
-    return [
-        Goal(live, Rollback(context, live, member, choices[member], tags, to, leaving).plan)
-        for live, member in zip(lives, members, strict=True)
-    ]
+    goals, notes = [], []
+    for live, member in zip(lives, members, strict=True):
+        if going and choices[member].stays and _pauses_for_another_release(live, member, leaving):
+            notes.append(
+                f"{member.service} is left as it is. Its deployment of {member.heading.revision.name} is no part "
+                "of this rollback, and may be waiting for `continue` or another `rollback`"
+            )
+        else:
+            goals.append(Goal(live, Rollback(context, live, member, choices[member], tags, to, leaving).plan))
+    return goals, notes
+
+
+def _pauses_for_another_release(live: Live, member: Member, leaving: str | None) -> bool:
+    """Such a service is not waited for, as that would make the others' rollback wait for a person.
+
+    One that still serves the release to leave must have its pause ended first.
+    """
+    if not (member.coming and may_be_paused(live.service)) or member.is_going_back:
+        return False
+    return leaving is None or name_to_leave(replace(member, coming=None), leaving) is None
 
 
 def undo_release(

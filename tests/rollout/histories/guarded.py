@@ -4,6 +4,8 @@
 Unlike other histories, a step may leave a release paused for the next one to find.
 """
 
+from copy import deepcopy
+
 from tests.rollout.histories import runs
 from tests.rollout.histories.judge_run import judge_ending
 from tests.rollout.histories.promises import keep
@@ -39,6 +41,7 @@ class GuardedHistory:
         """The tag of the last release that was deployed."""
         keep(3, self._run(self._up()).ending.ok, "a first `up` failed")
         self.box.settle()
+        self.strategies, self._was_ever_cut_short = self._strategies(), False
 
     def step(self):
         weights = {self.deploy: 6, self.restart: 1, self.rollback: 1, self.edit_and_up: 1, self.go_on: 0.5}
@@ -68,7 +71,8 @@ class GuardedHistory:
         paused, verify = self._paused(), self._some_verify()
         tag = self.dice.choice([self.latest, self.latest, None, "v1"])
         release = paused[0].look().release if paused else None
-        is_meant = bool(release) and tag in (None, release.tag)
+        # A killed `deploy` can leave the members paused on two releases. Neither may go on.
+        is_meant = len({one.look().release.tag for one in paused}) == 1 and tag in (None, release.tag)
         is_half_taken_back = is_meant and any(
             one.look().release != release and self.account.was_given(one.place, release)
             for one in self.pausing
@@ -95,7 +99,9 @@ class GuardedHistory:
         keep(3, run.ending.verdict != "paused", "rollback waits for a person")
         if left:
             keep(4, run.ending.ok, "a paused release could not be rolled back")
-            keep(6, left[0] not in self._tags(), "a member kept the release that was paused", self._look())
+            # Of two paused releases, only the named or the newer one goes back.
+            is_gone = left[0] not in self._tags() if named else not set(left) <= set(self._tags())
+            keep(6, is_gone, "a member kept the release that was paused", self._look())
 
     def restart(self):
         paused, before = self._paused(), self._look()
@@ -169,6 +175,7 @@ class GuardedHistory:
         )
         run = self._run(work, troubles if is_cut or operations else ())
         self._was_undisturbed = not run.of(*runs.CUT_SHORT)
+        self._was_ever_cut_short |= not self._was_undisturbed
         if not self._was_undisturbed and dice.random() < 0.7:
             self.box.clock.advance(dice.choice([0, 50, 3000]))
             return self._run(work)
@@ -181,6 +188,12 @@ class GuardedHistory:
 
     def _tags(self, looks=None):
         return [now.release.tag for now in (looks or self._look()).values()]
+
+    def _strategies(self):
+        return [
+            deepcopy(self.account.service(one.place).fields["deploymentConfiguration"])
+            for one in self.guarded
+        ]
 
     def _paused(self):
         return [member for member in self.members if "AWAITING_ACTION" in self.account.pauses(member.place)]
@@ -229,11 +242,10 @@ class GuardedHistory:
         status = self._run(lambda: runs.command(self.box, "status", *self.shop.choice([self.shop.web])))
         says_paused = bool((status.ending.document["rollout"] or {}).get("pause"))
         keep(3, says_paused == (self.shop.web in paused), "status is wrong about the pause")
+        # A run that is cut short as it goes back leaves the strategy for the next rollout to restore.
+        lacks_strategy = self._strategies() != self.strategies
+        keep(1, self._was_ever_cut_short or not lacks_strategy, "a service lost its strategy")
         if self.dice.random() < 0.3:
             preview = self._run(self._up(preview=True)).ending
-            keep(
-                2,
-                preview.ok and not preview.document["changed"],
-                "the preview is not empty",
-                preview.document,
-            )
+            is_right = preview.ok and bool(preview.document["changed"]) == lacks_strategy
+            keep(2, is_right, "the preview is wrong about what will change", preview.document)
