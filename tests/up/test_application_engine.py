@@ -157,17 +157,23 @@ def test_members_reach_the_pause_together_though_pulumi_has_one_worker(live_box,
 
 
 def test_a_new_member_and_dropped_settings_get_past_the_pause_with_one_worker(live_box, tmp_path):
+    """All three pause, so whichever rollout Pulumi starts first has to deploy one that is not checked yet."""
     pausing = {"type": "blue_green", "pause": True, "bake_minutes": 0}
-    members = 'member("web", strategy={}); [member(name, {}) for name in ("a", "b", "c")]'
+    members = '[member(name, strategy={}, {}) for name in ("a", "b", "c")]'
     shop = Shop(
         live_box, tmp_path, members.format(pausing, 'service_args={"platform_version": "1.3.0"}'), "abc"
     )
     shop.members = members.format(pausing, "") + '; member("new")'
     run = shop.declare("v2").start(parallel=1)
-    while "sandbox/web: To go on" not in run.output:
+    while not all(f"sandbox/{name}: To go on" in run.output for name in "abc"):
         assert run.process.poll() is None, run.output
         time.sleep(0.2)
-    steady_ecs(live_box, "continue", "--cluster", "sandbox", "--application", "shop", "--no-wait")
+    continued = 0
+    while run.process.poll() is None:
+        if (pauses := run.output.count("To go on")) > continued:
+            steady_ecs(live_box, "continue", "--cluster", "sandbox", "--application", "shop", "--no-wait")
+            continued = pauses
+        time.sleep(0.2)
     assert "is reset only now" in run.wait().output
     assert shop.tags == ["v2"] * 3 and Seen(live_box, "new").digests() == [shop.images["v2"].digest]
     assert {Seen(live_box, name).service["platformVersion"] for name in "abc"} == {"LATEST"}
